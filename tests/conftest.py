@@ -1,0 +1,66 @@
+import subprocess
+import sys
+
+import pytest
+from hypothesis import HealthCheck, settings
+from judges import ROOT
+
+from tfevents_lite import Writer
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"--no-skips: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture
+def writer(tmp_path):
+    """A writer whose folder is tmp_path."""
+    with Writer(tmp_path) as writer:
+        yield writer
+
+
+@pytest.fixture(scope="session")
+def torch():
+    return pytest.importorskip("torch", reason="torch is not installed")
+
+
+@pytest.fixture(scope="session", params=[True, False], ids=["fast-loader", "python-loader"])
+def fast(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def run_example():
+    """Run the example without site-packages, and return what it prints."""
+
+    def run(folder):
+        command = [sys.executable, "-S", "-W", "error", "-m", "docs.example", str(folder)]
+        return subprocess.run(
+            command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True
+        ).stdout
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def example(tmp_path_factory, run_example):
+    """The log folder and the output of one run of the example."""
+    folder = tmp_path_factory.mktemp("example")
+    return folder, run_example(folder / "lj")

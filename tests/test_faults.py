@@ -1,0 +1,110 @@
+"""Nothing is lost: the fault scenarios, and closer looks at deletion and full disks."""
+
+import errno
+import io
+import os
+import shutil
+import time
+
+import faults
+import pytest
+from judges import events, files, points
+
+import tfevents_lite
+from tfevents_lite import Writer
+
+
+@pytest.mark.parametrize("name", [name for name in faults.SCENARIOS if name != "array_mutated"])
+def test_scenario_holds(name):
+    problems, _ = faults.run("lite", name)
+    assert problems == []
+
+
+@pytest.mark.parametrize("notice", ["open", "flush", "close", "drop", "log"])
+def test_what_is_logged_after_a_deletion_moves_to_a_new_file(tmp_path, notice):
+    writer = Writer(tmp_path / "run")
+    writer.add_scalar("before", 1, 0)
+    writer.flush()
+    shutil.rmtree(tmp_path / "run")
+    writer.add_scalar("after", 2, 0)
+    if notice == "drop":
+        del writer
+    elif notice == "log":
+        time.sleep(1.05)
+        writer.add_scalar("later", 3, 0)
+    else:
+        getattr(writer, notice)()
+    assert points(tmp_path / "run", "after") == [(0, 2)]
+    assert points(tmp_path / "run", "before") == []
+
+
+def test_closing_does_not_bring_back_a_folder_deleted_after_the_last_event(tmp_path):
+    writer = Writer(tmp_path / "run")
+    writer.add_scalar("a", 1, 0)
+    time.sleep(0.05)  # past the file system's clock tick
+    shutil.rmtree(tmp_path / "run")
+    writer.close()
+    assert os.listdir(tmp_path) == []
+
+
+def test_a_deleted_sub_run_starts_again(writer, tmp_path):
+    writer.add_scalars("m", {"a": 1}, 0)
+    shutil.rmtree(tmp_path / "m_a")
+    writer.add_scalars("m", {"a": 2}, 1)
+    assert points(tmp_path / "m_a", "m") == [(1, 2)]
+
+
+def tear_next_write(monkeypatch, then):
+    def write(file, data):
+        monkeypatch.undo()
+        written = io.FileIO.write(file, data[:20])
+        then()
+        return written
+
+    monkeypatch.setattr(tfevents_lite._OpenFile, "write", write, raising=False)
+
+
+@pytest.mark.parametrize("error", [OSError(errno.ENOSPC, "full"), KeyboardInterrupt()])
+def test_no_record_follows_a_torn_one(writer, tmp_path, monkeypatch, error):
+    def fail():
+        raise error
+
+    writer.add_scalar("a", 0, 0)
+    tear_next_write(monkeypatch, fail)
+    with pytest.raises(type(error)):
+        writer.add_scalar("a", 1, 1)
+    writer.add_scalar("a", 2, 2)
+    assert len(files(tmp_path)) == 2
+    assert points(tmp_path, "a", torn_ok=True) == [(0, 0), (2, 2)]
+
+
+def test_a_short_write_is_completed(writer, tmp_path, monkeypatch):
+    writer.open()
+    tear_next_write(monkeypatch, lambda: None)
+    writer.add_scalar("a", 1, 1)
+    assert points(tmp_path, "a") == [(1, 1)]
+
+
+@pytest.mark.parametrize("close", [False, True])
+def test_a_handler_that_logs_in_mid_record_loses_neither_event(
+    writer, tmp_path, monkeypatch, close
+):
+    def handler():
+        writer.add_scalar("handler", 7, 0)
+        if close:
+            writer.close()
+
+    writer.open()
+    tear_next_write(monkeypatch, handler)
+    writer.add_scalar("main", 1, 1)
+    assert [e.summary.value[0].tag for e in events(tmp_path, torn_ok=True)] == ["handler", "main"]
+
+
+def test_a_full_disk_does_not_collect_empty_files(writer, tmp_path, monkeypatch):
+    def full(file, data):
+        raise OSError(errno.ENOSPC, "full")
+
+    monkeypatch.setattr(tfevents_lite._OpenFile, "write", full, raising=False)
+    with pytest.raises(OSError, match="full"):
+        writer.add_scalar("a", 1)
+    assert files(tmp_path) == []

@@ -1,0 +1,85 @@
+"""The file works alone, under any name, on every Python; and the project installs."""
+
+import ast
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from interpreters import CPYTHONS, find, run_bare
+from judges import ROOT, points
+
+import tfevents_lite
+
+MODULES = ["tfevents_lite.py"]
+SCRIPT = r"""
+import pickle
+from pkg.tb import SummaryWriter
+writer = SummaryWriter("run")
+writer.add_scalar("\xe9", 1.5)
+writer.add_scalars("\xe9", {"\xfc": 2})
+pickle.loads(pickle.dumps(writer)).add_scalar("\xe9", 2.5)
+"""
+
+
+@pytest.mark.parametrize("version", CPYTHONS)
+def test_renamed_inside_a_package(version, tmp_path):
+    (tmp_path / "pkg").mkdir()
+    (tmp_path / "pkg" / "__init__.py").touch()
+    shutil.copy(ROOT / "tfevents_lite.py", tmp_path / "pkg" / "tb.py")
+    run_bare(find(version), "-c", SCRIPT, cwd=tmp_path)
+    assert points(tmp_path / "run", "é") == [(0, 1.5), (1, 2.5)]
+    assert points(tmp_path / "run" / "é_ü", "é") == [(0, 2)]
+
+
+def test_only_the_standard_library_is_imported():
+    source = (ROOT / "tfevents_lite.py").read_text(encoding="ascii")
+    imported = set()
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            imported |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            imported.add("." * node.level + (node.module or ""))
+    assert "struct" in imported
+    assert imported <= sys.stdlib_module_names - {
+        "ctypes",
+        "atexit",
+        "signal",
+        "importlib",
+        "pickle",
+    }
+    assert "__import__" not in source
+
+
+def test_logging_a_scalar_starts_no_thread_and_loads_no_rare_module(tmp_path):
+    script = (
+        f"import sys, threading, tfevents_lite as t; t.Writer({str(tmp_path)!r}).add_scalar('a', 1);"
+        "print(threading.active_count(), {'json', 'zlib', 'socket'} & set(sys.modules))"
+    )
+    assert run_bare(sys.executable, "-c", script, cwd=ROOT) == "1 set()\n"
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_installed_outside_the_checkout(source, tmp_path):
+    def run(*command, **options):
+        return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options)
+
+    copy, site = tmp_path / "copy", tmp_path / "site"
+    copy.mkdir()
+    for name in [*MODULES, "setup.py", "setup.cfg", "README.md"]:
+        shutil.copy(ROOT / name, copy)
+    pip, offline = [sys.executable, "-m", "pip"], ["--no-index", "--no-build-isolation"]
+    if source == "wheel":
+        run(*pip, "wheel", *offline, "-w", tmp_path, copy)
+        (target,) = tmp_path.glob(f"tfevents_lite-{tfevents_lite.__version__}-py3-none-any.whl")
+    else:
+        git = [find("git"), "-c", "user.name=test", "-c", "user.email=test@example.com"]
+        for args in ["init", "-q"], ["add", "."], ["commit", "-qm", "Copy"]:
+            run(*git, *args, cwd=copy)
+        target = f"git+{copy.as_uri()}"
+    run(*pip, "install", *offline, "--target", site, target)
+    outside = dict(cwd=tmp_path, env=dict(os.environ, PYTHONPATH=str(site)))
+    script = "import tfevents_lite as t; t.Writer('run').add_scalar('a', 2); print(t.__file__)"
+    assert run(sys.executable, "-S", "-c", script, **outside).stdout.startswith(str(site))
+    assert points(tmp_path / "run", "a") == [(0, 2)]
