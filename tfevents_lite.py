@@ -10,10 +10,13 @@ accepted, but those libraries are never imported here.
 Each section uses only those above it. The optional proto_wire.py reads event files back.
 """
 
+import bisect
 import contextlib
 import functools
 import io
+import itertools
 import math
+import operator
 import os
 import re
 import struct
@@ -23,12 +26,13 @@ import time
 import warnings
 from array import array as _typed_array
 from typing import (
-    IO, Any, Dict, Hashable, Iterable, Iterator, List, Mapping, Optional, Tuple, Union,
+    IO, Any, Dict, Hashable, Iterable, Iterator, List, Mapping, NamedTuple, Optional, Sequence,
+    Set, Tuple, Union,
 )
 
 __version__ = "1.0.0"
 __all__ = [
-    "SummaryWriter", "Writer", "crc32c", "masked_crc32c",
+    "Array", "SummaryWriter", "Writer", "crc32c", "masked_crc32c",
 ]
 
 _Bytes = Union[bytes, bytearray, memoryview]
@@ -74,6 +78,20 @@ Resource: 1 device string, 2 container string, 3 name string, 4 hash_code uint,
     5 maybe_type_name string, 6 dtypes_and_shapes *DtypeAndShape;
 DtypeAndShape: 1 dtype int, 2 shape Shape;
 Variant: 1 type_name string, 2 metadata bytes, 3 tensors *Tensor;
+
+HParamsPluginData: 3 session_start_info SessionStartInfo;
+SessionStartInfo: 1 hparams *HParam;
+HParam: 1 key string, 2 value HParamValue;
+HParamValue: 2 number_value double, 3 string_value string, 4 bool_value bool;
+PrCurvePluginData: 2 num_thresholds uint;
+MeshPluginData: 2 name string, 3 content_type int, 5 json_config string, 6 shape *int,
+    7 components uint;
+Layout: 2 category *Category;
+Category: 1 title string, 2 chart *Chart;
+Chart: 1 title string, 2 multiline Multiline, 3 margin Margin;
+Multiline: 1 tag *string;
+Margin: 1 series *Series;
+Series: 1 value string, 2 lower string, 3 upper string;
 """
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
 _WIRE_TYPES = dict(int=_VARINT, uint=_VARINT, bool=_VARINT, double=_FIXED64, float=_FIXED32)
@@ -350,6 +368,24 @@ def _sync_folder(folder: str) -> None:
             os.close(descriptor)
 
 
+def _replace_file(path: str, chunks: Iterable[_Bytes]) -> None:
+    """Write a file atomically: whatever happens, `path` is the old file or the whole new one."""
+    folder, name = os.path.split(os.path.abspath(path))
+    os.makedirs(folder, exist_ok=True)
+    temporary = os.path.join(folder, f".{name}.{os.urandom(4).hex()}.tmp")
+    try:
+        with open(temporary, "xb") as file:
+            file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, path)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.remove(temporary)
+        raise
+    _sync_folder(folder)
+
+
 class _OpenFile(io.FileIO):
     """An unbuffered event file, and what is known about its end."""
 
@@ -406,6 +442,10 @@ class _EventFile:
     def __del__(self) -> None:
         with contextlib.suppress(Exception), self.lock():  # there is no caller to tell
             self.close()
+
+    @property
+    def path(self) -> Optional[str]:
+        return os.fsdecode(self._file.name) if self._file else None
 
     def lock(self) -> "threading.RLock":
         """Return the lock. After a fork, first give up the parent's lock and file."""
@@ -498,14 +538,277 @@ def _folder_name(name: str) -> str:
 # ==== Arrays: one intake for lists, buffers, NumPy and torch ====
 
 
+class _Dtype(NamedTuple):
+    code: str  # for struct; of each half, if complex
+    size: int
+    tensorflow: int  # DataType in types.proto
+    safetensors: str
+
+
+_DTYPES = dict(
+    bool=_Dtype("?", 1, 10, "BOOL"), bfloat16=_Dtype("H", 2, 14, "BF16"),
+    int8=_Dtype("b", 1, 6, "I8"), uint8=_Dtype("B", 1, 4, "U8"),
+    int16=_Dtype("h", 2, 5, "I16"), uint16=_Dtype("H", 2, 17, "U16"),
+    int32=_Dtype("i", 4, 3, "I32"), uint32=_Dtype("I", 4, 22, "U32"),
+    int64=_Dtype("q", 8, 9, "I64"), uint64=_Dtype("Q", 8, 23, "U64"),
+    float16=_Dtype("e", 2, 19, "F16"), float32=_Dtype("f", 4, 1, "F32"),
+    float64=_Dtype("d", 8, 2, "F64"),
+    complex64=_Dtype("f", 8, 8, "C64"), complex128=_Dtype("d", 16, 18, ""),
+)
+
+
+class Array:
+    """What load_weights returns: `.shape`, `.dtype` (a name), `.tolist()`; numpy.asarray works."""
+
+    def __init__(self, shape: Iterable[int], dtype: str, data: _Bytes) -> None:
+        self.shape, self.dtype = tuple(shape), dtype
+        self._data = data  # row-major and little-endian; may be the caller's own memory
+
+    def __repr__(self) -> str:
+        return f"Array(shape={self.shape}, dtype={self.dtype!r})"
+
+    def __array__(self, dtype: Any = None, copy: Optional[bool] = None) -> Any:
+        """NumPy has no bfloat16, so that becomes float32, which holds it exactly."""
+        plain, numpy = _without_bfloat16(self), _loaded("numpy")
+        array = numpy.frombuffer(plain._data, numpy.dtype(plain.dtype).newbyteorder("<"))
+        return array.reshape(self.shape).astype(dtype or array.dtype, copy=bool(copy))
+
+    def tolist(self) -> Any:
+        """Return nested lists of Python numbers, or one number if the shape is ()."""
+        items = _unpack(self)
+        for axis in reversed(range(len(self.shape))):
+            size = self.shape[axis]
+            items = [items[i * size : (i + 1) * size] for i in range(_product(self.shape[:axis]))]
+        return items[0]
+
+
+def _loaded(module: str) -> Any:
+    """Return a library that the caller has imported, or None."""
+    return sys.modules.get(module)
+
+
+def _is_a(value: Any, module: str, name: str) -> bool:
+    return isinstance(value, getattr(_loaded(module), name, ()))
+
+
+def _product(sizes: Iterable[int]) -> int:
+    return functools.reduce(operator.mul, sizes, 1)
+
+
+def _array(value: Any, depth: int = 0) -> Array:
+    """Take in any kind of array. Those that have a buffer never become Python numbers."""
+    depth = _deeper(depth)
+    if isinstance(value, Array):
+        return value
+    if isinstance(value, (str, Mapping)) or value is None:
+        raise TypeError(f"expected an array of numbers, got {type(value).__name__}")
+    if isinstance(value, (list, tuple, range)):
+        return _from_sequence(value, depth)
+    if _is_a(value, "torch", "Tensor"):
+        return _from_torch(value)
+    if _is_a(value, "PIL.Image", "Image"):
+        image = value if value.mode in ("L", "RGB", "RGBA") else value.convert("RGBA")
+        return Array((image.height, image.width, len(image.mode)), "uint8", image.tobytes())
+    if isinstance(value, (bytes, bytearray, memoryview, _typed_array)):
+        return _from_buffer(memoryview(value))
+    if hasattr(value, "__array__") and _loaded("numpy"):
+        return _from_numpy(_loaded("numpy").asanyarray(value), depth)
+    if hasattr(value, "tolist"):
+        return _array(value.tolist(), depth)
+    if isinstance(value, Iterable):
+        return _from_sequence(list(value), depth)
+    if not hasattr(value, "__float__") and not isinstance(value, complex):
+        raise TypeError(f"expected an array of numbers, got {type(value).__name__}")
+    return _from_numbers((), [value], {type(value)})
+
+
+def _from_sequence(items: Sequence[Any], depth: int) -> Array:
+    shape, first = [len(items)], items
+    while first and type(first[0]) in (list, tuple):  # measure before anything is copied
+        first, depth = first[0], _deeper(depth)
+        shape.append(len(first))
+    if _product(filter(None, shape)) > _MAX_SIZE:
+        raise ValueError(f"a list of shape {tuple(shape)} is past the limit of 2**31 items")
+    for axis, size in enumerate(shape[1:], 1):
+        if not set(map(type, items)) <= {list, tuple}:  # some rows are arrays of other kinds
+            del shape[axis:]
+            break
+        if set(map(len, items)) != {size}:
+            raise ValueError(f"ragged rows, of lengths {sorted(set(map(len, items)))}")
+        items = list(itertools.chain.from_iterable(items))
+    types = set(map(type, items))
+    if types <= {bool, int, float, complex}:
+        return _from_numbers(shape, items, types)
+    parts = [_array(item, depth) for item in items]
+    shapes, dtypes = {part.shape for part in parts}, {part.dtype for part in parts}
+    if len(shapes) > 1:
+        raise ValueError(f"ragged items, of shapes {sorted(shapes)}")
+    whole = all(name == "bool" or "int" in name for name in dtypes) and "uint64" not in dtypes
+    dtype = dtypes.pop() if len(dtypes) == 1 else "int64" if whole else "float64"
+    data = b"".join(_cast(part, dtype)._data for part in parts)
+    return Array((*shape, *parts[0].shape), dtype, data)
+
+
+def _from_numbers(shape: Iterable[int], numbers: Sequence[Any], types: Set[type]) -> Array:
+    """Pack Python numbers in the dtype that NumPy would choose."""
+    if complex in types:
+        halves = [half for number in numbers for half in (number.real, number.imag)]
+        return _pack(shape, "complex128", halves)
+    dtypes = ["int64", "uint64"] if types and types <= {bool, int} else []
+    for dtype in ["bool"] if types == {bool} else dtypes + ["float64"]:
+        with contextlib.suppress(struct.error, OverflowError):  # an int is too large for it
+            return _pack(shape, dtype, numbers)
+    return _pack(shape, "float64", [_number(number) for number in numbers])
+
+
+def _from_torch(tensor: Any) -> Array:
+    torch = _loaded("torch")
+    if tensor.is_meta:
+        raise ValueError("a tensor on the meta device holds no values")
+    tensor = tensor.detach() if tensor.layout == torch.strided else tensor.detach().to_dense()
+    dtype = str(tensor.dtype).replace("torch.", "")
+    if dtype not in _DTYPES:
+        tensor = tensor.dequantize() if tensor.is_quantized else tensor
+        return _from_torch(tensor.to(torch.complex64 if tensor.is_complex() else torch.float32))
+    data = bytearray(tensor.numel() * tensor.element_size())
+    if data:  # one copy deals with device and strides, and needs no NumPy
+        torch.frombuffer(data, dtype=tensor.dtype).view(tensor.shape).copy_(tensor)
+    return Array(tensor.shape, dtype, _little_endian(data, dtype, sys.byteorder))
+
+
+def _from_numpy(array: Any, depth: int) -> Array:
+    numpy = _loaded("numpy")
+    if array.dtype.kind == "O":
+        return _array(array.tolist(), depth)
+    if array.dtype.kind in "SUMm" or array.dtype.names:
+        raise TypeError(f"expected an array of numbers, got one of {array.dtype}")
+    if hasattr(array, "filled") and array.mask.any():  # what is masked is missing
+        array = array.astype("float64").filled(math.nan)
+    dtype = array.dtype.name
+    if dtype not in _DTYPES:
+        return _from_numpy(array.astype("complex128" if array.dtype.kind == "c" else "f8"), depth)
+    flat = numpy.ascontiguousarray(array).reshape(-1).view("uint8").data
+    order = {"<": "little", ">": "big"}.get(array.dtype.byteorder, sys.byteorder)
+    return Array(array.shape, dtype, _little_endian(flat, dtype, order))
+
+
+def _from_buffer(view: memoryview) -> Array:
+    code = view.format.lstrip("@=<>!")
+    families = dict(float="efd", int="bhilqn", uint="BHILQN")
+    names = [f"{name}{view.itemsize * 8}" for name, codes in families.items() if code in codes]
+    if not names and code != "?":
+        raise TypeError(f"expected a buffer of numbers, got format {view.format!r}")
+    dtype = names[0] if names else "bool"
+    order = {"<": "little", ">": "big", "!": "big"}.get(view.format[0], sys.byteorder)
+    return Array(view.shape or (), dtype, _little_endian(view.tobytes(), dtype, order))
+
+
+def _little_endian(data: _Bytes, dtype: str, order: str) -> _Bytes:
+    if order == "little":
+        return data
+    size, swapped = struct.calcsize("<" + _DTYPES[dtype].code), bytearray(len(data))
+    for i in range(size):
+        swapped[i::size] = data[size - 1 - i :: size]
+    return swapped
+
+
+def _without_bfloat16(array: Array) -> Array:
+    """A bfloat16 is the upper half of a float32."""
+    if array.dtype != "bfloat16":
+        return array
+    halves, data = bytes(array._data), bytearray(2 * len(array._data))
+    data[2::4], data[3::4] = halves[0::2], halves[1::2]
+    return Array(array.shape, "float32", data)
+
+
+def _pack(shape: Iterable[int], dtype: str, numbers: Sequence[Any]) -> Array:
+    if dtype == "float32":
+        return Array(shape, dtype, _encode_numbers("float", numbers))
+    return Array(shape, dtype, struct.pack(f"<{len(numbers)}{_DTYPES[dtype].code}", *numbers))
+
+
+def _unpack(array: Array) -> List[Any]:
+    array = _without_bfloat16(array)
+    code = _DTYPES[array.dtype].code
+    count = len(array._data) // struct.calcsize("<" + code)
+    numbers = struct.unpack(f"<{count}{code}", array._data)
+    if "complex" in array.dtype:
+        return list(map(complex, numbers[::2], numbers[1::2]))
+    return list(numbers)
+
+
+def _real(array: Array) -> Array:
+    if "complex" in array.dtype:
+        raise TypeError(f"expected real numbers, got {array.dtype}")
+    return _without_bfloat16(array)
+
+
+def _cast(array: Array, dtype: str) -> Array:
+    if array.dtype == dtype:
+        return array
+    numpy = _loaded("numpy")
+    if not numpy:
+        return _pack(array.shape, dtype, _unpack(_real(array)))
+    with numpy.errstate(all="ignore"):
+        return _from_numpy(numpy.asarray(_real(array)).astype(dtype), 0)
+
+
+def _scaled(array: Array, factor: int) -> Any:
+    """Multiply, rounding as torch's writer does: in float32 unless the array is float64.
+
+    The result is flat: a NumPy array where NumPy is loaded, else a sequence.
+    """
+    array, numpy = array if array.dtype == "float64" else _cast(array, "float32"), _loaded("numpy")
+    if not numpy:
+        return _typed_array(_DTYPES[array.dtype].code, [x * factor for x in _unpack(array)])
+    with numpy.errstate(all="ignore"):
+        return numpy.asarray(array).reshape(-1) * factor
+
+
+def _quantize(array: Array, dtype: str, low: int, high: int) -> _Bytes:
+    """Clip to low..high, NaN to 0. Floats and bools are first scaled, so that 1.0 is `high`."""
+    if array.dtype == dtype:
+        return array._data
+    values = _scaled(array, 1 if "int" in array.dtype else high)
+    low = low if "int" in array.dtype else max(low, -high)
+    if _loaded("numpy"):
+        values[values != values] = 0
+        return _from_numpy(values.clip(low, high).astype(dtype), 0)._data
+    clipped = [int(x) if low < x < high else high if x > 0 else low if x < 0 else 0 for x in values]
+    return _pack((), dtype, clipped)._data
+
+
+def _transpose(data: _Bytes, shape: _Shape, order: List[int]) -> bytes:
+    """Reorder the axes of an array of bytes, with one strided copy per line of its longest axis."""
+    data = bytes(data)
+    if order == sorted(order):
+        return data
+    sizes = [shape[axis] for axis in order]
+    axes = sorted((sizes[i], _product(shape[axis + 1 :]), _product(sizes[i + 1 :]))
+                  for i, axis in enumerate(order))
+    lines, out = [(0, 0)], bytearray(len(data))
+    for size, read, write in axes[:-1]:
+        lines = [(a + i * read, b + i * write) for a, b in lines for i in range(size)]
+    size, read, write = axes[-1]
+    for a, b in lines:
+        out[b : b + size * write : write] = data[a : a + size * read : read]
+    return bytes(out)
+
+
 def _number(value: Any) -> float:
     """Return whatever float() takes, or the element of a one-element array, as a float."""
     try:
-        return float(value.item() if hasattr(value, "item") else value)
+        if hasattr(value, "item"):
+            return float(value.item())
+        with contextlib.suppress(TypeError):
+            return float(value)
+        (element,) = _unpack(_array(value))
+        return float(element)
     except OverflowError:  # an int past 1e308
         return math.inf if value > 0 else -math.inf
     except (TypeError, ValueError, RuntimeError) as error:
-        raise TypeError(f"expected one number, got {type(value).__name__}") from error
+        size = f" of shape {tuple(value.shape)}" if hasattr(value, "shape") else ""
+        raise TypeError(f"expected one number, got {type(value).__name__}{size}") from error
 
 
 def _numbers_by_name(values: Mapping[Any, Any]) -> Dict[str, float]:
@@ -516,9 +819,141 @@ def _numbers_by_name(values: Mapping[Any, Any]) -> Dict[str, float]:
     return numbers
 
 
-# ==== Summaries: pure encoders, each returning a serialized Summary ====
+def _plain(value: Any, depth: int = 0) -> Any:
+    """Turn the NumPy and torch values in a config or a label into Python's own."""
+    if hasattr(value, "tolist"):
+        single = hasattr(value, "item") and _product(value.shape) == 1
+        value = value.item() if single else value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item, _deeper(depth)) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        items = [_plain(item, _deeper(depth)) for item in value]
+        return items if isinstance(value, list) else tuple(items)
+    return value
 
+
+# ==== Media: PNG (https://www.w3.org/TR/png-3/) and WAV ====
+
+_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_PNG_COLOUR_TYPES = {1: 0, 3: 2, 4: 6}  # by number of channels
+
+
+class _Clips(NamedTuple):
+    """Pixels, a byte per channel, with axes in the order of these fields: NTHWC."""
+
+    number: int
+    frames: int
+    height: int
+    width: int
+    channels: int
+    data: bytes
+
+
+def _clips(images: Any, layout: str, *others: str) -> Optional[_Clips]:
+    """Read pixels in `layout`, or else in the only one of `others` that fits. None if empty."""
+    array = _array(images)
+    if not array._data:
+        return None
+    while isinstance(images, (list, tuple)):
+        images = images[0]
+    if _is_a(images, "PIL.Image", "Image"):
+        layout = ("NTHWC" if "T" in layout else "NHWC")[-len(array.shape) :]
+    if not {"H", "W"} <= set(layout) <= set("NTHWC") or len(set(layout)) < len(layout):
+        raise ValueError(f"dataformats needs H, W and any of N, T, C, once each; got {layout!r}")
+    fits = [axes for axes in (layout, *others) if len(axes) == len(array.shape)
+            and ("C" not in axes or array.shape[axes.index("C")] in _PNG_COLOUR_TYPES)]
+    if layout not in fits and len(fits) != 1:
+        raise ValueError(f"expected {layout} with 1, 3 or 4 channels, got shape {array.shape}; "
+                         "name the axes with dataformats")
+    axes = fits[0]
+    if array.dtype == "float64":  # torch's writer rounds first, and we match its pixels
+        array = _cast(array, "float32")
+    data = _quantize(array, "uint8", 0, 255)
+    data = _transpose(data, array.shape, [axes.index(axis) for axis in "NTHWC" if axis in axes])
+    n, t, h, w, c = [array.shape[axes.index(axis)] if axis in axes else 1 for axis in "NTHWC"]
+    return _Clips(n, t, h, w, c, data)
+
+
+def _tile(clips: _Clips, columns: int, rows: int) -> _Clips:
+    """Lay the clips side by side as one. Cells left over are black."""
+    if columns * rows == 1:
+        return clips
+    _, frames, height, width, channels, data = clips
+    line = width * channels
+    data = data.ljust(columns * rows * frames * height * line, b"\0")
+    places = itertools.product(range(frames), range(rows), range(height), range(columns))
+    starts = ((((row * columns + column) * frames + t) * height + y) * line
+              for t, row, y, column in places)
+    data = b"".join([data[start : start + line] for start in starts])
+    return _Clips(1, frames, height * rows, width * columns, channels, data)
+
+
+def _png_chunk(kind: bytes, data: bytes) -> bytes:
+    import zlib
+
+    return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+
+def _png_pixels(frame: bytes, line: int) -> bytes:
+    """Filter and compress one frame, whose lines are `line` bytes long.
+
+    The Up filter subtracts from each byte the one above it. One big integer does them all at
+    once: with each byte's top bit set aside, no borrow can reach its neighbour.
+    """
+    import zlib
+
+    tops = int.from_bytes(b"\x80" * len(frame), "little")
+    here = int.from_bytes(frame, "little")
+    above = int.from_bytes(bytes(line) + frame[:-line], "little")
+    change = (here | tops) - ((above | tops) ^ tops) ^ ((here ^ above) & tops) ^ tops
+    data = change.to_bytes(len(frame), "little")
+    lines = [data[start : start + line] for start in range(0, len(data), line)]
+    return zlib.compress(b"\x02".join([b""] + lines), 1)
+
+
+def _png(clip: _Clips, fps: float = 1) -> bytes:
+    """Encode one clip; with more than one frame, as an animated PNG that loops."""
+    _, frames, height, width, channels, data = clip
+    header = struct.pack(">IIBBxxx", width, height, 8, _PNG_COLOUR_TYPES[channels])
+    chunks, size = [_png_chunk(b"IHDR", header)], height * width * channels
+    if frames > 1:
+        chunks.append(_png_chunk(b"acTL", struct.pack(">II", frames, 0)))
+    delay, sequence = round(min(max(1000 / fps, 1), 0xFFFF)), itertools.count()
+    for i in range(frames):
+        if frames > 1:
+            control = struct.pack(">III8xHH2x", next(sequence), width, height, delay, 1000)
+            chunks.append(_png_chunk(b"fcTL", control))
+        pixels = _png_pixels(data[i * size : (i + 1) * size], width * channels)
+        chunks.append(_png_chunk(b"fdAT", struct.pack(">I", next(sequence)) + pixels) if i
+                      else _png_chunk(b"IDAT", pixels))
+    return b"".join([_PNG_SIGNATURE, *chunks, _png_chunk(b"IEND", b"")])
+
+
+def _wav(samples: _Bytes, channels: int, rate: int) -> bytes:
+    """Wrap interleaved 16-bit samples as a PCM WAV file."""
+    return struct.pack(
+        "<4sI4s4sIHHIIHH4sI", b"RIFF", 36 + len(samples), b"WAVE",
+        b"fmt ", 16, 1, channels, rate, rate * channels * 2, channels * 2, 16,
+        b"data", len(samples)) + samples
+
+
+def _render_figure(figure: Any) -> Any:
+    """Return a matplotlib figure as an image of Pillow, which matplotlib has loaded."""
+    if not hasattr(figure, "savefig"):
+        raise TypeError(f"expected a matplotlib figure, got {type(figure).__name__}")
+    file = io.BytesIO()
+    figure.savefig(file, format="png", dpi="figure", transparent=False)
+    return _loaded("PIL.Image").open(file).convert("RGB")
+
+
+# ==== Summaries ====
+#
+# Each encoder returns a serialized Summary, or b"" for empty data. Those that may have to leave
+# data out also return a note that says so.
+
+_Noted = Tuple[bytes, str]
 _DT_FLOAT, _DT_STRING = 1, 7  # types.proto
+_MAX_BINS = 1_000_000
 _LEGACY_KINDS = dict(simple_value="scalars", histo="histograms", image="images", audio="audio")
 
 
@@ -584,6 +1019,333 @@ def _text_summary(tag: str, text: str, verbatim: bool) -> bytes:
     return _summary(tag + "/text_summary", "text", tensor=tensor)
 
 
+def _tensor(array: Array) -> Dict[str, Any]:
+    field = dict(float32="float_val", float64="double_val").get(array.dtype, "tensor_content")
+    dtype = _DTYPES[array.dtype].tensorflow
+    return {"dtype": dtype, "tensor_shape": _shape(array.shape), field: array._data}
+
+
+@functools.lru_cache(maxsize=1)
+def _default_edges() -> List[float]:
+    """TensorFlow's bucket edges, as torch has them: from 1e-12 to 1e20 in steps of 10%."""
+    edges = [1e-12]
+    while edges[-1] * 1.1 < 1e20:
+        edges.append(edges[-1] * 1.1)
+    return [-edge for edge in reversed(edges)] + [0.0] + edges
+
+
+def _sorted_finite(array: Array) -> Any:
+    """Return the finite values in order, as float64: in a NumPy array if it can, else a list."""
+    numpy = _loaded("numpy")
+    if not numpy:
+        return sorted(filter(math.isfinite, _unpack(_cast(array, "float64"))))
+    values = numpy.sort(numpy.asarray(_real(array)), axis=None).astype("float64", copy=False)
+    return values[values.searchsorted(-math.inf, "right") : values.searchsorted(math.inf)]
+
+
+def _auto_bins(values: Any) -> int:
+    """NumPy's "auto": the Freedman-Diaconis rule, within Sturges' and twice the square root."""
+    count, span = len(values), float(values[-1]) - float(values[0])
+    quartiles = []
+    for place in (count - 1) / 4, (count - 1) * 3 / 4:
+        low, high = float(values[int(place)]), float(values[math.ceil(place)])
+        quartiles.append(low + (high - low) * (place % 1))
+    spread = 2 * (quartiles[1] - quartiles[0]) * count ** (-1 / 3)
+    width = min(max(spread, span / math.sqrt(count) / 2), span / (math.log2(count) + 1))
+    return math.ceil(span / width) if 0 < width < math.inf else 1
+
+
+def _edges(values: Any, bins: Any) -> List[float]:
+    numpy = _loaded("numpy")
+    if isinstance(bins, str):
+        if bins == "tensorflow":
+            return _default_edges()
+        if bins != "auto" and not numpy:
+            raise ValueError(f"bins must be 'tensorflow', 'auto', a count or edges; got {bins!r}")
+        bins = _auto_bins(values) if bins == "auto" else numpy.histogram_bin_edges(values, bins)
+    given = _array(bins)
+    if given.shape:
+        edges = _unpack(_cast(given, "float64"))
+        if len(given.shape) > 1 or len(edges) < 2 or not all(map(operator.le, edges, edges[1:])):
+            raise ValueError("bins must hold two or more edges, in rising order")
+        return edges
+    if "int" not in given.dtype or not 1 <= given.tolist() <= _MAX_BINS:
+        raise ValueError(f"a count of bins must be an integer from 1 to {_MAX_BINS}, got {bins}")
+    count, low, high = given.tolist(), float(values[0]), float(values[-1])
+    if low == high:
+        low, high = low - 0.5, high + 0.5
+    half_width = (high / 2 - low / 2) / count  # in halves, as high - low may overflow
+    return [low] + [2 * (i * half_width + low / 2) for i in range(1, count)] + [high]
+
+
+def _histogram_summary(tag: str, data: Any, bins: Any, max_bins: Optional[int]) -> _Noted:
+    array, numpy = _array(data), _loaded("numpy")
+    values = _sorted_finite(array)
+    count, size = len(values), _product(array.shape)
+    note = f"left out {size - count} of {size} values as NaN or infinite" if count < size else ""
+    if max_bins is not None and max_bins < 1:
+        raise ValueError(f"max_bins must be at least 1, got {max_bins}")
+    if not count:
+        return b"", note
+    low, high, edges = float(values[0]), float(values[-1]), _edges(values, bins)
+    if max_bins is not None and len(edges) - 1 > max_bins:
+        edges = edges[: -1 : (len(edges) - 1) // max_bins] + edges[-1:]
+    # A bucket is stored by its right edge, so the first one holds whatever is below all edges.
+    first = min(max(bisect.bisect(edges, low) - 1, 0), len(edges) - 2)
+    limits = edges[first : bisect.bisect(edges, high) + 1]
+    if numpy:
+        with numpy.errstate(all="ignore"):
+            total, squares = values.sum(), values.dot(values)
+        below = values.searchsorted(limits).tolist()
+    else:
+        total, squares = sum(values), sum(map(operator.mul, values, values))
+        below = [bisect.bisect_left(values, limit) for limit in limits]
+    if high >= edges[-1]:  # the last bucket includes its right edge
+        below[-1] = bisect.bisect(values, edges[-1])
+    if high > edges[-1]:
+        limits, below = limits + [high], below + [count]
+    histogram = dict(min=low, max=high, num=count, sum=total, sum_squares=squares,
+                     bucket_limit=limits, bucket=list(map(operator.sub, below, [0] + below)))
+    return _summary(tag, histo=histogram), note
+
+
+def _raw_histogram_summary(tag: str, limits: Any, counts: Any, **statistics: Any) -> bytes:
+    limits, counts = _cast(_array(limits), "float64"), _cast(_array(counts), "float64")
+    if limits.shape != counts.shape:
+        raise ValueError(f"expected a count per limit, got shapes {counts.shape}, {limits.shape}")
+    histogram = dict(_numbers_by_name(statistics), bucket_limit=limits._data, bucket=counts._data)
+    return _summary(tag, histo=histogram) if counts._data else b""
+
+
+def _png_summary(tag: str, clip: _Clips, fps: float = 1) -> bytes:
+    return _summary(tag, image=dict(height=clip.height, width=clip.width, colorspace=clip.channels,
+                                    encoded_image_string=_png(clip, fps)))
+
+
+def _image_summary(tag: str, images: Any, *layouts: str) -> bytes:
+    if isinstance(images, (bytes, bytearray)):
+        if not images.startswith((_PNG_SIGNATURE, b"\xff\xd8\xff", b"GIF87a", b"GIF89a")):
+            raise ValueError(f"expected PNG, JPEG or GIF bytes, got {bytes(images[:8])!r}...")
+        return _summary(tag, image=dict(encoded_image_string=images))
+    clips = _clips(images, *layouts)
+    if not clips:
+        return b""
+    columns = min(clips.number, 8)
+    return _png_summary(tag, _tile(clips, columns, math.ceil(clips.number / columns)))
+
+
+def _video_summary(tag: str, video: Any, fps: float, *layouts: str) -> bytes:
+    if not _number(fps) > 0:
+        raise ValueError(f"fps must be above 0, got {fps}")
+    clips = _clips(video, *layouts)
+    if not clips:
+        return b""
+    rows = 2 ** ((clips.number.bit_length() - 1) // 2)  # torch's grid: both are powers of two
+    columns = 2 ** (clips.number - 1).bit_length() // rows
+    return _png_summary(tag, _tile(clips, columns, rows), _number(fps))
+
+
+def _audio_summary(tag: str, sound: Any, sample_rate: Any) -> _Noted:
+    array, rate = _array(sound), int(sample_rate)
+    if not 0 < rate < 2**30:
+        raise ValueError(f"sample_rate must be a positive number of hertz, got {sample_rate}")
+    if not array._data:
+        return b"", ""
+    shape = [size for size in array.shape if size > 1]
+    if len(shape) < 2:
+        shape = [_product(shape), 1]
+    if len(shape) > 2 or min(shape) > 2:
+        raise ValueError(f"expected mono or stereo samples, got shape {array.shape}")
+    samples, note = _quantize(array, "int16", -32768, 32767), ""
+    if "int" in array.dtype and array.dtype != "int16":
+        ordered = _sorted_finite(array)
+        if ordered[0] < -32768 or ordered[-1] > 32767:
+            note = "integer samples past 16 bits were clipped; pass int16, or floats in -1..1"
+    if shape[1] > 2:  # channels come first
+        samples = _transpose(samples, (*shape, 2), [1, 0, 2])
+    audio = dict(sample_rate=rate, num_channels=min(shape), length_frames=max(shape),
+                 encoded_audio_string=_wav(samples, min(shape), rate), content_type="audio/wav")
+    return _summary(tag, audio=audio), note
+
+
+def _flatten_hparams(config: Mapping[str, Any], prefix: str = "") -> Iterator[Dict[str, Any]]:
+    for key, value in config.items():
+        if isinstance(value, dict) and value:
+            yield from _flatten_hparams(value, f"{prefix}{key}.")
+        elif isinstance(value, bool):
+            yield dict(key=prefix + key, value=dict(bool_value=value))
+        elif isinstance(value, (int, float)) and abs(value) <= (
+                2**53 if isinstance(value, int) else sys.float_info.max):
+            yield dict(key=prefix + key, value=dict(number_value=value))
+        else:  # TensorBoard would round it, or leave it out
+            yield dict(key=prefix + key, value=dict(string_value=str(value)))
+
+
+def _hparams_summary(config: Mapping[Any, Any]) -> bytes:
+    """Start info only: an Experiment summary would fix the columns for every other run."""
+    hparams = list(_flatten_hparams(_plain(_expect(config, Mapping, "a mapping of hparams"))))
+    _refuse_duplicates(hparam["key"] for hparam in hparams)
+    content = _encode("HParamsPluginData", dict(session_start_info=dict(hparams=hparams)))
+    return _summary("_hparams_/session_start_info", "hparams", content)
+
+
+def _refuse_duplicates(names: Iterable[str]) -> None:
+    for name, following in itertools.groupby(sorted(names)):
+        if len(list(following)) > 1:
+            raise ValueError(f"the name {name!r} occurs twice")
+
+
+def _pr_counts(labels: Any, predictions: Any, weights: Any, size: int) -> Tuple[Any, Any, int]:
+    """Return the weight of positives and of negatives at each threshold, and how many had none."""
+    scores, truth = _array(predictions), _cast(_array(labels), "float64")
+    weight = _cast(_array(1 if weights is None else weights), "float64")
+    count = _product(scores.shape)
+    if _product(truth.shape) != count or _product(weight.shape) not in (1, count):
+        raise ValueError(f"expected as many labels and weights as predictions, got shapes "
+                         f"{truth.shape}, {weight.shape} and {scores.shape}")
+    places, numpy = _scaled(scores, size - 1), _loaded("numpy")
+    if numpy:
+        keep = (places >= 0) & (places < size)
+        index, y, w = places[keep].astype("intp"), numpy.ravel(truth), numpy.ravel(weight)
+        with numpy.errstate(all="ignore"):
+            sums = [numpy.bincount(index, (part * w)[keep], size).tolist() for part in (y, 1 - y)]
+        return sums[0], sums[1], count - len(index)
+    positive, negative = [0.0] * size, [0.0] * size
+    for place, y, w in zip(places, _unpack(truth), itertools.cycle(_unpack(weight))):
+        if 0 <= place < size:
+            positive[int(place)] += y * w
+            negative[int(place)] += (1 - y) * w
+            count -= 1
+    return positive, negative, count
+
+
+def _pr_summary(tag: str, labels: Any, predictions: Any, weights: Any, size: int) -> _Noted:
+    size = min(operator.index(size), 127)  # torch's cap
+    if size < 1:
+        raise ValueError(f"num_thresholds must be at least 1, got {size}")
+    positive, negative, left_out = _pr_counts(labels, predictions, weights, size)
+    tp, fp = [list(itertools.accumulate(counts[::-1]))[::-1] for counts in (positive, negative)]
+    tn, fn = [fp[0] - count for count in fp], [tp[0] - count for count in tp]
+    precision, recall = [[a / max(a + b, 1e-7) for a, b in zip(tp, other)] for other in (fp, fn)]
+    note = f"left out {left_out} predictions as NaN or outside 0..1" if left_out else ""
+    return _raw_pr_summary(tag, [tp, fp, tn, fn, precision, recall]), note
+
+
+def _raw_pr_summary(tag: str, rows: List[Any]) -> bytes:
+    table = _cast(_array(rows), "float32")
+    if len(table.shape) != 2:
+        raise ValueError(f"expected six flat arrays, got six of shape {table.shape[1:]}")
+    content = _encode("PrCurvePluginData", dict(num_thresholds=table.shape[1]))
+    return _summary(tag, "pr_curves", content, tensor=_tensor(table)) if table._data else b""
+
+
+def _mesh_summary(tag: str, vertices: Any, faces: Any, colors: Any, config: Any) -> bytes:
+    import json
+
+    given = [(1, "VERTEX", _array(vertices)), (2, "FACE", faces), (3, "COLOR", colors)]
+    parts = [(number, name, _array(part)) for number, name, part in given if part is not None]
+    parts = [(number, name, part) for number, name, part in parts if part._data]
+    components = sum(1 << number for number, _, _ in parts)
+    config = json.dumps(_plain(config or {}), sort_keys=True)
+    values = []
+    for number, name, part in parts:
+        if len(part.shape) not in (2, 3) or part.shape[-1] != 3:
+            raise ValueError(f"expected {name} of shape [batch, n, 3] or [n, 3], got {part.shape}")
+        array = Array((1, *part.shape)[-3:], "float32", _cast(part, "float32")._data)
+        content = _encode("MeshPluginData", dict(name=tag, content_type=number, json_config=config,
+                                                 shape=array.shape, components=components))
+        values.append(_summary(f"{tag}_{name}", "mesh", content, tensor=_tensor(array)))
+    return b"".join(values) if parts and parts[0][1] == "VERTEX" else b""  # joined messages merge
+
+
+def _chart(title: str, kind: str, tags: Sequence[str]) -> Dict[str, Any]:
+    _expect(tags, (list, tuple), f"a list of tags for chart {title!r}")
+    if kind != "Margin":
+        return dict(title=title, multiline=dict(tag=tags))
+    if len(tags) != 3:
+        raise ValueError(f"margin chart {title!r} needs 3 tags (value, lower, upper), got {tags}")
+    return dict(title=title, margin=dict(series=[dict(zip(("value", "lower", "upper"), tags))]))
+
+
+def _layout_summary(tag: str, layout: Mapping[str, Any]) -> bytes:
+    categories = []
+    for title, charts in _expect(layout, Mapping, "a mapping of categories").items():
+        named = _expect(charts, Mapping, f"a mapping of charts in {title!r}").items()
+        categories.append(dict(title=title, chart=[_chart(name, *chart) for name, chart in named]))
+    data = _encode("Layout", dict(category=categories))
+    tensor = dict(dtype=_DT_STRING, tensor_shape={}, string_val=[data])
+    return _summary(tag, "custom_scalars", tensor=tensor)
+
+
+# ==== The projector's files ====
+
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_PROJECTOR_ENTRY = (r'embeddings\s*(?::\s*)?\{(?:Q|[^{}"]|\{(?:Q|[^{}"])*\})*\}\s*'
+                    .replace("Q", _QUOTED))
+
+
+def _quoted(text: str) -> str:
+    """Write a string as protobuf's text format does."""
+    escaped = re.sub(rb'[^ -~]|["\\]', lambda m: b"\\%03o" % ord(m[0]),
+                     text.encode("utf-8", "surrogateescape"))
+    return f'"{escaped.decode("ascii")}"'
+
+
+def _rows_as_text(array: Array, separator: str) -> Iterator[bytes]:
+    """Yield a line per row of the last axis, with numbers that read back exactly."""
+    array = Array(array.shape, "uint8", array._data) if array.dtype == "bool" else _real(array)
+    size = max(_product(array.shape[-1:]), 1) * _DTYPES[array.dtype].size
+    for start in range(0, len(array._data), size):
+        row = _unpack(Array((), array.dtype, array._data[start : start + size]))
+        yield (separator.join(map(repr, row)) + "\n").encode("ascii")
+
+
+def _label_table(labels: Any, header: Optional[Sequence[str]], count: int) -> bytes:
+    rows = [_plain(label) for label in (labels.tolist() if hasattr(labels, "tolist") else labels)]
+    rows = [row if header and isinstance(row, (list, tuple)) else [row] for row in rows]
+    if len(rows) != count or any(len(row) != len(header or [0]) for row in rows):
+        raise ValueError(f"expected {count} labels of {len(header or [0])} column(s), got "
+                         f"{len(rows)} of {sorted(set(map(len, rows)))}")
+    if header and len(header) > 1:  # the projector sees a header only if it holds a tab
+        rows.insert(0, header)
+    # It also skips blank lines, which would shift every later label.
+    cells = [[re.sub(r"[\s\ufeff]", " ", str(cell)) for cell in row] for row in rows]
+    lines = ["\t".join(cell if cell.strip() else "(empty)" for cell in row) for row in cells]
+    return "".join(line + "\n" for line in lines).encode("utf-8", "backslashreplace")
+
+
+def _embedding(name: str, folder: str, points: Array, labels: Any, header: Any,
+               images: Any) -> Tuple[Dict[str, Iterable[bytes]], str]:
+    """Return an embedding's files, by path inside the run, and its entry in the config."""
+    if len(points.shape) != 2:
+        raise ValueError(f"expected a matrix with a row per point, got shape {points.shape}")
+    count, path = points.shape[0], f"{folder}/tensors.tsv"
+    files: Dict[str, Iterable[bytes]] = {path: _rows_as_text(_real(points), "\t")}
+    lines = [f"tensor_name: {_quoted(name)}", f"tensor_path: {_quoted(path)}"]
+    if labels is not None:
+        path = f"{folder}/metadata.tsv"
+        files[path] = [_label_table(labels, header, count)]
+        lines.append(f"metadata_path: {_quoted(path)}")
+    if images is not None:
+        clips = _clips(images, "NCHW", "NHWC", "NHW")
+        if not clips or clips.number != count:
+            raise ValueError(f"expected {count} label images, got {clips.number if clips else 0}")
+        side, path = math.ceil(math.sqrt(count)), f"{folder}/sprite.png"
+        if side * max(clips.height, clips.width) > 8192:
+            raise ValueError("the label images overflow the projector's sprite of 8192 x 8192")
+        files[path] = [_png(_tile(clips, side, side))]
+        lines.append(f"sprite {{ image_path: {_quoted(path)} single_image_dim: {clips.width} "
+                     f"single_image_dim: {clips.height} }}")
+    return files, "embeddings {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
+
+
+def _projector_config(earlier: str, name: str, entry: str) -> bytes:
+    """Add an entry to a config, in place of any that has the same name."""
+    same = r"tensor_name\s*:\s*" + re.escape(_quoted(name))
+    kept = re.sub(_PROJECTOR_ENTRY, lambda m: "" if re.search(same, m[0]) else m[0], earlier)
+    return f"{kept.rstrip()}\n{entry}".lstrip().encode("utf-8")
+
+
 # ==== Writer ====
 
 _SESSION_START, _SESSION_CHECKPOINT = 1, 3  # SessionLog.status
@@ -604,6 +1366,12 @@ def _warn(message: str) -> None:
     while frame.f_back and frame.f_globals is globals():
         frame, level = frame.f_back, level + 1
     warnings.warn(message, stacklevel=level)
+
+
+def _layouts(given: str, default: str, *others: str) -> List[str]:
+    """Other layouts are tried only if the caller has not named one."""
+    given = _expect(given, str, "a str for dataformats").upper()
+    return [given, *others] if given == default else [given]
 
 
 class _Tag:
@@ -646,6 +1414,8 @@ class Writer:
         self._older_tags: Dict[Hashable, _Tag] = {}
         self._forgotten_step = -1
         self._runs: Dict[str, Writer] = {}
+        self._hparams: Optional[bytes] = None
+        self._trials = 1
         if self._purge_step is not None:
             # Twice, as TensorBoard ignores a run's first START; now, so that no copy repeats it.
             start = _encode("Event", dict(session_log=dict(status=_SESSION_START)))
@@ -721,6 +1491,161 @@ class Writer:
         with _about_tag(tag):
             self._log(tag, _text_summary(tag, text_string, verbatim), global_step, walltime)
 
+    def add_histogram(self, tag: str, values: Any, global_step: Optional[int] = None,
+                      bins: Any = "tensorflow", walltime: Optional[float] = None,
+                      max_bins: Optional[int] = None) -> None:
+        """Log the finite values of any array. `bins` may also be a count, edges or "auto"."""
+        with _about_tag(tag):
+            summary, note = _histogram_summary(tag, values, bins, max_bins)
+            self._log(tag, summary, global_step, walltime, note)
+
+    def add_histogram_raw(self, tag: str, min: Any, max: Any, num: Any, sum: Any, sum_squares: Any,
+                          bucket_limits: Any, bucket_counts: Any, global_step: Optional[int] = None,
+                          walltime: Optional[float] = None) -> None:
+        """Log a histogram counted elsewhere; `bucket_limits` are right edges, one per count."""
+        with _about_tag(tag):
+            summary = _raw_histogram_summary(tag, bucket_limits, bucket_counts, min=min, max=max,
+                                             num=num, sum=sum, sum_squares=sum_squares)
+            self._log(tag, summary, global_step, walltime)
+
+    def add_image(self, tag: str, img_tensor: Any, global_step: Optional[int] = None,
+                  walltime: Optional[float] = None, dataformats: str = "CHW") -> None:
+        """Log an array (floats 0..1, integers 0..255), a Pillow image or PNG, JPEG or GIF bytes."""
+        with _about_tag(tag):
+            layouts = _layouts(dataformats, "CHW", "HWC", "HW")
+            self._log(tag, _image_summary(tag, img_tensor, *layouts), global_step, walltime)
+
+    def add_images(self, tag: str, img_tensor: Any, global_step: Optional[int] = None,
+                   walltime: Optional[float] = None, dataformats: str = "NCHW") -> None:
+        """Log a batch of images as a grid, eight to a row."""
+        with _about_tag(tag):
+            layouts = _layouts(dataformats, "NCHW", "NHWC", "NHW")
+            layouts.append("N" + layouts[0])  # tensorboardX names the axes of one image in a list
+            self._log(tag, _image_summary(tag, img_tensor, *layouts), global_step, walltime)
+
+    def add_figure(self, tag: str, figure: Any, global_step: Optional[int] = None,
+                   close: bool = True, walltime: Optional[float] = None) -> None:
+        """Log a matplotlib figure, or a list of equal size as a grid."""
+        figures = figure if isinstance(figure, (list, tuple)) else [figure]
+        with _about_tag(tag):
+            images = [_render_figure(each) for each in figures]
+            self._log(tag, _image_summary(tag, images, "NHWC"), global_step, walltime)
+        for each in figures if close and _loaded("matplotlib.pyplot") else ():
+            _loaded("matplotlib.pyplot").close(each)
+
+    def add_video(self, tag: str, vid_tensor: Any, global_step: Optional[int] = None,
+                  fps: float = 4, walltime: Optional[float] = None,
+                  dataformats: str = "NTCHW") -> None:
+        """Log a batch of clips, side by side, as an animated PNG. Pixels are as for add_image."""
+        with _about_tag(tag):
+            layouts = _layouts(dataformats, "NTCHW", "NTHWC", "TCHW", "THWC")
+            self._log(tag, _video_summary(tag, vid_tensor, fps, *layouts), global_step, walltime)
+
+    def add_audio(self, tag: str, snd_tensor: Any, global_step: Optional[int] = None,
+                  sample_rate: int = 44100, walltime: Optional[float] = None) -> None:
+        """Log mono, or stereo on either axis. Floats are -1..1; integers are 16-bit samples."""
+        with _about_tag(tag):
+            summary, note = _audio_summary(tag, snd_tensor, sample_rate)
+            self._log(tag, summary, global_step, walltime, note)
+
+    def add_tensor(self, tag: str, tensor: Any, global_step: Optional[int] = None,
+                   walltime: Optional[float] = None) -> None:
+        """Store an array with its dtype and shape. No dashboard shows it."""
+        with _about_tag(tag):
+            summary = _summary(tag, "tensor", tensor=_tensor(_array(tensor)))
+            self._log(tag, summary, global_step, walltime)
+
+    def add_pr_curve(self, tag: str, labels: Any, predictions: Any,
+                     global_step: Optional[int] = None, num_thresholds: int = 127,
+                     weights: Any = None, walltime: Optional[float] = None) -> None:
+        """Log precision against recall, from labels of 0 or 1 and predictions in 0..1."""
+        with _about_tag(tag):
+            summary, note = _pr_summary(tag, labels, predictions, weights, num_thresholds)
+            self._log(tag, summary, global_step, walltime, note)
+
+    def add_pr_curve_raw(self, tag: str, true_positive_counts: Any, false_positive_counts: Any,
+                         true_negative_counts: Any, false_negative_counts: Any, precision: Any,
+                         recall: Any, global_step: Optional[int] = None, num_thresholds: int = 127,
+                         weights: Any = None, walltime: Optional[float] = None) -> None:
+        """Log a curve computed elsewhere. The arrays' length is the number of thresholds."""
+        rows = [true_positive_counts, false_positive_counts, true_negative_counts,
+                false_negative_counts, precision, recall]
+        with _about_tag(tag):
+            self._log(tag, _raw_pr_summary(tag, rows), global_step, walltime)
+
+    def add_mesh(self, tag: str, vertices: Any, colors: Any = None, faces: Any = None,
+                 config_dict: Optional[Mapping[str, Any]] = None, global_step: Optional[int] = None,
+                 walltime: Optional[float] = None) -> None:
+        """Log a mesh or a point cloud. Each part is [batch, n, 3]; colours are 0..255."""
+        with _about_tag(tag):
+            summary = _mesh_summary(tag, vertices, faces, colors, config_dict)
+            self._log(tag, summary, global_step, walltime)
+
+    def add_custom_scalars(self, layout: Mapping[str, Any]) -> None:
+        """Lay out charts: {category: {title: ["Multiline" or "Margin", [tag pattern, ...]]}}."""
+        tag = "custom_scalars__config__"
+        with _about("custom scalars"):
+            self._log(tag, _layout_summary(tag, layout), None, None)
+
+    def add_custom_scalars_multilinechart(self, tags: Sequence[str], category: str = "default",
+                                          title: str = "untitled") -> None:
+        """Lay out one chart with a line for each tag."""
+        self.add_custom_scalars({category: {title: ["Multiline", tags]}})
+
+    def add_custom_scalars_marginchart(self, tags: Sequence[str], category: str = "default",
+                                       title: str = "untitled") -> None:
+        """Lay out one chart from three tags: value, lower bound and upper bound."""
+        self.add_custom_scalars({category: {title: ["Margin", tags]}})
+
+    def add_embedding(self, mat: Any, metadata: Any = None, label_img: Any = None,
+                      global_step: Optional[int] = None, tag: str = "default",
+                      metadata_header: Optional[Sequence[str]] = None) -> None:
+        """Write [points, dimensions] for the projector, with a label and an NCHW image each."""
+        config = os.path.join(self.log_dir, "projector_config.pbtxt")
+        with _about_tag(tag), self._file.lock():
+            points, known = _array(mat), self._tag(("add_embedding", tag))
+            step = self._step([known], global_step)
+            if not points._data:
+                return self._log(tag, b"", step, None)
+            name = f"{tag}:{step:05d}"
+            folder = f"{step:05d}/{_folder_name(tag.replace('%', '%25'))}"
+            files, entry = _embedding(name, folder, points, metadata, metadata_header, label_img)
+            self._file.open()  # TensorBoard looks only in folders that have an event file
+            for path, chunks in files.items():
+                _replace_file(os.path.join(self.log_dir, path), chunks)
+            earlier = ""
+            with contextlib.suppress(FileNotFoundError), open(config, encoding="utf-8-sig") as file:
+                earlier = file.read()
+            _replace_file(config, [_projector_config(earlier, name, entry)])
+            known.step = step
+
+    def add_hparams(self, hparam_dict: Mapping[Any, Any], metric_dict: Mapping[Any, Any],
+                    hparam_domain_discrete: Any = None, run_name: Optional[str] = None,
+                    global_step: Optional[int] = None, *, name: Optional[str] = None) -> None:
+        """Log a config to this run, or to the sub-run `run_name`; its curves become the metrics.
+
+        A run shows only its first config, and a step that goes back erases a curve. Where either
+        would happen, a numbered sub-run is used. TensorBoard finds the domains by itself.
+        """
+        name = str(run_name or name or "")
+        with _about("hparams"), self._file.lock():
+            summary, metrics = _hparams_summary(hparam_dict), _numbers_by_name(metric_dict)
+            step = None if global_step is None else self._step([], global_step)
+            scalars = {tag: _scalar_summary(tag, value) for tag, value in metrics.items()}
+            here = os.path.abspath(os.path.join(self.log_dir, name)) == self.log_dir
+            run = self if here else self._run(name)
+            taken = run._hparams and not (name and run._hparams == summary)
+            if taken or run._would_rewind(metrics, step):
+                run = self._new_trial("hparams" if here else name)
+                if not here:
+                    self._runs[name] = run
+            with run._borrowed():
+                run._log("hparams", summary, 0, None)
+                run._hparams = summary
+                for tag, scalar in scalars.items():
+                    later = step is not None and step > run._tag(tag).step
+                    run._log(tag, scalar, step if later else None, None)
+
     def add_summary(self, summary: Any, global_step: Optional[int] = None,
                     walltime: Optional[float] = None) -> None:
         """Log a Summary: its bytes, or an object with SerializeToString()."""
@@ -789,15 +1714,38 @@ class Writer:
             return _int64(step)
 
     def _run(self, name: str, purge: bool = False) -> "Writer":
-        """Return the writer of a sub-run; slashes nest it, but never outside this folder."""
+        """Return the writer of a sub-run."""
         if name not in self._runs:
             if len(self._runs) >= _MAX_TAGS:  # a forgotten run must not be purged again
                 self._runs, self._purge_step = {}, None
             self._runs[name] = Writer(
-                os.path.join(self.log_dir, *map(_folder_name, name.split("/"))),
+                self._run_folder(name),
                 purge_step=self._purge_step if purge and self._creator == os.getpid() else None,
                 filename_suffix=self._file.suffix, filename_prefix=self._file.prefix)
         return self._runs[name]
+
+    def _run_folder(self, name: str) -> str:
+        """Slashes nest a sub-run, but it never leaves this folder."""
+        return os.path.join(self.log_dir, *map(_folder_name, name.split("/")))
+
+    def _new_trial(self, stem: str) -> "Writer":
+        while True:
+            self._trials += 1
+            with contextlib.suppress(FileExistsError):
+                os.makedirs(self._run_folder(f"{stem}-{self._trials}"))
+                return self._run(f"{stem}-{self._trials}")
+
+    def _would_rewind(self, tags: Iterable[str], step: Optional[int]) -> bool:
+        """Whether another writer's file holds one of these tags, at `step` or later."""
+        unseen = {tag: tag.encode("utf-8") for tag in tags if not self._tag(tag).kind}
+        for path in set(_event_files(self.log_dir) if unseen else ()) - {self._file.path}:
+            with open(path, "rb") as file, contextlib.suppress(ValueError):  # damage ends a file
+                for event in _skim(file):
+                    if (any(map(event.__contains__, unseen.values()))
+                            and (step is None or _step_of(event) >= step)
+                            and any(tag in unseen for tag, _ in _kinds(event))):
+                        return True
+        return False
 
     @contextlib.contextmanager
     def _borrowed(self) -> Iterator["Writer"]:

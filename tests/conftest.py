@@ -1,9 +1,10 @@
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import HealthCheck, settings
-from judges import ROOT
+from judges import ROOT, numpy_hidden
 
 from tfevents_lite import Writer
 
@@ -34,6 +35,12 @@ def writer(tmp_path):
     """A writer whose folder is tmp_path."""
     with Writer(tmp_path) as writer:
         yield writer
+
+
+@pytest.fixture(params=[nullcontext, numpy_hidden], ids=["numpy", "plain"])
+def backend(request):
+    """A context in which the product does, or does not, find NumPy loaded."""
+    return request.param
 
 
 @pytest.fixture(scope="session")

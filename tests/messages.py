@@ -3,9 +3,17 @@
 from google.protobuf.descriptor import FieldDescriptor as F
 from hypothesis import strategies as st
 from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.plugins.custom_scalar.layout_pb2 import Layout
+from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
+from tensorboard.plugins.mesh.plugin_data_pb2 import MeshPluginData
+from tensorboard.plugins.pr_curve.plugin_data_pb2 import PrCurvePluginData
 
 ROOTS = {
     "Event": Event,
+    "HParamsPluginData": HParamsPluginData,
+    "Layout": Layout,
+    "MeshPluginData": MeshPluginData,
+    "PrCurvePluginData": PrCurvePluginData,
 }
 
 SCALARS = {

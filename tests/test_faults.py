@@ -14,7 +14,7 @@ import tfevents_lite
 from tfevents_lite import Writer
 
 
-@pytest.mark.parametrize("name", [name for name in faults.SCENARIOS if name != "array_mutated"])
+@pytest.mark.parametrize("name", list(faults.SCENARIOS))
 def test_scenario_holds(name):
     problems, _ = faults.run("lite", name)
     assert problems == []

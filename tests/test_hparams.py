@@ -1,0 +1,128 @@
+"""Which run a config goes to, and what the HParams page then holds."""
+
+import math
+import os
+
+import numpy as np
+import pytest
+from judges import files, points, served, values
+from tbserve import serve
+from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
+
+from tfevents_lite import Writer
+
+
+def configs(folder):
+    found = []
+    for value in values(folder):
+        if value.tag.startswith("_hparams_"):
+            data = HParamsPluginData.FromString(value.metadata.plugin_data.content)
+            assert data.WhichOneof("data") == "session_start_info"
+            items = data.session_start_info.hparams.items()
+            found.append({key: getattr(item, item.WhichOneof("kind")) for key, item in items})
+    return found
+
+
+def test_every_kind_of_value(torch, writer, tmp_path):
+    writer.add_hparams(
+        {
+            "on": True,
+            "off": np.False_,
+            "zero": 0,
+            "name": "",
+            "rate": torch.tensor([0.5]),
+            7: None,
+            "net": {"sizes": [np.int8(1), 2], "inner": {"p": np.float32(0.25)}, "empty": {}},
+            "seed": 2**53 + 1,
+            "clip": math.inf,
+            "big": 1e300,
+        },
+        {},
+    )
+    expected = {
+        "on": True,
+        "off": False,
+        "zero": 0.0,
+        "name": "",
+        "rate": 0.5,
+        "7": "None",
+        "net.sizes": "[1, 2]",
+        "net.inner.p": 0.25,
+        "net.empty": "{}",
+        "seed": "9007199254740993",
+        "clip": "inf",
+        "big": 1e300,
+    }
+    assert repr(sorted(configs(tmp_path)[0].items())) == repr(sorted(expected.items()))
+
+
+def test_wrong_calls_write_nothing(writer, tmp_path):
+    loop = {}
+    loop["again"] = [loop]
+    for config, metrics, cause in [
+        (loop, {}, "deeper than 64"),
+        ({"a.b": 1, "a": {"b": 2}}, {}, "'a.b' occurs twice"),
+        ({}, {"acc": "high"}, "'acc'.*one number"),
+        ([1], {}, "mapping"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=cause):
+            writer.add_hparams(config, metrics, run_name="trial")
+    assert os.listdir(tmp_path) == []
+
+
+@pytest.mark.parametrize("step, lands", [(None, 10), (0, 10), (9, 10), (50, 50)])
+def test_metrics_extend_this_writers_curve(writer, tmp_path, step, lands):
+    writer.add_scalar("loss", 2, 9)
+    writer.add_hparams({"a": 1}, {"loss": 1}, global_step=step)
+    assert len(os.listdir(tmp_path)) == 1
+    assert points(tmp_path, "loss") == [(9, 2), (lands, 1)]
+
+
+@pytest.mark.parametrize(
+    "tag, step, run",
+    [
+        ("loss", None, "hparams-2"),
+        ("loss", 9, "hparams-2"),
+        ("loss", 10, "."),
+        ("los", None, "."),
+    ],
+)
+def test_metrics_never_rewind_an_earlier_files_curve(tmp_path, tag, step, run):
+    Writer(tmp_path).add_scalar("loss", 2, 9)
+    Writer(tmp_path).add_hparams({"a": 1}, {tag: 1}, global_step=step)
+    assert configs(tmp_path / run) == [{"a": 1}]
+    assert points(tmp_path / run, tag)[-1] == (step or 0, 1)
+
+
+def test_later_and_named_configs_go_to_sub_runs(writer, tmp_path):
+    writer.add_hparams({"a": 0}, {}, run_name=".")
+    writer.add_hparams({"a": 1}, {})
+    for step in range(2):
+        writer.add_hparams({"a": 2}, {"m": step}, run_name="x", global_step=step)
+    writer.add_hparams({"a": 3}, {}, name="x")
+    writer.add_hparams({"a": 4}, {}, run_name="..")
+    found = {path.name: configs(path)[0]["a"] for path in tmp_path.iterdir() if path.is_dir()}
+    assert found == {"hparams-2": 1, "x": 2, "x-3": 3, "%2e.": 4}
+    assert configs(tmp_path) == [{"a": 0}] and len(files(tmp_path)) == 1
+    assert points(tmp_path / "x", "m") == [(0, 0), (1, 1)]
+
+
+def test_the_page_has_every_column_and_curve_and_no_extra_runs(tmp_path, fast):
+    for run, config in ("a", {"lr": 0.5}), ("b", {"lr": 0.25, "bn": False}):
+        with Writer(tmp_path / run) as writer:
+            for step in range(3):
+                writer.add_scalar("loss", 3 - step, step)
+            writer.add_hparams(config, {"acc": 0.75, "loss": 0.5})
+    query = {"allowedStatuses": ["STATUS_UNKNOWN"], "sliceSize": 10}
+    with serve(tmp_path, fast) as tb:
+        assert sorted(tb.get_json("/data/runs")) == ["a", "b"]
+        assert served(tb, "a", "loss") == [(0, 3), (1, 2), (2, 1), (3, 0.5)]
+        columns = tb.get_json("/data/plugin/hparams/experiment", {})["hparamInfos"]
+        rows = tb.get_json("/data/plugin/hparams/session_groups", query)["sessionGroups"]
+    assert {c["name"]: c["type"] for c in columns} == {
+        "lr": "DATA_TYPE_FLOAT64",
+        "bn": "DATA_TYPE_BOOL",
+    }
+    assert [row["hparams"] for row in rows] == [{"lr": 0.5}, {"lr": 0.25, "bn": False}]
+    metrics = {metric["name"]["tag"]: metric["value"] for metric in rows[1]["metricValues"]}
+    assert metrics == {"acc": 0.75, "loss": 0.5}
