@@ -27,14 +27,16 @@ import warnings
 from array import array as _typed_array
 from typing import (
     IO, Any, Dict, Hashable, Iterable, Iterator, List, Mapping, NamedTuple, Optional, Sequence,
-    Set, Tuple, Union,
+    Set, Tuple, Type, Union,
 )
 
 __version__ = "1.0.0"
 __all__ = [
-    "Array", "SummaryWriter", "Writer", "crc32c", "masked_crc32c",
+    "Array", "Checkpoint", "Checkpoints", "Node", "SummaryWriter", "Writer", "crc32c",
+    "load_weights", "masked_crc32c", "node_stats_from_span", "save_weights",
 ]
 
+_BUFFERS = (bytes, bytearray, memoryview)
 _Bytes = Union[bytes, bytearray, memoryview]
 _Path = Union[str, "os.PathLike[str]"]
 _Shape = Tuple[int, ...]
@@ -92,6 +94,25 @@ Chart: 1 title string, 2 multiline Multiline, 3 margin Margin;
 Multiline: 1 tag *string;
 Margin: 1 series *Series;
 Series: 1 value string, 2 lower string, 3 upper string;
+
+GraphDef: 1 node *NodeDef;
+NodeDef: 1 name string, 2 op string, 3 input *string, 4 device string, 5 attr *Attr;
+Attr: 1 key string, 2 value AttrValue;
+AttrValue: 1 list AttrList, 2 s bytes, 3 i int, 4 f float, 5 b bool;
+AttrList: 2 s *bytes, 3 i *int, 4 f *float, 5 b *bool, 7 shape *Shape;
+RunMetadata: 1 step_stats StepStats;
+StepStats: 1 dev_stats *DeviceStats;
+DeviceStats: 1 device string, 2 node_stats *NodeExecStats;
+NodeExecStats: 1 node_name string, 2 all_start_micros int, 3 op_start_rel_micros int,
+    4 op_end_rel_micros int, 5 all_end_rel_micros int, 6 memory *Memory, 7 output *Output,
+    8 timeline_label string, 9 scheduled_micros int, 10 thread_id uint;
+Memory: 1 allocator_name string, 2 total_bytes int, 3 peak_bytes int, 4 live_bytes int,
+    5 allocator_bytes_in_use int, 6 allocation_records *AllocationRecord;
+AllocationRecord: 1 alloc_micros int, 2 alloc_bytes int;
+Output: 1 slot int, 3 tensor_description TensorDescription;
+TensorDescription: 1 dtype int, 2 shape Shape, 4 allocation_description Allocation;
+Allocation: 1 requested_bytes int, 2 allocated_bytes int, 3 allocator_name string,
+    4 allocation_id int, 5 has_single_reference bool, 6 ptr uint;
 """
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
 _WIRE_TYPES = dict(int=_VARINT, uint=_VARINT, bool=_VARINT, double=_FIXED64, float=_FIXED32)
@@ -117,12 +138,12 @@ _MESSAGES = dict(_read_schema())
 
 
 @contextlib.contextmanager
-def _about(subject: str) -> Iterator[None]:
+def _about(subject: str, mistyped: Type[Exception] = TypeError) -> Iterator[None]:
     """Put `subject`, a tag or a file, in front of any complaint about input inside the block."""
     try:
         yield
     except (TypeError, ValueError, OverflowError, RecursionError) as error:
-        kind = TypeError if isinstance(error, TypeError) else ValueError
+        kind = mistyped if isinstance(error, TypeError) else ValueError
         raise kind(f"{subject}: {error}") from error
 
 
@@ -177,13 +198,13 @@ def _encode_item(field: _Field, value: Any) -> _Bytes:
         return _encode_numbers(field.kind, [value])
     if field.kind == "string":
         return str.encode(_expect(value, str, f"a str for {field.name}"), "utf-8")
-    if isinstance(value, (bytes, bytearray, memoryview)):
+    if isinstance(value, _BUFFERS):
         return value
     return _encode(field.kind, value)
 
 
 def _encode_numbers(kind: str, numbers: Any) -> _Bytes:
-    if isinstance(numbers, (bytes, bytearray, memoryview)):
+    if isinstance(numbers, _BUFFERS):
         return numbers
     if kind == "double":
         return struct.pack(f"<{len(numbers)}d", *numbers)
@@ -267,12 +288,16 @@ def _validate(message: str, data: _Bytes, depth: int = 0) -> None:
             _unpack_numbers(field, value)
 
 
+def _is_serialized(source: Any) -> bool:
+    return hasattr(source, "SerializeToString") or isinstance(source, _BUFFERS)
+
+
 def _serialized(message: str, source: Any) -> bytes:
     """Return the checked bytes of a message that was built elsewhere."""
     if hasattr(source, "SerializeToString"):
         source = source.SerializeToString()
     wanted = f"a serialized {message} or an object with SerializeToString()"
-    data = bytes(_expect(source, (bytes, bytearray, memoryview), wanted))
+    data = bytes(_expect(source, _BUFFERS, wanted))
     _validate(message, memoryview(data))
     return data
 
@@ -609,7 +634,7 @@ def _array(value: Any, depth: int = 0) -> Array:
     if _is_a(value, "PIL.Image", "Image"):
         image = value if value.mode in ("L", "RGB", "RGBA") else value.convert("RGBA")
         return Array((image.height, image.width, len(image.mode)), "uint8", image.tobytes())
-    if isinstance(value, (bytes, bytearray, memoryview, _typed_array)):
+    if isinstance(value, (*_BUFFERS, _typed_array)):
         return _from_buffer(memoryview(value))
     if hasattr(value, "__array__") and _loaded("numpy"):
         return _from_numpy(_loaded("numpy").asanyarray(value), depth)
@@ -1346,6 +1371,170 @@ def _projector_config(earlier: str, name: str, entry: str) -> bytes:
     return f"{kept.rstrip()}\n{entry}".lstrip().encode("utf-8")
 
 
+# ==== Graphs and run metadata ====
+
+
+class Node(NamedTuple):
+    """A graph node. Slashes in `name` make scopes; input "n:1" is output 1 of n, "^n" a control
+    edge. `shapes` has one shape per output, with None or -1 for what is unknown."""
+
+    name: str
+    op: str = ""
+    inputs: Sequence[str] = ()
+    shapes: Sequence[Optional[Sequence[Optional[int]]]] = ()
+    device: str = ""
+    attrs: Optional[Mapping[str, Any]] = None
+
+
+def _attr_value(value: Any) -> Dict[str, Any]:
+    many = isinstance(value, (list, tuple))
+    items = value if many else [value]
+    field = next((name for name, types in (("b", {bool}), ("i", {int}), ("f", {int, float}))
+                  if set(map(type, items)) <= types), "s")
+    if field == "s":
+        items = [item if isinstance(item, bytes) else str(item).encode("utf-8") for item in items]
+    return dict(list={field: items}) if many else {field: items[0]}
+
+
+def _node_def(node: Node) -> bytes:
+    name = _expect(_expect(node, Node, "a Node").name, str, "a str for a node's name")
+    with _about(f"node {name!r}"):
+        attrs = {key: _attr_value(value) for key, value in _plain(node.attrs or {}).items()}
+        shapes = [dict(unknown_rank=True) if s is None else _shape(s) for s in node.shapes]
+        if shapes:
+            attrs["_output_shapes"] = dict(list=dict(shape=shapes))
+        return _encode("NodeDef", dict(name=name, op=node.op, input=node.inputs, device=node.device,
+                                       attr=[dict(key=k, value=v) for k, v in attrs.items()]))
+
+
+def _graph_def(model: Any) -> bytes:
+    model = model.as_graph_def() if hasattr(model, "as_graph_def") else model
+    if not _is_serialized(model):
+        nodes = list(_expect(model, Iterable, "Nodes, a GraphDef or a torch module"))
+        model = _encode("GraphDef", dict(node=[_node_def(node) for node in nodes]))
+        _refuse_duplicates(node.name for node in nodes)  # the page would merge them
+    data = _serialized("GraphDef", model)
+    if not _peek("GraphDef", data):
+        raise ValueError("expected at least one node")
+    return data
+
+
+def _trace(model: Any, example: Any, strict: bool) -> Any:
+    """Trace a torch module in eval mode, then put back its modes, buffers and the CPU's RNG."""
+    torch, modules = _loaded("torch"), list(model.modules())
+    if example is None:
+        raise TypeError("a torch module needs input_to_model, an example input")
+    modes = [module.training for module in modules]
+    buffers = [(module, name, buffer, buffer.detach().clone())
+               for module in modules for name, buffer in module.named_buffers(recurse=False)]
+    try:
+        with torch.random.fork_rng(devices=[]), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r".*torch\.jit\.trace.*deprecated")
+            return torch.jit.trace(model.eval(), example, strict=strict, check_trace=False)
+    finally:
+        for module, mode in zip(modules, modes):
+            module.training = mode
+        for module, name, buffer, saved in buffers:
+            buffer.data.copy_(saved)
+            setattr(module, name, buffer)
+
+
+def _traced_nodes(traced: Any) -> Iterator[Node]:
+    """Scopes read as in torch's writer, Net/Linear[fc]. Constants become attributes."""
+    graph, scopes = traced.inlined_graph, {"__module": traced.original_name}
+    for path, module in list(traced.named_modules(prefix="__module"))[1:]:
+        parent, _, name = path.rpartition(".")
+        scopes[path] = f"{scopes[parent]}/{module.original_name}[{name}]"
+    root, *arguments = graph.inputs()
+    owners, sources, constants, parameters = {root: ("__module", traced)}, {}, {}, {}
+
+    def shapes(values: Iterable[Any]) -> List[Any]:
+        return [value.type().sizes() if value.isCompleteTensor() else None for value in values]
+
+    for value in arguments:
+        sources[value] = f"input/{value.debugName()}"
+        yield Node(sources[value], "Input", (), shapes([value]))
+    for number, op in enumerate(graph.nodes()):
+        inputs, outputs = list(op.inputs()), list(op.outputs())
+        if op.kind() == "prim::GetAttr":
+            (path, owner), name = owners[inputs[0]], op.s("name")
+            member = getattr(owner, name)
+            owners[outputs[0]] = f"{path}.{name}", member
+            if hasattr(member, "shape"):  # a module that is called twice fetches it twice
+                name = sources[outputs[0]] = f"{scopes[path]}/{name}"
+                parameters[name] = Node(name, "Parameter", (), [member.shape])
+        elif op.kind() == "prim::Constant":
+            constants[outputs[0]] = shapes(outputs)[0] or outputs[0].toIValue()
+        elif op.kind() == "prim::ListConstruct" and all(value in constants for value in inputs):
+            constants[outputs[0]] = [constants[value] for value in inputs]
+        else:
+            scope = scopes.get(op.scopeName().rpartition("/")[2], traced.original_name)
+            name = f"{scope}/{op.kind().partition('::')[2]}.{number}"
+            sources.update((v, f"{name}:{i}" if i else name) for i, v in enumerate(outputs))
+            attrs = {f"arg{i}": constants[v] for i, v in enumerate(inputs) if v in constants}
+            edges = [sources[value] for value in inputs if value in sources]
+            yield Node(name, op.kind(), edges, shapes(outputs), attrs=attrs)
+    yield from parameters.values()
+    for number, value in enumerate(graph.outputs(), 1):
+        edges = [sources[value]] if value in sources else []
+        yield Node(f"output/output.{number}", "Output", edges, shapes([value]))
+
+
+def _device_name(device: str) -> str:
+    """The Graphs page ignores a device unless its name ends in device:<kind>:<number>."""
+    whole = re.match(r".*device:[^:]+:\d+", device)
+    kind, _, number = device.rpartition("/")[2].replace("device:", "").partition(":")
+    return whole[0] if whole else f"/device:{kind.upper() or 'CPU'}:{int(number or 0)}"
+
+
+def _run_metadata(source: Any) -> bytes:
+    if _is_serialized(source):
+        return _serialized("RunMetadata", source)
+    nodes = [dict(_expect(node, Mapping, "a dict for each node")) for node in source]
+    starts = [int(node.get("all_start_micros") or 0) for node in nodes]
+    # A start of 0 hides a node's time, so times are shifted past it. A scope's time is the span of
+    # its nodes, so those with no start go end to end in order of name, which makes it their sum.
+    shift, clock = max(1 - min(starts, default=1), 0), max(starts, default=0)
+    devices: Dict[str, List[bytes]] = {}
+    for node in sorted(nodes, key=lambda node: str(node.get("node_name"))):
+        if node.get("all_start_micros") is None:
+            node["all_start_micros"], clock = clock, clock + int(node.get("all_end_rel_micros", 0))
+    for node in nodes:
+        with _about(f"node {_expect(node.get('node_name'), str, 'a str for node_name')!r}"):
+            node["all_start_micros"] = int(node["all_start_micros"]) + shift
+            node["output"] = [dict(output) for output in node.get("output") or ()]
+            for output in node["output"]:  # one with no shape makes the page drop all figures
+                output["tensor_description"] = {"shape": {}, **output.get("tensor_description", {})}
+            device = _device_name(str(node.pop("device", None) or ""))
+            devices.setdefault(device, []).append(_encode("NodeExecStats", node))
+    stats = [dict(device=device, node_stats=encoded) for device, encoded in devices.items()]
+    return _encode("RunMetadata", dict(step_stats=dict(dev_stats=stats)))
+
+
+def node_stats_from_span(span: Mapping[str, Any]) -> Dict[str, Any]:
+    """Turn one span of a Jaeger JSON trace into a dict for Writer.add_run_metadata.
+
+    The tags `output` and `memory` hold JSON lists. One that is malformed raises ValueError.
+    """
+    import json
+
+    try:
+        tags = {tag["key"]: tag.get("value") for tag in span.get("tags") or ()}
+        stats = dict(node_name=span["operationName"], all_start_micros=span["startTime"],
+                     all_end_rel_micros=span["duration"], device=tags.get("device") or "")
+    except (AttributeError, KeyError, TypeError) as error:
+        raise ValueError(f"not a Jaeger span, for {error!r}: {span!r:.200}") from error
+    for key in "output", "memory":
+        text = str(tags.get(key) or "").strip() or "null"
+        with _about(f"span {stats['node_name']!r}, tag {key!r}", ValueError):
+            if text.partition('"')[0].endswith("\\"):  # its quotes are escaped
+                text = json.loads(f'"{text}"', strict=False)
+            stats[key] = json.loads(text)
+            _encode("NodeExecStats", {key: stats[key]})
+            stats[key] = stats[key] or []
+    return stats
+
+
 # ==== Writer ====
 
 _SESSION_START, _SESSION_CHECKPOINT = 1, 3  # SessionLog.status
@@ -1646,6 +1835,23 @@ class Writer:
                     later = step is not None and step > run._tag(tag).step
                     run._log(tag, scalar, step if later else None, None)
 
+    def add_graph(self, model: Any, input_to_model: Any = None, verbose: bool = False,
+                  use_strict_trace: bool = True) -> None:
+        """Log Nodes, a GraphDef (bytes or object), or a torch module with its example input."""
+        with _about("graph"):
+            if _is_a(model, "torch.nn", "Module"):
+                model = list(_traced_nodes(_trace(model, input_to_model, use_strict_trace)))
+                if verbose:
+                    print(*model, sep="\n")
+            self._append(_encode("Event", dict(graph_def=_graph_def(model))), None, None)
+
+    def add_run_metadata(self, run_metadata: Any, tag: str,
+                         global_step: Optional[int] = None) -> None:
+        """Log time and memory per graph node: a RunMetadata, or dicts keyed like NodeExecStats."""
+        with _about_tag(tag):
+            tagged = dict(tag=tag, run_metadata=_run_metadata(run_metadata))
+            self._append(_encode("Event", dict(tagged_run_metadata=tagged)), global_step, None)
+
     def add_summary(self, summary: Any, global_step: Optional[int] = None,
                     walltime: Optional[float] = None) -> None:
         """Log a Summary: its bytes, or an object with SerializeToString()."""
@@ -1758,3 +1964,302 @@ class Writer:
 
 
 SummaryWriter = Writer
+
+
+# ==== Weights ====
+
+_MAX_HEADER = 100_000_000  # bytes; the safetensors package has the same limit
+
+
+def _suffix(path: str, *known: str) -> str:
+    suffix = os.path.splitext(path)[1].lower()
+    if suffix not in known:
+        raise ValueError(f"expected a name that ends in {' or '.join(known)}")
+    return suffix
+
+
+def _one_line(text: str, unsafe: str = "") -> bytes:
+    """Percent-encode what could break a line, and the characters in `unsafe`."""
+    return b"".join(c.encode("utf-8") if c.isprintable() and c not in unsafe
+                    else b"".join(b"%%%02x" % byte for byte in c.encode("utf-8")) for c in text)
+
+
+def _weights_file(path: str, arrays: Mapping[str, Any], prefix: str = "",
+                  metadata: Optional[Mapping[str, Any]] = None) -> Iterable[_Bytes]:
+    """Check every array now, and return the file's chunks, to be made one array at a time."""
+    suffix = _suffix(path, ".safetensors", ".json", ".txt")
+    if metadata and suffix != ".safetensors":
+        raise ValueError("only .safetensors files hold metadata")
+    sources, layouts = {}, {}
+    for name, value in _expect(arrays, Mapping, "a mapping of names to arrays").items():
+        if _expect(name, str, "a str for each name").startswith(prefix):
+            with _about(f"array {name!r}"):
+                array = _array(value)
+                if not _DTYPES[array.dtype].safetensors or suffix != ".safetensors":
+                    _real(array)
+                sources[name] = value if hasattr(value, "shape") else array  # hold no copies
+                layouts[name] = array.dtype, array.shape, len(array._data)
+                del array
+    if suffix == ".safetensors":
+        order = sorted(layouts, key=lambda name: -_DTYPES[layouts[name][0]].size)  # keeps alignment
+        header = _safetensors_header(layouts, order, metadata)
+        return itertools.chain([header], (_array(sources[name])._data for name in order))
+    return _json_chunks(sources) if suffix == ".json" else _text_chunks(sources)
+
+
+def _safetensors_header(layouts: Mapping[str, Any], order: List[str], metadata: Any) -> bytes:
+    """The format: https://github.com/huggingface/safetensors#format"""
+    import json
+
+    header, end = dict.fromkeys(layouts), 0
+    if "__metadata__" in header:
+        raise ValueError("the name '__metadata__' is reserved")
+    for name in order:
+        dtype, shape, size = layouts[name]
+        header[name] = dict(dtype=_DTYPES[dtype].safetensors, shape=shape,
+                            data_offsets=[end, end + size])
+        end += size
+    if metadata:
+        header["__metadata__"] = {str(key): str(value) for key, value in dict(metadata).items()}
+    text = json.dumps(header, separators=(",", ":"), ensure_ascii=False).encode("utf-8")
+    if len(text) > _MAX_HEADER:
+        raise ValueError(f"a header of {len(text)} bytes is past the limit of {_MAX_HEADER}")
+    return struct.pack("<Q", len(text) + -len(text) % 8) + text + b" " * (-len(text) % 8)
+
+
+def _json_chunks(sources: Mapping[str, Any]) -> Iterator[bytes]:
+    import base64
+    import json
+
+    yield b"{"
+    for i, (name, value) in enumerate(sources.items()):
+        array = _cast(_array(value), "float32")
+        entry = dict(shape=array.shape, data=base64.b64encode(array._data).decode("ascii"))
+        yield f"{',' if i else ''}\n  {json.dumps(name)}: {json.dumps(entry)}".encode("ascii")
+    yield b"\n}\n"
+
+
+def _text_chunks(sources: Mapping[str, Any]) -> Iterator[bytes]:
+    for name, value in sources.items():
+        array = _array(value)
+        yield (_one_line(name, " %") or b"%") + b"".join(b" %d" % n for n in array.shape) + b"\n"
+        yield from _rows_as_text(array, " ")
+
+
+def save_weights(path: _Path, arrays: Mapping[str, Any], *, prefix: str = "",
+                 metadata: Optional[Mapping[str, Any]] = None) -> None:
+    """Atomically save the arrays whose names start with `prefix`.
+
+    The suffix picks the format: .safetensors keeps dtypes and `metadata` (as text), .json is
+    deeplearn.js's float32, and .txt is an export for programs in other languages.
+    """
+    path = os.fsdecode(path)
+    with _about(path):
+        _replace_file(path, _weights_file(path, arrays, prefix, metadata))
+
+
+def _json_object(data: bytes) -> Dict[str, Any]:
+    import json
+
+    def build(pairs: List[Tuple[str, Any]]) -> Dict[str, Any]:
+        _refuse_duplicates(key for key, _ in pairs)
+        return dict(pairs)
+
+    with _about("cut off, or not a JSON object"):
+        return dict(_expect(json.loads(data, object_pairs_hook=build), dict, "an object"))
+
+
+def _sizes(entry: Any, key: str) -> List[int]:
+    sizes = _expect(entry, dict, "an object").get(key)
+    if not isinstance(sizes, list) or len(sizes) > _MAX_DEPTH or not all(
+            type(size) is int and 0 <= size < 2**64 for size in sizes):
+        raise ValueError(f"expected a list of sizes for {key}, got {sizes!r:.80}")
+    return sizes
+
+
+def _read_header(file: IO[bytes]) -> Tuple[Dict[str, Any], Dict[str, Any]]:
+    """Check a safetensors file; return its metadata, and each array's shape, dtype and place."""
+    start, size = 8 + int.from_bytes(file.read(8), "little"), os.fstat(file.fileno()).st_size
+    if start > min(size, 8 + _MAX_HEADER):
+        raise ValueError(f"cut off, or not safetensors: its header claims {start} bytes of {size}")
+    header, index = _json_object(file.read(start - 8)), {}
+    metadata = _expect(header.pop("__metadata__", None) or {}, dict, "an object for metadata")
+    dtypes = {dtype.safetensors: name for name, dtype in _DTYPES.items() if dtype.safetensors}
+    for name, entry in header.items():
+        with _about(f"array {name!r}"):
+            shape, (begin, end) = _sizes(entry, "shape"), _sizes(entry, "data_offsets")
+            dtype = dtypes.get(entry.get("dtype"))
+            if dtype is None:
+                raise ValueError(f"unsupported dtype {entry.get('dtype')!r:.80}")
+            if end - begin != _product(shape) * _DTYPES[dtype].size:
+                raise ValueError(f"shape {shape} of {dtype} does not match its {end - begin} bytes")
+            index[name] = start + begin, start + end, shape, dtype
+    for begin, end, _, _ in sorted(index.values()):
+        if begin != start:
+            raise ValueError(f"its arrays overlap or leave a gap at byte {start}")
+        start = end
+    if start != size:
+        raise ValueError(f"cut off or added to: its header claims {start} bytes of {size}")
+    return metadata, index
+
+
+def _read_array(file: io.BufferedReader, begin: int, end: int, shape: _Shape, dtype: str) -> Array:
+    data = bytearray(end - begin)
+    file.seek(begin)
+    if file.readinto(data) != len(data):
+        raise ValueError("it was cut off while being read")
+    return Array(shape, dtype, data)
+
+
+def _json_array(entry: Any) -> Array:
+    import base64
+
+    shape = _sizes(entry, "shape")
+    text = "".join(_expect(entry.get("data"), str, "base64 text for data").split())
+    # tab64, their encoder, turns up to two trailing "A" into "=" even where they are data.
+    data = base64.b64decode(text[:-2] + text[-2:].replace("=", "A"), validate=True)
+    if not 0 <= len(data) - 4 * _product(shape) < 3:
+        raise ValueError(f"shape {shape} does not match its {len(data) // 4} numbers")
+    return Array(shape, "float32", bytearray(data[: 4 * _product(shape)]))
+
+
+def load_weights(path: _Path, names: Optional[Iterable[str]] = None) -> Dict[str, Array]:
+    """Load a .safetensors or .json file, or only `names` from it.
+
+    A damaged or foreign file raises ValueError, and a missing name KeyError.
+    """
+    path, arrays = os.fsdecode(path), {}
+    with _about(path, ValueError), open(path, "rb") as file:
+        is_json = _suffix(path, ".safetensors", ".json") == ".json"
+        index = _json_object(file.read()) if is_json else _read_header(file)[1]
+        for name in index if names is None else [names] if isinstance(names, str) else names:
+            if name not in index:
+                raise KeyError(f"{path}: no array is named {name!r}")
+            with _about(f"array {name!r}"):
+                entry = index[name]
+                arrays[name] = _json_array(entry) if is_json else _read_array(file, *entry)
+    return arrays
+
+
+# ==== Checkpoints ====
+
+
+class Checkpoint(NamedTuple):
+    """What Checkpoints.restore returns. `cost` is the test cost."""
+
+    step: int
+    cost: float
+    weights: Dict[str, Array]
+
+
+class Checkpoints:
+    """Keeps the weights with the best test cost in `directory`, and a log of all costs.
+
+    `mode` says whether "min" or "max" is best. No save happens in the first `skip` updates, nor in
+    the `skip` updates after a save. `keep` bounds the checkpoints kept. Every `snapshot_every`
+    steps the weights are exported as text. `info`, a mapping or text, heads costs.txt.
+    """
+
+    def __init__(self, directory: _Path, *, skip: int = 0, mode: str = "min",
+                 keep: Optional[int] = None, snapshot_every: Optional[int] = None,
+                 info: Any = None, writer: Optional[Writer] = None) -> None:
+        if mode not in ("min", "max"):
+            raise ValueError(f"mode must be 'min' or 'max', got {mode!r}")
+        counts = dict(skip=skip or None, keep=keep, snapshot_every=snapshot_every)
+        for name, value in counts.items():
+            if value is not None and not 0 < _number(value) == int(value):
+                raise ValueError(f"{name} must be a positive integer, got {value!r}")
+        lines = ([f"{key}: {value}" for key, value in _plain(info).items()]
+                 if isinstance(info, Mapping) else str(info or "").splitlines())
+        lines.append("step train_cost test_cost")
+        self._heading = b"".join(b"# " + _one_line(line) + b"\n" for line in lines)
+        self.directory = os.path.abspath(os.fsdecode(directory))
+        self._mode, self._sign = mode, 1 if mode == "min" else -1
+        self._skip = self._to_skip = int(skip or 0)
+        self._keep, self._snapshot_every, self._writer = int(keep or 0), snapshot_every, writer
+        os.makedirs(self.directory, exist_ok=True)
+        self._best = min([score for score, _ in self._scan()], default=math.inf)
+
+    def update(self, step: int, weights: Mapping[str, Any], train_cost: Any,
+               test_cost: Any = None) -> Optional[str]:
+        """Log the costs, and save `weights` if the test cost is the best. Return the path if so."""
+        with _about(f"checkpoint at step {step!r}"):
+            step, costs = _int64(step), {"cost/train": train_cost, "cost/test": test_cost}
+            costs = _numbers_by_name({tag: cost for tag, cost in costs.items() if cost is not None})
+            train, test = [costs.get(tag, math.nan) for tag in ("cost/train", "cost/test")]
+            files, best = {}, None
+            if not self._to_skip and self._sign * test < self._best:
+                number = max([0] + self._numbers()) + 1
+                best = self._path(number)
+                about = dict(tfevents_lite=1, number=number, step=step, cost=test, mode=self._mode)
+                files[best] = _weights_file(best, weights, metadata=about)
+            if self._snapshot_every and step % self._snapshot_every == 0:
+                path = os.path.join(self.directory, f"network-{step}.txt")
+                files[path] = _weights_file(path, weights)
+        self._append_line(f"{step} {train!r} {test!r}\n".encode("ascii"))
+        for tag, cost in costs.items():
+            if self._writer:
+                self._writer.add_scalar(tag, cost, step)
+        for path, chunks in files.items():
+            _replace_file(path, chunks)
+            if path == best:
+                self._best = self._sign * test
+                self._tidy(step, path)
+        self._to_skip = self._skip if best else max(self._to_skip - 1, 0)
+        return best
+
+    def restore(self, path: Optional[_Path] = None) -> Optional[Checkpoint]:
+        """Load the checkpoint at `path`, or else the best; None if the folder has none."""
+        for each in [os.fsdecode(path)] if path else [best for _, best in self._scan()[:1]]:
+            about = self._describe(each)
+            return Checkpoint(about["step"], about["cost"], load_weights(each))
+        return None
+
+    def _path(self, number: int) -> str:
+        return os.path.join(self.directory, f"ckpt-{number}.safetensors")
+
+    def _numbers(self) -> List[int]:
+        names = "/".join(["", *os.listdir(self.directory), ""])
+        return [int(n) for n in re.findall(r"/ckpt-([1-9][0-9]*)\.safetensors(?=/)", names)]
+
+    @staticmethod
+    def _describe(path: str) -> Dict[str, Any]:
+        with _about(path, ValueError), open(path, "rb") as file:
+            about = _read_header(file)[0]
+            if not {"tfevents_lite", "number", "step", "cost", "mode"} <= set(about):
+                raise ValueError("Checkpoints did not write it; use load_weights")
+            return dict(about, step=int(about["step"]), cost=float(about["cost"]))
+
+    def _scan(self) -> List[Tuple[float, str]]:
+        """Return the score and path of each whole checkpoint that we wrote, best first."""
+        saved = []
+        for number in self._numbers():
+            try:
+                about = self._describe(self._path(number))
+            except (OSError, ValueError) as error:
+                _warn(f"passing over {error}")
+                continue
+            if about["mode"] != self._mode:
+                raise ValueError(f"{self._path(number)} was saved with mode {about['mode']!r}")
+            if about["number"] == str(number):  # else it is somebody's copy
+                saved.append((self._sign * about["cost"], self._path(number)))
+        return sorted(saved)
+
+    def _append_line(self, line: bytes) -> None:
+        with open(os.path.join(self.directory, "costs.txt"), "a+b") as file:
+            file.seek(max(file.tell() - 1, 0))
+            last = file.read(1)  # not a line's end, if the disk was full
+            file.write({b"": self._heading, b"\n": b""}.get(last, b"\n") + line)
+
+    def _tidy(self, step: int, path: str) -> None:
+        """After a save: announce it, then remove old checkpoints and what killed saves left."""
+        if self._writer:
+            path = os.fsencode(path).decode("utf-8", "replace")
+            log = dict(status=_SESSION_CHECKPOINT, checkpoint_path=path)
+            self._writer.add_event(_encode("Event", dict(step=step, session_log=log)))
+        stale = [os.path.join(self.directory, name) for name in os.listdir(self.directory)
+                 if re.fullmatch(r"\.(ckpt|network)--?\d+\.\w+\.[0-9a-f]{8}\.tmp", name)]
+        if self._keep:
+            stale += [old for _, old in self._scan()[self._keep :]]
+        for old in stale:
+            os.remove(old)

@@ -1,6 +1,7 @@
+import resource
 import subprocess
 import sys
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -71,3 +72,19 @@ def example(tmp_path_factory, run_example):
     """The log folder and the output of one run of the example."""
     folder = tmp_path_factory.mktemp("example")
     return folder, run_example(folder / "lj")
+
+
+@pytest.fixture
+def full_disk():
+    """A context in which no file can grow past 100 kB."""
+
+    @contextmanager
+    def limited():
+        limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+        try:
+            yield
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    return limited

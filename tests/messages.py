@@ -2,7 +2,9 @@
 
 from google.protobuf.descriptor import FieldDescriptor as F
 from hypothesis import strategies as st
+from tensorboard.compat.proto.config_pb2 import RunMetadata
 from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.graph_pb2 import GraphDef
 from tensorboard.plugins.custom_scalar.layout_pb2 import Layout
 from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 from tensorboard.plugins.mesh.plugin_data_pb2 import MeshPluginData
@@ -10,6 +12,8 @@ from tensorboard.plugins.pr_curve.plugin_data_pb2 import PrCurvePluginData
 
 ROOTS = {
     "Event": Event,
+    "GraphDef": GraphDef,
+    "RunMetadata": RunMetadata,
     "HParamsPluginData": HParamsPluginData,
     "Layout": Layout,
     "MeshPluginData": MeshPluginData,

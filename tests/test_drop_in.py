@@ -12,7 +12,7 @@ from tbserve import serve
 
 import tfevents_lite
 
-LEFT_OUT = {"add_onnx_graph", "add_image_with_boxes", "add_graph"}
+LEFT_OUT = {"add_onnx_graph", "add_image_with_boxes"}
 RUNS = "theirs", "ours"
 
 
@@ -65,7 +65,7 @@ def script(torch, w):
     w.add_audio("float32", torch.rand(1, 4000) * 2 - 1, 0, 8000)
     w.add_audio("float64", np.sin(np.arange(4000.0)), 0)
     faces, colors = torch.tensor([[[0, 1, 2]]]), torch.randint(256, (1, 4, 3))
-    w.add_mesh("mesh", torch.rand(1, 4, 3), colors, faces, {"camera": {"fov": 50}}, 0, 5.0)
+    w.add_mesh("mesh", torch.rand(1, 4, 3), colors, faces, {"camera": {"cls": "PerspectiveCamera"}}, 0, 5.0)
     w.add_tensor("tensor", torch.rand(2, 3), 0)
     w.add_custom_scalars(
         {"c": {"m": ["Multiline", ["loss", "new"]], "e": ["Margin", ["loss", "new", "new"]]}}
