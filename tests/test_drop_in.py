@@ -65,7 +65,9 @@ def script(torch, w):
     w.add_audio("float32", torch.rand(1, 4000) * 2 - 1, 0, 8000)
     w.add_audio("float64", np.sin(np.arange(4000.0)), 0)
     faces, colors = torch.tensor([[[0, 1, 2]]]), torch.randint(256, (1, 4, 3))
-    w.add_mesh("mesh", torch.rand(1, 4, 3), colors, faces, {"camera": {"cls": "PerspectiveCamera"}}, 0, 5.0)
+    w.add_mesh(
+        "mesh", torch.rand(1, 4, 3), colors, faces, {"camera": {"cls": "PerspectiveCamera"}}, 0, 5.0
+    )
     w.add_tensor("tensor", torch.rand(2, 3), 0)
     w.add_custom_scalars(
         {"c": {"m": ["Multiline", ["loss", "new"]], "e": ["Margin", ["loss", "new", "new"]]}}

@@ -12,7 +12,7 @@ from judges import ROOT, points
 
 import tfevents_lite
 
-MODULES = ["tfevents_lite.py"]
+MODULES = ["tfevents_lite.py", "proto_wire.py"]
 SCRIPT = r"""
 import pickle
 from pkg.tb import SummaryWriter
@@ -33,8 +33,20 @@ def test_renamed_inside_a_package(version, tmp_path):
     assert points(tmp_path / "run" / "é_ü", "é") == [(0, 2)]
 
 
-def test_only_the_standard_library_is_imported():
-    source = (ROOT / "tfevents_lite.py").read_text(encoding="ascii")
+@pytest.mark.parametrize("version", CPYTHONS)
+def test_the_reader_inside_a_package_and_as_a_script(version, tmp_path, example):
+    (tmp_path / "pkg").mkdir()
+    for name in MODULES:
+        shutil.copy(ROOT / name, tmp_path / "pkg")
+    for how in ["-m", "pkg.proto_wire"], ["pkg/proto_wire.py"]:
+        assert "cost/test" in run_bare(find(version), *how, "summary", example[0], cwd=tmp_path)
+
+
+@pytest.mark.parametrize(
+    "name, siblings", [(MODULES[0], set()), (MODULES[1], {".", "tfevents_lite"})]
+)
+def test_only_the_standard_library_is_imported(name, siblings):
+    source = (ROOT / name).read_text(encoding="ascii")
     imported = set()
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
@@ -42,7 +54,7 @@ def test_only_the_standard_library_is_imported():
         elif isinstance(node, ast.ImportFrom):
             imported.add("." * node.level + (node.module or ""))
     assert "struct" in imported
-    assert imported <= sys.stdlib_module_names - {
+    assert imported - siblings <= sys.stdlib_module_names - {
         "ctypes",
         "atexit",
         "signal",
@@ -84,3 +96,5 @@ def test_installed_outside_the_checkout(source, tmp_path):
     script = "import tfevents_lite as t; t.Writer('run').add_scalar('a', 2); print(t.__file__)"
     assert run(sys.executable, "-S", "-c", script, **outside).stdout.startswith(str(site))
     assert points(tmp_path / "run", "a") == [(0, 2)]
+    printed = run(site / "bin" / "tfevents-lite", "scalars", "run", **outside).stdout
+    assert printed.splitlines()[1].endswith(",2.0")

@@ -1,0 +1,146 @@
+"""tfevents-lite, as a shell user meets it."""
+
+import base64
+import csv
+import itertools
+import json
+import math
+import os
+import subprocess
+import sys
+
+import pytest
+from judges import DATA, ROOT, files
+from tensorboard.compat.proto.config_pb2 import RunMetadata
+
+import proto_wire
+import tfevents_lite
+
+COMMAND = [sys.executable, "-S", "-W", "error", str(ROOT / "proto_wire.py")]
+HOSTILE = ["=1+1", " @x", "-a", "\x1b[2J\x9b\u202e", 'a,"b"\nc', "é"]
+
+
+def run(*args, status=0, encoding="utf-8"):
+    env = dict(os.environ, PYTHONIOENCODING=encoding)
+    done = subprocess.run(
+        [*COMMAND, *map(str, args)], capture_output=True, encoding=encoding, env=env
+    )
+    assert done.returncode == status and (status or not done.stderr), done.stderr
+    return done.stdout.splitlines(), done.stderr.splitlines()
+
+
+@pytest.fixture
+def logs(tmp_path):
+    with tfevents_lite.Writer(tmp_path / "a") as writer:
+        for step in range(8):
+            writer.add_scalar("up", step, step + 10, 2.5)
+        writer.add_scalar("lost", math.nan)
+        writer.add_image("picture", [[0]])
+    with tfevents_lite.Writer(tmp_path / "=\x1b") as writer:
+        for tag in HOSTILE:
+            writer.add_scalar(tag, -1)
+            writer.add_run_metadata([{"node_name": tag}], tag + " stats")
+    return tmp_path
+
+
+@pytest.mark.parametrize("encoding, trend", [("utf-8", "▁▂▃▄▅▆▇█"), ("ascii", "_.-:=+*#")])
+def test_summary(logs, encoding, trend):
+    assert [line.split() for line in run("summary", logs, "--run", "a", encoding=encoding)[0]] == [
+        ["run", "a"],
+        ["tag", "kind", "count", "steps", "last", "min", "max", "trend"],
+        ["lost", "scalars", "1", "0..0", "nan", "nan", "nan"],
+        ["picture", "images", "1", "0..0"],
+        ["up", "scalars", "8", "10..17", "7", "0", "7", trend],
+    ]
+
+
+def test_a_long_curves_trend_keeps_its_shape(writer, tmp_path):
+    for step in range(24 * 64):
+        writer.add_scalar("a", step >= 6 * 64)
+    assert run("summary", tmp_path)[0][-1].endswith(" " + "▁" * 6 + "█" * 18)
+
+
+def test_scalars_with_filters(logs):
+    lines, _ = run("scalars", logs, "--tag", "u?", "--tag", "none")
+    assert lines == ["run,tag,step,wall_time,value"] + [
+        f"a,up,{10 + i},2.5,{i}.0" for i in range(8)
+    ]
+
+
+def test_no_csv_cell_is_a_formula(logs):
+    rows = list(csv.DictReader(run("scalars", logs, "--run", "=*")[0]))
+    tags = ["'=1+1", "' @x", "'-a", r"\x1b[2J\x9b\u202e", r'a,"b"\nc', "é"]
+    assert [(row["run"], row["tag"], row["value"]) for row in rows] == [
+        (r"'=\x1b", tag, "-1.0") for tag in tags
+    ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "ascii"])
+@pytest.mark.parametrize("command", ["summary", "scalars", "memory", "dump"])
+def test_no_escape_code_reaches_the_terminal(logs, command, encoding):
+    lines, _ = run(command, logs, encoding=encoding)
+    assert "[2J" in "".join(lines) and all(line.isprintable() for line in lines)
+
+
+def test_dump_is_strict_json(logs):
+    found = [json.loads(line, parse_constant=pytest.fail) for line in run("dump", logs)[0]]
+    by_tag = {v["tag"]: v for event in found for v in event.get("summary", {}).get("value", ())}
+    assert len(found) == 24 and set(HOSTILE) < set(by_tag)
+    assert by_tag["lost"]["simple_value"] == "NaN"
+    assert base64.b64decode(by_tag["picture"]["image"]["encoded_image_string"])[1:4] == b"PNG"
+    assert len(run("dump", logs, "--tag", "up")[0]) == 8
+
+
+def test_memory_lists_tensorflows_26_nodes(writer, tmp_path):
+    data = (DATA / "run_metadata.pb").read_bytes()
+    writer.add_run_metadata(data, "step")
+    bare, logged = (run("memory", path)[0] for path in (DATA / "run_metadata.pb", tmp_path))
+    rows = [line.split() for line in bare[2:]]
+    nodes = RunMetadata.FromString(data).step_stats.dev_stats[0].node_stats
+    assert len(rows) == 26 and [row[0] for row in rows] == [node.node_name for node in nodes]
+    assert ["dense1/MatMul", "825", "[512,128]", *["262144"] * 4, "cpu"] in rows
+    assert logged[1:] == bare[1:]
+    assert "not valid RunMetadata" in run("memory", DATA / "tab64_edges.json", status=1)[1][0]
+
+
+def test_a_cut_off_record_is_mentioned_and_damage_fails(logs):
+    (path,) = files(logs / "a")
+    data = path.read_bytes()
+    assert run("verify", logs)[0] == ["files: 2, damaged: 0, good events: 24"]
+    path.write_bytes(data[:-1])
+    assert "cut off" in run("verify", logs)[0][0]
+    path.write_bytes(data + bytes(16))
+    problem = f"{path}: offset {len(data)}: the length of a record fails its checksum"
+    assert run("verify", logs, status=1) == ([problem, "files: 2, damaged: 1, good events: 24"], [])
+    lines, errors = run("scalars", logs, status=1)
+    assert len(lines) == 16 and errors == [f"tfevents-lite: {problem}"]
+
+
+def test_help_version_and_one_line_errors(tmp_path):
+    assert run("--version")[0] == [f"tfevents-lite {tfevents_lite.__version__}"]
+    assert all(command in "".join(run("--help")[0]) for command in proto_wire._COMMANDS)
+    for args, cause in [
+        (["summary", tmp_path / "missing"], "No such file"),
+        (["verify", tmp_path], "no event files"),
+        (["dump", DATA / "tensorflow", "--run", "v3"], "no event files in such a run"),
+        (["plot", tmp_path], "invalid choice"),
+    ]:
+        lines, (error,) = run(*args, status=2)
+        assert lines == [] and cause in error
+
+
+def test_quiet_on_a_closed_pipe(logs):
+    read, write = os.pipe()
+    os.close(read)
+    done = subprocess.run([*COMMAND, "dump", logs], stdout=write, stderr=subprocess.PIPE)
+    os.close(write)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_progress_only_on_a_terminal(logs, capsys, monkeypatch, terminal):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    monkeypatch.setattr(proto_wire.time, "monotonic", itertools.count(step=5).__next__)
+    assert proto_wire._main(["verify", str(logs)]) == 0
+    shown = capsys.readouterr().err
+    assert ("%" in shown and shown.endswith(" \r")) if terminal else shown == ""
