@@ -328,11 +328,33 @@ def _crc_update(state: int, data: _Bytes) -> int:
     return state
 
 
+def _crc_fold(state: int, data: bytes) -> int:
+    """_crc_update for long data, by a few big-integer operations (after arXiv 2412.16398).
+
+    x^1285 + x^40 + x^38 + x^19 + x^8 + 1 is a multiple of the CRC's polynomial, also with every
+    exponent times a power of two. XORing it onto the data leaves the CRC as it is. So the leading
+    bits can be dropped, and XORed in at five later places, until little is left for the table.
+    """
+    bits, size = int.from_bytes(data, "little") ^ state, 8 * len(data)
+    while size > 1350:
+        unit = 1 << ((size - 32) // 1285).bit_length() - 1
+        cut = min(1245 * unit, size - 1285 * unit) // 8 * 8
+        head = bits & (1 << cut) - 1
+        copies = head ^ head << 2 * unit ^ head << 21 * unit ^ head << 32 * unit ^ head << 40 * unit
+        bits, size = bits >> cut ^ copies << 1245 * unit - cut, size - cut
+    return _crc_update(0, bits.to_bytes(size // 8, "little"))
+
+
 def crc32c(data: _Bytes) -> int:
     """Return the CRC-32C (Castagnoli) of a bytes-like object."""
     if not isinstance(data, bytes):
         data = memoryview(data).tobytes()
-    return _crc_update(0xFFFFFFFF, data) ^ 0xFFFFFFFF
+    if len(data) < 256:
+        return _crc_update(0xFFFFFFFF, data) ^ 0xFFFFFFFF
+    state = _crc_update(0xFFFFFFFF, data[: len(data) % 4])  # a fold needs four bytes or more
+    for start in range(len(data) % 4, len(data), 2**17):  # pieces that stay in the CPU's cache
+        state = _crc_fold(state, data[start : start + 2**17])
+    return state ^ 0xFFFFFFFF
 
 
 def masked_crc32c(data: _Bytes) -> int:
@@ -987,7 +1009,7 @@ def _summary(tag: str, plugin: str = "", content: Optional[bytes] = None, **valu
     if plugin:
         plugin_data = dict(plugin_name=plugin, content=content)
         value["metadata"] = dict(value.get("metadata", {}), plugin_data=plugin_data)
-    return _encode("Summary", dict(value=[dict(value, tag=tag)]))
+    return _encode("Summary", dict(value=[dict(tag=tag, **value)]))
 
 
 def _shape(sizes: Iterable[Optional[int]]) -> Dict[str, Any]:
@@ -1300,6 +1322,97 @@ def _layout_summary(tag: str, layout: Mapping[str, Any]) -> bytes:
     data = _encode("Layout", dict(category=categories))
     tensor = dict(dtype=_DT_STRING, tensor_shape={}, string_val=[data])
     return _summary(tag, "custom_scalars", tensor=tensor)
+
+
+# ==== Scalars, fast ====
+#
+# Fields may come in any order, and a varint may be padded. So every plain scalar of a tag can be
+# the same head followed by a tail of 19 bytes:  value: f32 | 09 time: f64 | 10 step: 5-byte varint
+# The CRC is linear: that of the head and a zero tail, XOR one table entry for each tail byte.
+
+_FAST_STEPS = 2**35  # steps from 0 to here fit in five bytes
+_TAIL_TABLES = list(itertools.accumulate(
+    [_CRC_TABLE] * 19, lambda later, table: [table[crc & 0xFF] ^ crc >> 8 for crc in later]))[::-1]
+_V0, _V1, _V2, _V3, _, _T0, _T1, _T2, _T3, _T4, _T5, _T6, _T7 = _TAIL_TABLES[:13]
+_pack_point, _pack_crc = struct.Struct("<fBd").pack, struct.Struct("<I").pack
+
+
+@functools.lru_cache(maxsize=_MAX_TAGS)
+def _scalar_head(tag: str) -> Tuple[bytes, int]:
+    """Return a tag's record up to the value, and its CRC with all but the field keys zero."""
+    head = _encode("Event", dict(summary=_scalar_summary(tag, 0.0)))[:-4]
+    return _record_header(len(head) + 19) + head, crc32c(head + bytes(4) + b"\x09" + bytes(14))
+
+
+def _padded_varints(steps: int, ones: int = 1) -> int:
+    """Spread the step in each 64-bit lane over five bytes. `ones` has a 1 in each lane."""
+    varints = ones * 0x80808080
+    for i in range(5):
+        varints |= (steps & ones * (0x7F << 7 * i)) << i
+    return varints
+
+
+@functools.lru_cache(maxsize=16)
+def _scalar_step(step: int) -> Tuple[bytes, int]:
+    field = b"\x10" + _padded_varints(step).to_bytes(5, "little")
+    return field, _crc_update(0, field)
+
+
+def _scalar_record(tag: str, value: float, step: int, walltime: float) -> bytes:
+    (head, crc), (step_field, step_crc) = _scalar_head(tag), _scalar_step(step)
+    v0, v1, v2, v3, _, t0, t1, t2, t3, t4, t5, t6, t7 = point = _pack_point(value, 9, walltime)
+    crc ^= (step_crc ^ _V0[v0] ^ _V1[v1] ^ _V2[v2] ^ _V3[v3] ^ _T0[t0] ^ _T1[t1] ^ _T2[t2]
+            ^ _T3[t3] ^ _T4[t4] ^ _T5[t5] ^ _T6[t6] ^ _T7[t7])
+    masked = (crc >> 15 | crc << 17) + _CRC_MASK_DELTA & 0xFFFFFFFF
+    return b"".join((head, point, step_field, _pack_crc(masked)))
+
+
+def _scalar_records(tag: str, values: bytes, steps: bytes, times: bytes) -> bytes:
+    """_scalar_record for packed float32 values, int64 steps and float64 times, by columns.
+
+    The first record is repeated. Each tail byte that varies is then filled in for all records by
+    one strided copy, and bytes.translate looks up what it changes in each byte of their CRCs.
+    """
+    count = len(values) // 4
+    ones = int.from_bytes(struct.pack("<q", 1) * count, "little")
+    varints = _padded_varints(int.from_bytes(steps, "little"), ones).to_bytes(8 * count, "little")
+    columns = [*(values[i::4] for i in range(4)), b"\x09", *(times[i::8] for i in range(8)),
+               b"\x10", *(varints[i::8] for i in range(5))]
+    first = _scalar_head(tag)[0] + bytes(column[0] for column in columns)
+    size, records = len(first) + 4, bytearray((first + bytes(4)) * count)
+    planes, lanes = [0] * 4, bytearray(8 * count)
+    for place, column, table in zip(range(size - 23, size), columns, _TAIL_TABLES):
+        if column != column[:1] * len(column):
+            records[place::size] = column
+            change = struct.pack("<256I", *[crc ^ table[column[0]] for crc in table])
+            for i in range(4):
+                planes[i] ^= int.from_bytes(column.translate(change[i::4]), "little")
+    for i in range(4):
+        lanes[i::8] = planes[i].to_bytes(count, "little")
+    crcs = int.from_bytes(lanes, "little") ^ ones * crc32c(first[12:])
+    masked = ((crcs >> 15 | crcs << 17) & ones * 0xFFFFFFFF) + ones * _CRC_MASK_DELTA
+    lanes[:] = masked.to_bytes(8 * count, "little")
+    for i in range(4):
+        records[size - 4 + i :: size] = lanes[i::8]
+    return bytes(records)
+
+
+def _series(values: Any, steps: Any, times: Any, first_step: int) -> Tuple[Array, Array, Array]:
+    """Return a curve's values as float32, steps as int64 and times as float64."""
+    values = _cast(_array(values), "float32")
+    count = _product(values.shape)
+    steps = _array(range(first_step, first_step + count) if steps is None else steps)
+    if "int" not in steps.dtype or steps.dtype == "uint64":  # a cast might wrap around
+        steps = _pack(steps.shape, "int64", [_int64(step) for step in _unpack(steps)])
+    times = _cast(_array(time.time() if times is None else times), "float64")
+    if len(_sorted_finite(times)) < _product(times.shape):
+        raise ValueError("walltimes must be finite")
+    if not times.shape:
+        times = Array([count], "float64", bytes(times._data) * count)
+    if count not in values.shape or not _product(steps.shape) == _product(times.shape) == count:
+        raise ValueError("expected flat values, steps and walltimes of one length, got shapes "
+                         f"{values.shape}, {steps.shape} and {times.shape}")
+    return values, _cast(steps, "int64"), times
 
 
 # ==== The projector's files ====
@@ -1656,10 +1769,45 @@ class Writer:
                    double_precision: bool = False, *, display_name: str = "",
                    summary_description: str = "") -> None:
         """Log whatever float() takes, or a one-element array, as float32; overflow is infinite."""
+        known = self._tags.get(tag) if type(tag) is str else None
+        if known and known.kind == "scalars" and not (
+                new_style or double_precision or display_name or summary_description):
+            with self._file.lock():
+                try:
+                    step = known.step + 1 if global_step is None else int(global_step)
+                    record = 0 <= step < _FAST_STEPS and _scalar_record(
+                        tag, scalar_value if type(scalar_value) is float else _number(scalar_value),
+                        step, time.time() if walltime is None else _wall_time(walltime))
+                except (TypeError, ValueError, OverflowError):
+                    record = False  # the general path below deals with it, or says why not
+                if record:
+                    self._file.append(record)
+                    known.step = step
+                    return
         with _about_tag(tag):
             summary = _scalar_summary(tag, _number(scalar_value), new_style, double_precision,
                                       display_name, summary_description)
             self._log(tag, summary, global_step, walltime)
+
+    def add_scalar_series(self, tag: str, values: Any, steps: Any = None,
+                          walltimes: Any = None) -> None:
+        """Log a whole curve: the same events as one add_scalar for each value, much sooner."""
+        with _about_tag(tag), self._file.lock():
+            series = _series(values, steps, walltimes, self._tag(tag).step + 1)
+            floats, ints, doubles = [bytes(array._data) for array in series]
+            last, fast = len(floats) // 4 - 1, 0
+            if not any(ints[i::8].translate(None, allowed) for i, allowed in (
+                    (4, bytes(range(8))), (5, b"\0"), (6, b"\0"), (7, b"\0"))):  # _FAST_STEPS
+                for start in range(0, last, 8192):
+                    fast = min(start + 8192, last)
+                    self._file.append(_scalar_records(
+                        tag, floats[4 * start : 4 * fast], ints[8 * start : 8 * fast],
+                        doubles[8 * start : 8 * fast]))
+            for i in range(fast, last + 1):  # at least the last point, which updates the tag
+                self.add_scalar(tag, *struct.unpack("<fqd", floats[4 * i : 4 * i + 4] + ints[
+                    8 * i : 8 * i + 8] + doubles[8 * i : 8 * i + 8]))
+            if not floats:
+                self._log(tag, b"", None, None)
 
     def add_scalars(self, main_tag: str, tag_scalar_dict: Mapping[Any, Any],
                     global_step: Optional[int] = None, walltime: Optional[float] = None) -> None:
