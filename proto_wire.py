@@ -12,10 +12,7 @@ import struct
 import sys
 import time
 import warnings
-from typing import (
-    TYPE_CHECKING, Any, Callable, Dict, Iterable, Iterator, List, NamedTuple, NoReturn, Optional,
-    Sequence, Tuple,
-)
+from typing import TYPE_CHECKING, Any, Callable, Dict, Iterable, Iterator, List, NamedTuple, Optional, Sequence, Tuple
 
 if TYPE_CHECKING or not __package__:
     import tfevents_lite as _lite
@@ -25,6 +22,7 @@ else:
 __all__ = ["DamagedFile", "Point", "read_events", "read_scalars"]
 
 _Message = Dict[str, Any]
+_split, _deeper = _lite._split, _lite._deeper
 
 
 # ==== Decoder ====
@@ -36,16 +34,14 @@ _CONVERTERS: Dict[str, Callable[[Any], Any]] = {
 }
 
 
-def _decode(message: str, data: bytes, found: _Message, depth: int = 0) -> _Message:
+def _decode(message: str, data: bytes, found: _Message, depth: int = 1) -> _Message:
     """Add the fields in `data` to `found`. As in protobuf, a message given twice is merged."""
-    depth = _lite._deeper(depth)
-    for field, raw in _lite._split(message, data):
+    for field, raw in _split(message, data):
         name, convert = field.name, _CONVERTERS.get(field.kind)
         if not field.repeated:
-            found[name] = (convert(raw) if convert
-                           else _decode(field.kind, raw, found.get(name, {}), depth))
+            found[name] = convert(raw) if convert else _decode(field.kind, raw, found.get(name, {}), _deeper(depth))
         elif not convert:
-            found.setdefault(name, []).append(_decode(field.kind, raw, {}, depth))
+            found.setdefault(name, []).append(_decode(field.kind, raw, {}, _deeper(depth)))
         elif field.wire_type == _lite._DELIMITED or isinstance(raw, int):
             found.setdefault(name, []).append(convert(raw))
         else:  # packed; one unpacked float looks the same
@@ -98,9 +94,7 @@ class Point(NamedTuple):
 def _record_size(header: bytes) -> Optional[int]:
     """Return the length in a record's header, or None if it fails its checksum."""
     size = int.from_bytes(header[:8], "little")
-    if size <= _lite._MAX_SIZE:
-        return size if header == _lite._record_header(size) else None  # cached, unlike the CRC
-    return size if _lite.masked_crc32c(header[:8]).to_bytes(4, "little") == header[8:] else None
+    return size if header == _lite._record_header(size) else None
 
 
 class _Reader:
@@ -434,7 +428,7 @@ def _arguments(argv: Optional[Sequence[str]]) -> Any:
     import argparse
 
     class Parser(argparse.ArgumentParser):
-        def error(self, message: str) -> NoReturn:
+        def error(self, message: str) -> Any:
             self.exit(2, f"{self.prog}: {_printable(message)}; see --help\n")
 
     parser = Parser(prog="tfevents-lite", description="Read TensorBoard event files.", epilog=_HELP,

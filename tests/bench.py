@@ -124,12 +124,8 @@ def python(script):
 
 
 def new_process():
-    script = (
-        "import sys, {0} as m; w = m.SummaryWriter(sys.argv[1]); w.add_scalar('a', 1, 0); w.close()"
-    )
-    return compare(
-        *in_turns(*(lambda m=m: seconds(python, script.format(m.__name__)) for m in MODULES))
-    )
+    script = "import sys, {0} as m; w = m.SummaryWriter(sys.argv[1]); w.add_scalar('a', 1, 0); w.close()"
+    return compare(*in_turns(*(lambda m=m: seconds(python, script.format(m.__name__)) for m in MODULES)))
 
 
 def image_size():
@@ -144,9 +140,7 @@ def image_size():
 
 def crc():
     data = RANDOM.bytes(2**20)
-    fast, table = in_turns(
-        lambda: seconds(lite.crc32c, data), lambda: seconds(lite._crc_update, 0, data)
-    )
+    fast, table = in_turns(lambda: seconds(lite.crc32c, data), lambda: seconds(lite._crc_update, 0, data))
     return f"{show(fast)} against {show(table)} for the table loop: {table / fast:.0f}×"
 
 
@@ -163,9 +157,7 @@ print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])"""
     for _, count in itertools.product(range(3), counts):
         runs[count].append(list(map(float, python(script.format(tag=tag, count=count)).split())))
     medians = {count: np.median(found, axis=0) for count, found in runs.items()}
-    return "; ".join(
-        f"{n:,}: {show(t)}, {kib * 1024 / 1e6:.1f} MB" for n, (t, kib) in medians.items()
-    )
+    return "; ".join(f"{n:,}: {show(t)}, {kib * 1024 / 1e6:.1f} MB" for n, (t, kib) in medians.items())
 
 
 def peak_megabytes(work, *args):
@@ -211,28 +203,20 @@ print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])"""
 
 RACES = {
     "`add_scalar`, 10 tags per step": lambda: race(scalars, 5000, our_count=100_000),
-    "`add_scalar_series`, per point, against their `add_scalar`": lambda: race(
-        scalars, 5000, series, len(CURVE)
-    ),
+    "`add_scalar_series`, per point, against their `add_scalar`": lambda: race(scalars, 5000, series, len(CURVE)),
     "`add_histogram`, 1,000 float32": lambda: race(repeat("add_histogram", SMALL), 300),
     "`add_histogram`, 1,000,000 float32": lambda: race(repeat("add_histogram", LARGE), 20),
-    "`add_image`, 512×512 RGB photograph": lambda: race(
-        repeat("add_image", PHOTO, dataformats="HWC"), 5
-    ),
+    "`add_image`, 512×512 RGB photograph": lambda: race(repeat("add_image", PHOTO, dataformats="HWC"), 5),
     "New process: import, one scalar, close": new_process,
     "`add_text`, 1 kB": lambda: race(repeat("add_text", TEXT), 2000),
     "`add_histogram`, list of 1,000": lambda: race_lists("add_histogram", SMALL, 300),
     "`add_histogram`, list of 1,000,000": lambda: race_lists("add_histogram", LARGE, 1),
-    "`add_image`, the photograph as lists": lambda: race_lists(
-        "add_image", PHOTO, 1, dataformats="HWC"
-    ),
+    "`add_image`, the photograph as lists": lambda: race_lists("add_image", PHOTO, 1, dataformats="HWC"),
 }
 FIGURES = {
     "The photograph's event file": image_size,
     "`crc32c` of 1 MiB": crc,
-    "Scalars on 10 tags: per call, peak memory": lambda: growth(
-        "'0123456789'[i % 10]", [200_000, 2_000_000]
-    ),
+    "Scalars on 10 tags: per call, peak memory": lambda: growth("'0123456789'[i % 10]", [200_000, 2_000_000]),
     "A new tag on every call: per call, peak memory": lambda: growth("str(i)", [40_000, 200_000]),
     "`save_weights`, ten NumPy arrays of 40 MB": weights,
     "`read_scalars`, per event": reading,

@@ -60,9 +60,7 @@ def run_example():
 
     def run(folder):
         command = [sys.executable, "-S", "-W", "error", "-m", "docs.example", str(folder)]
-        return subprocess.run(
-            command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True
-        ).stdout
+        return subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
 
     return run
 

@@ -43,8 +43,6 @@ def messages(draw, descriptor, depth=0):
         fields.append(draw(st.sampled_from(deep * 4 + list(oneof.fields))))
     found = {}
     for field in fields if depth < 6 else []:
-        item = (
-            messages(field.message_type, depth + 1) if field.message_type else SCALARS[field.type]
-        )
+        item = messages(field.message_type, depth + 1) if field.message_type else SCALARS[field.type]
         found[field.name] = draw(st.lists(item, max_size=2) if field.is_repeated else item)
     return found

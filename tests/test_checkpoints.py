@@ -87,7 +87,7 @@ def test_keep_deletes_only_what_checkpoints_wrote(tmp_path):
     shutil.copy(tmp_path / "ckpt-1.safetensors", tmp_path / "ckpt-3.safetensors")
     save_weights(tmp_path / "ckpt-4.safetensors", {"w": [0]})
     (tmp_path / "ckpt-5.safetensors").write_text("notes")
-    with pytest.warns(UserWarning, match="passing over .*ckpt-[45]"):
+    with pytest.warns(UserWarning, match="passing over .*ckpt-[245]"):
         checkpoints = Checkpoints(tmp_path, keep=1)
         save_weights(tmp_path / "ckpt-2.safetensors", {"w": [0]})  # replaced behind its back
         feed(checkpoints, [7, 6])
@@ -104,9 +104,7 @@ def test_a_damaged_best_is_named_and_the_next_best_restored(tmp_path):
         checkpoints.restore(tmp_path / "ckpt-2.safetensors")
 
 
-@pytest.mark.parametrize(
-    "options", [{"mode": "best"}, {"keep": 0}, {"skip": -1}, {"snapshot_every": 0.5}]
-)
+@pytest.mark.parametrize("options", [{"mode": "best"}, {"keep": 0}, {"skip": -1}, {"snapshot_every": 0.5}])
 def test_bad_options_are_named(tmp_path, options):
     with pytest.raises(ValueError, match=next(iter(options))):
         Checkpoints(tmp_path, **options)

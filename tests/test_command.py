@@ -22,9 +22,7 @@ HOSTILE = ["=1+1", " @x", "-a", "\x1b[2J\x9b\u202e", 'a,"b"\nc', "é"]
 
 def run(*args, status=0, encoding="utf-8"):
     env = dict(os.environ, PYTHONIOENCODING=encoding)
-    done = subprocess.run(
-        [*COMMAND, *map(str, args)], capture_output=True, encoding=encoding, env=env
-    )
+    done = subprocess.run([*COMMAND, *map(str, args)], capture_output=True, encoding=encoding, env=env)
     assert done.returncode == status and (status or not done.stderr), done.stderr
     return done.stdout.splitlines(), done.stderr.splitlines()
 
@@ -62,17 +60,13 @@ def test_a_long_curves_trend_keeps_its_shape(writer, tmp_path):
 
 def test_scalars_with_filters(logs):
     lines, _ = run("scalars", logs, "--tag", "u?", "--tag", "none")
-    assert lines == ["run,tag,step,wall_time,value"] + [
-        f"a,up,{10 + i},2.5,{i}.0" for i in range(8)
-    ]
+    assert lines == ["run,tag,step,wall_time,value"] + [f"a,up,{10 + i},2.5,{i}.0" for i in range(8)]
 
 
 def test_no_csv_cell_is_a_formula(logs):
     rows = list(csv.DictReader(run("scalars", logs, "--run", "=*")[0]))
     tags = ["'=1+1", "' @x", "'-a", r"\x1b[2J\x9b\u202e", r'a,"b"\nc', "é"]
-    assert [(row["run"], row["tag"], row["value"]) for row in rows] == [
-        (r"'=\x1b", tag, "-1.0") for tag in tags
-    ]
+    assert [(row["run"], row["tag"], row["value"]) for row in rows] == [(r"'=\x1b", tag, "-1.0") for tag in tags]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "ascii"])

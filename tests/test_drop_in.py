@@ -23,10 +23,7 @@ def test_every_signature_starts_with_torchs(torch):
     assert {name for name in names if not hasattr(tfevents_lite.Writer, name)} == LEFT_OUT
     for name in names - LEFT_OUT:
         theirs, ours = (
-            [
-                (p.name, p.kind, p.default)
-                for p in inspect.signature(getattr(c, name)).parameters.values()
-            ]
+            [(p.name, p.kind, p.default) for p in inspect.signature(getattr(c, name)).parameters.values()]
             for c in (SummaryWriter, tfevents_lite.SummaryWriter)
         )
         assert ours[: len(theirs)] == theirs, name
@@ -65,13 +62,9 @@ def script(torch, w):
     w.add_audio("float32", torch.rand(1, 4000) * 2 - 1, 0, 8000)
     w.add_audio("float64", np.sin(np.arange(4000.0)), 0)
     faces, colors = torch.tensor([[[0, 1, 2]]]), torch.randint(256, (1, 4, 3))
-    w.add_mesh(
-        "mesh", torch.rand(1, 4, 3), colors, faces, {"camera": {"cls": "PerspectiveCamera"}}, 0, 5.0
-    )
+    w.add_mesh("mesh", torch.rand(1, 4, 3), colors, faces, {"camera": {"cls": "PerspectiveCamera"}}, 0, 5.0)
     w.add_tensor("tensor", torch.rand(2, 3), 0)
-    w.add_custom_scalars(
-        {"c": {"m": ["Multiline", ["loss", "new"]], "e": ["Margin", ["loss", "new", "new"]]}}
-    )
+    w.add_custom_scalars({"c": {"m": ["Multiline", ["loss", "new"]], "e": ["Margin", ["loss", "new", "new"]]}})
     labels = [[i, f"n{i}"] for i in range(5)]
     w.add_embedding(torch.randn(5, 3), labels, torch.rand(5, 3, 4, 4), 7, "a/b", ["i", "name"])
     w.close()
@@ -140,9 +133,7 @@ def test_same_samples(tb, tag):
 
 def test_same_embedding(tb):
     def get(route):
-        return [
-            tb.get_bytes(f"/data/plugin/projector/{route}", run=r, name="a/b:00007") for r in RUNS
-        ]
+        return [tb.get_bytes(f"/data/plugin/projector/{route}", run=r, name="a/b:00007") for r in RUNS]
 
     for theirs, ours in get("info"), get("tensor"), get("metadata"):
         assert ours and ours == theirs
@@ -156,8 +147,6 @@ def test_meshes_tensors_and_layouts_decode_to_torchs_messages(logs):
 
 
 def test_huge_values_are_served(tb):
-    ((_, _, buckets),) = tb.get_json(
-        "/data/plugin/histograms/histograms", run="diverged", tag="huge"
-    )
+    ((_, _, buckets),) = tb.get_json("/data/plugin/histograms/histograms", run="diverged", tag="huge")
     assert sum(count for *_, count in buckets) == 3
     assert tb.get_json("/data/plugin/distributions/distributions", run="diverged", tag="huge")

@@ -26,16 +26,12 @@ TIMES = st.floats(allow_nan=False, allow_infinity=False)
 @example(2**17 + 4, 0)
 def test_the_folded_crc_equals_the_table(size, seed):
     for data in random.Random(seed).randbytes(size), bytes(size):
-        assert (
-            lite.crc32c(data)
-            == lite._crc_update(0xFFFFFFFF, data) ^ 0xFFFFFFFF
-            == crc32c.crc32c(data)
-        )
+        assert lite.crc32c(data) == lite._crc_update(0xFFFFFFFF, data) ^ 0xFFFFFFFF == crc32c.crc32c(data)
 
 
 @given(st.text(max_size=150), st.floats(width=32), STEPS, TIMES)
 def test_a_fast_scalars_checksums_equal_the_table(tag, value, step, walltime):
-    record = lite._scalar_record(tag, value, step, walltime)
+    record = lite._scalar_record(lite._scalar_head(tag), value, step, walltime)
     assert record == lite._record(record[12:-4])
 
 

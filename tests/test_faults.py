@@ -20,7 +20,7 @@ def test_scenario_holds(name):
     assert problems == []
 
 
-@pytest.mark.parametrize("notice", ["open", "flush", "close", "drop", "log"])
+@pytest.mark.parametrize("notice", ["open", "flush", "close", "drop", "log", "hparams"])
 def test_what_is_logged_after_a_deletion_moves_to_a_new_file(tmp_path, notice):
     writer = Writer(tmp_path / "run")
     writer.add_scalar("before", 1, 0)
@@ -29,6 +29,8 @@ def test_what_is_logged_after_a_deletion_moves_to_a_new_file(tmp_path, notice):
     writer.add_scalar("after", 2, 0)
     if notice == "drop":
         del writer
+    elif notice == "hparams":
+        writer.add_hparams({}, {})
     elif notice == "log":
         time.sleep(1.05)
         writer.add_scalar("later", 3, 0)
@@ -86,9 +88,7 @@ def test_a_short_write_is_completed(writer, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("close", [False, True])
-def test_a_handler_that_logs_in_mid_record_loses_neither_event(
-    writer, tmp_path, monkeypatch, close
-):
+def test_a_handler_that_logs_in_mid_record_loses_neither_event(writer, tmp_path, monkeypatch, close):
     def handler():
         writer.add_scalar("handler", 7, 0)
         if close:

@@ -31,9 +31,7 @@ def shapes(node):
 
 def test_nodes(writer, tmp_path):
     attrs = {"off": False, "n": 0, "rate": 0.5, "name": "é", "sizes": (1, 2), "other": None}
-    writer.add_graph(
-        iter([Node("x"), Node("a/y", "Add", ["x:1", "^x"], [(None, 3), None], "d", attrs)])
-    )
+    writer.add_graph(iter([Node("x"), Node("a/y", "Add", ["x:1", "^x"], [(None, 3), None], "d", attrs)]))
     node = last_graph(tmp_path)["a/y"]
     assert (node.op, node.input, node.device) == ("Add", ["x:1", "^x"], "d")
     assert shapes(node) == [[-1, 3], []] and node.attr["_output_shapes"].list.shape[1].unknown_rank
@@ -169,9 +167,7 @@ def test_jaeger_spans_give_tensorflows_own_figures(writer, tmp_path, escaped):
     )
     assert ours.device == theirs.device and len(ours.node_stats) == 26
     for name in "node_name", "all_start_micros", "all_end_rel_micros", "output", "memory":
-        assert [getattr(n, name) for n in ours.node_stats] == [
-            getattr(n, name) for n in theirs.node_stats
-        ]
+        assert [getattr(n, name) for n in ours.node_stats] == [getattr(n, name) for n in theirs.node_stats]
 
 
 def span(**tags):
@@ -234,17 +230,9 @@ def test_starts_are_never_zero_and_scopes_add_up(writer, tmp_path):
         return [node.all_start_micros for node in last_stats(tmp_path).dev_stats[0].node_stats]
 
     assert starts([{"node_name": "n", "all_start_micros": t} for t in (0, 40)]) == [1, 41]
-    nodes = [
-        {"node_name": n, "all_end_rel_micros": 10, "output": [{}]} for n in ("a/x", "b", "a/y")
-    ]
+    nodes = [{"node_name": n, "all_end_rel_micros": 10, "output": [{}]} for n in ("a/x", "b", "a/y")]
     assert starts(nodes) == [1, 21, 11]
-    assert (
-        last_stats(tmp_path)
-        .dev_stats[0]
-        .node_stats[0]
-        .output[0]
-        .tensor_description.HasField("shape")
-    )
+    assert last_stats(tmp_path).dev_stats[0].node_stats[0].output[0].tensor_description.HasField("shape")
 
 
 def test_both_loaders_serve_graph_and_metadata(writer, tmp_path, fast):

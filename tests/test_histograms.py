@@ -39,9 +39,7 @@ def logged_both_ways(method, *args, **options):
 )
 def test_buckets_equal_torchs(theirs, numbers, bins, max_bins):
     summary, default = theirs
-    expected = summary.make_histogram(
-        np.array(numbers), default if bins == "tensorflow" else bins, max_bins
-    )
+    expected = summary.make_histogram(np.array(numbers), default if bins == "tensorflow" else bins, max_bins)
     for value in logged_both_ways("add_histogram", numbers, bins=bins, max_bins=max_bins):
         for name in "min", "max", "num", "bucket", "bucket_limit":
             assert getattr(value.histo, name) == getattr(expected, name)

@@ -99,13 +99,7 @@ def test_any_event_decodes_as_tensorboard_encoded_it(fields):
 
 def test_unpacked_unknown_and_split_fields():
     unknown = b"\xa0\x06\x01" + b"\xa9\x06" + bytes(8) + b"\xb2\x06\x01x" + b"\xbd\x06" + bytes(4)
-    tensor = (
-        b"\x2d"
-        + struct.pack("<f", 1.5)
-        + b"\x2a\x04"
-        + struct.pack("<f", 2)
-        + b"\x38\x05\x3a\x01\x06"
-    )
+    tensor = b"\x2d" + struct.pack("<f", 1.5) + b"\x2a\x04" + struct.pack("<f", 2) + b"\x38\x05\x3a\x01\x06"
     half = tfevents_lite._encode("Event", dict(summary=dict(value=[dict(tensor=tensor + unknown)])))
     (found,), _ = read_all(frame(half + unknown + half))
     value = {"tensor": {"float_val": [1.5, 2], "int_val": [5, 6]}}

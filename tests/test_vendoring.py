@@ -42,9 +42,7 @@ def test_the_reader_inside_a_package_and_as_a_script(version, tmp_path, example)
         assert "cost/test" in run_bare(find(version), *how, "summary", example[0], cwd=tmp_path)
 
 
-@pytest.mark.parametrize(
-    "name, siblings", [(MODULES[0], set()), (MODULES[1], {".", "tfevents_lite"})]
-)
+@pytest.mark.parametrize("name, siblings", [(MODULES[0], set()), (MODULES[1], {".", "tfevents_lite"})])
 def test_only_the_standard_library_is_imported(name, siblings):
     source = (ROOT / name).read_text(encoding="ascii")
     imported = set()

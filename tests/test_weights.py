@@ -27,9 +27,7 @@ SHAPES = hnp.array_shapes(min_dims=0, max_dims=3, min_side=0, max_side=4)
 @settings(max_examples=20)
 @given(st.data())
 def test_safetensors_reads_ours_and_we_read_its(dtype, data):
-    arrays = data.draw(
-        st.dictionaries(st.text(), hnp.arrays(st.sampled_from([dtype, "u1"]), SHAPES), max_size=3)
-    )
+    arrays = data.draw(st.dictionaries(st.text(), hnp.arrays(st.sampled_from([dtype, "u1"]), SHAPES), max_size=3))
     arrays["strided"] = np.arange(12).astype(np.dtype(dtype).newbyteorder(">")).reshape(3, 4).T[::2]
     arrays.update(scalar=np.ones((), dtype), empty=np.ones((2, 0), dtype))
     plain = {name: array.astype(array.dtype.name, order="C") for name, array in arrays.items()}
@@ -70,9 +68,7 @@ def test_bfloat16_both_ways(torch, tmp_path):
 def test_filters(tmp_path, name, backend):
     path = tmp_path / "new" / name
     with backend():
-        save_weights(
-            path, {"save-b": (x / 2 for x in (1, 2)), "save-a": 3, "other": None}, prefix="save-"
-        )
+        save_weights(path, {"save-b": (x / 2 for x in (1, 2)), "save-a": 3, "other": None}, prefix="save-")
         assert [(k, v.tolist()) for k, v in load_weights(path).items()] == [
             ("save-b", [0.5, 1]),
             ("save-a", 3),
@@ -143,9 +139,7 @@ def test_the_text_export(tmp_path):
 
 
 def with_header(data=bytes(8), **entry):
-    header = json.dumps(
-        {"w": {"dtype": "F32", "shape": [2], "data_offsets": [0, 8], **entry}}
-    ).encode()
+    header = json.dumps({"w": {"dtype": "F32", "shape": [2], "data_offsets": [0, 8], **entry}}).encode()
     return struct.pack("<Q", len(header)) + header + data
 
 
@@ -192,9 +186,7 @@ def test_a_changed_header_is_refused_or_read_as_safetensors_reads_it(at, byte):
             assert file.name in str(error)
         else:
             theirs = safetensors.numpy.load(bytes(data))
-            assert {k: v.tolist() for k, v in ours.items()} == {
-                k: v.tolist() for k, v in theirs.items()
-            }
+            assert {k: v.tolist() for k, v in ours.items()} == {k: v.tolist() for k, v in theirs.items()}
 
 
 @pytest.mark.parametrize(
