@@ -6,13 +6,17 @@ tfevents_lite.py, which must sit beside this file, holds the writer, the CRC and
 message fields. Each section here uses only those above it.
 """
 
+import functools
 import math
 import os
+import re
 import struct
 import sys
 import time
 import warnings
-from typing import TYPE_CHECKING, Any, Callable, Dict, Iterable, Iterator, List, NamedTuple, Optional, Sequence, Tuple
+from typing import (
+    IO, TYPE_CHECKING, Any, Callable, Dict, Iterable, Iterator, List, NamedTuple, Optional, Pattern, Sequence, Tuple,
+)
 
 if TYPE_CHECKING or not __package__:
     import tfevents_lite as _lite
@@ -71,6 +75,8 @@ def _scalar(tensor: _Message) -> Optional[float]:
 
 # ==== Event files and runs ====
 
+_START = re.compile(rb"\x3a[\x80-\xff]{0,4}[\x00-\x7f]\x08\x01")  # session_log, its length, status: START
+
 
 class DamagedFile(ValueError):
     """A file cannot be read past `offset`, the start of a record."""
@@ -91,10 +97,21 @@ class Point(NamedTuple):
     wall_time: float
 
 
+@functools.lru_cache(maxsize=1024)
 def _record_size(header: bytes) -> Optional[int]:
     """Return the length in a record's header, or None if it fails its checksum."""
     size = int.from_bytes(header[:8], "little")
     return size if header == _lite._record_header(size) else None
+
+
+def _last_match(file: IO[bytes], pattern: Pattern[bytes]) -> int:
+    """Return an offset past the last match of a pattern of up to 16 bytes, or 0 if there is none."""
+    for start in reversed(range(0, file.seek(0, os.SEEK_END), 2**16)):
+        file.seek(start)
+        ends = [match.end() for match in pattern.finditer(file.read(2**16 + 16))]
+        if ends:
+            return start + ends[-1]
+    return 0
 
 
 class _Reader:
@@ -122,15 +139,15 @@ class _Reader:
             runs[os.path.relpath(folder, path).replace(os.sep, "/")] = _lite._event_files(folder)
         return {run: files for run, files in runs.items() if files}
 
-    def events(self, path: str,
-               only: Optional[Callable[[bytes], bool]] = None) -> Iterator[Tuple[int, _Message]]:
-        """Yield a file's events with their offsets. `only` rules records out before any work."""
+    def events(self, path: str, only: Optional[Pattern[bytes]] = None) -> Iterator[Tuple[int, _Message]]:
+        """Yield a file's events with their offsets; with `only`, just those in which it is found."""
         offset = report_at = 0
         try:
             with open(path, "rb") as file:
                 end = file.seek(0, os.SEEK_END)  # what is appended from now on is left for later
+                stop = _last_match(file, only) if only else end
                 file.seek(0)
-                while offset < end:
+                while offset < stop:
                     size = _record_size(file.read(12)) if offset + 12 <= end else 0
                     if size is None:
                         raise ValueError("the length of a record fails its checksum")
@@ -140,7 +157,7 @@ class _Reader:
                         self.cut_off.append(DamagedFile(path, offset, "the last record is cut off"))
                         return
                     data, checksum = file.read(size), file.read(4)
-                    if only is None or only(data):
+                    if only is None or only.search(data):
                         if _lite.masked_crc32c(data) != int.from_bytes(checksum, "little"):
                             raise ValueError("a record fails its checksum")
                         yield offset, _decode("Event", data, {"wall_time": 0.0, "step": 0})
@@ -167,13 +184,12 @@ class _Reader:
     def _purges(self, files: List[str]) -> List[Tuple[Tuple[int, int], float]]:
         """Return each START's place, last first, with the lowest step of it and those after it.
 
-        Finding them beforehand is what lets a summary stream. It is quick, as only short records
-        that hold the bytes of `status: START` are decoded.
+        Finding them beforehand is what lets a summary stream. It is quick, as only records that
+        hold the bytes of `status: START` are decoded, and a file is read no further than the last.
         """
         starts = []
         for number, path in enumerate(files):
-            quiet = _Reader(self._progress)
-            for offset, event in quiet.events(path, lambda d: len(d) < 4096 and b"\x08\x01" in d):
+            for offset, event in _Reader(self._progress).events(path, only=_START):
                 if event.get("session_log", {}).get("status") == _lite._SESSION_START:
                     starts.append(((number, offset), event["step"]))
         purges = [((len(files), 0), math.inf)]

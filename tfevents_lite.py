@@ -227,21 +227,23 @@ def _signed(varint: int) -> int:
 def _split(message: str, data: _Bytes) -> Iterator[Tuple[_Field, Any]]:
     """Yield the known fields of a serialized message, each with its varint or its bytes."""
     fields, at, end = _MESSAGES[message], 0, len(data)
-    value: Any
     while at < end:
-        key, at = (data[at], at + 1) if data[at] < 0x80 else _read_varint(data, at)
+        key, at = data[at], at + 1
+        if key > 0x7F:  # most varints are one byte, and a call costs more than the rest
+            key, at = _read_varint(data, at - 1)
         wire_type, field = key & 7, fields.get(key >> 3)
-        if not field and not 8 <= key < 2**32 or wire_type not in {0, 1, 2, 5}:
+        value: Any = _FIXED_SIZES.get(wire_type)
+        if wire_type == _DELIMITED or wire_type == _VARINT:
+            value, at = data[at] if at < end else 0xFF, at + 1
+            if value > 0x7F:
+                value, at = _read_varint(data, at - 1)
+        if value is None or field is None and not 8 <= key < 2**32:
             raise ValueError(f"{message} has an invalid field key, {key}")
-        if wire_type in _FIXED_SIZES:
-            value = _FIXED_SIZES[wire_type]
-        else:
-            value, at = (data[at], at + 1) if at < end and data[at] < 0x80 else _read_varint(data, at)
         if wire_type != _VARINT:
             value, at = data[at : at + value], at + value
             if at > end:
                 raise ValueError(f"{message} is cut off inside field {key >> 3}")
-        if field:
+        if field is not None:
             if wire_type != field.wire_type and not (field.repeated and wire_type == _DELIMITED):
                 raise ValueError(f"{message}.{field.name} has wire type {wire_type}")
             yield field, value
@@ -342,6 +344,11 @@ def masked_crc32c(data: _Bytes) -> int:
 # ==== Records and the event file ====
 #
 # A record, all little-endian:  length: u64 | masked CRC of the length: u32 | Event | masked CRC of the Event: u32
+
+_process_id = os.getpid
+if hasattr(os, "register_at_fork"):  # Python 3.7: spare each event a system call, a tenth of a scalar's time
+    _process_id = functools.lru_cache(maxsize=None)(os.getpid)
+    os.register_at_fork(after_in_child=_process_id.cache_clear)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -462,7 +469,7 @@ class _EventFile:
     def __init__(self, folder: str, prefix: str, suffix: str) -> None:
         self.folder, self.prefix, self.suffix = folder, prefix, suffix
         self.current: Optional[_OpenFile] = None
-        self._pid, self._lock = os.getpid(), threading.RLock()
+        self._pid, self._lock = _process_id(), threading.RLock()
         self._fork_locks: Dict[int, Any] = {}
 
     def __reduce__(self) -> Tuple[Any, ...]:
@@ -474,11 +481,11 @@ class _EventFile:
 
     def lock(self) -> "threading.RLock":
         """Return the lock. After a fork, first give up the parent's lock and file."""
-        if self._pid != os.getpid():
-            lock = self._fork_locks.setdefault(os.getpid(), threading.RLock())
+        if self._pid != _process_id():
+            lock = self._fork_locks.setdefault(_process_id(), threading.RLock())
             with lock:
-                if self._pid != os.getpid():
-                    self.current, self._lock, self._pid = None, lock, os.getpid()
+                if self._pid != _process_id():
+                    self.current, self._lock, self._pid = None, lock, _process_id()
         return self._lock
 
     def open(self) -> _OpenFile:
@@ -1483,7 +1490,7 @@ class Writer:
         if os.path.dirname(filename_prefix + filename_suffix):
             raise ValueError(f"the prefix and suffix cannot hold a path: got {filename_prefix!r}, {filename_suffix!r}")
         with _about("purge_step"):
-            self._purge_step, self._creator = None if purge_step is None else _int64(purge_step), os.getpid()
+            self._purge_step, self._creator = None if purge_step is None else _int64(purge_step), _process_id()
         self.log_dir = self.logdir = os.path.abspath(folder)
         os.makedirs(self.log_dir, exist_ok=True)
         if "tfevents" in os.path.basename(self.log_dir):
@@ -1788,7 +1795,7 @@ class Writer:
         if name not in self._runs:
             if len(self._runs) >= _MAX_TAGS:
                 self._runs, self._purge_step = {}, None
-            purge_step = self._purge_step if purge and self._creator == os.getpid() else None
+            purge_step = self._purge_step if purge and self._creator == _process_id() else None
             self._runs[name] = Writer(self._run_folder(name), purge_step=purge_step,
                                       filename_suffix=self._file.suffix, filename_prefix=self._file.prefix)
         return self._runs[name]
