@@ -469,7 +469,7 @@ class _EventFile:
     def __init__(self, folder: str, prefix: str, suffix: str) -> None:
         self.folder, self.prefix, self.suffix = folder, prefix, suffix
         self.current: Optional[_OpenFile] = None
-        self._pid, self._lock = _process_id(), threading.RLock()
+        self._opened, self._pid, self._lock = 0, _process_id(), threading.RLock()
         self._fork_locks: Dict[int, Any] = {}
 
     def __reduce__(self) -> Tuple[Any, ...]:
@@ -490,18 +490,16 @@ class _EventFile:
 
     def open(self) -> _OpenFile:
         """Return a file that is in the folder and ends with a whole record."""
-        old = self.current
-        if old and old.closed and not old.unfinished:  # released
-            with contextlib.suppress(FileNotFoundError):
-                old = self.current = _OpenFile(old.path, "r+")
+        seen, old = self._opened, self.current
+        released = old.path if old and old.closed and not old.unfinished and os.path.exists(old.path) else None
         rescued = old.check() if old else b""
         if rescued is not None:
-            new = self._create(rescued)
-            if self.current is old:
-                self.current = new
+            new = _OpenFile(released, "r+") if released else self._create(rescued)
+            if self._opened == seen:
+                self.current, self._opened = new, seen + 1
                 if old:
                     old.close()
-            else:  # a signal handler got there first
+            elif not released:  # a signal handler got there first
                 new.close()
                 os.remove(new.path)
         return self.current or self.open()
@@ -512,8 +510,10 @@ class _EventFile:
             file = self.open()
         try:
             file.write_all(records)
-        except ValueError:  # a signal handler closed it
-            self.open().write_all(records)
+        except ValueError:
+            if not file.closed:
+                raise
+            self.append(records)  # a signal handler closed it
 
     def release(self) -> None:
         """Give the descriptor back. Unless `current` is cleared too, the next event goes on in the same file."""
@@ -996,7 +996,7 @@ def _histogram_summary(tag: str, data: Any, bins: Any, max_bins: Optional[int]) 
     values = _sorted_finite(array)
     count, size = len(values), array._size
     note = f"left out {size - count} of {size} values as NaN or infinite" if count < size else ""
-    if max_bins is not None and max_bins < 1:
+    if max_bins is not None and operator.index(max_bins) < 1:
         raise ValueError(f"max_bins must be at least 1, got {max_bins}")
     if not count:
         return b"", note
@@ -1145,16 +1145,16 @@ def _mesh_summary(tag: str, vertices: Any, faces: Any, colors: Any, config: Any)
     return b"".join(summaries) if 1 in parts else b""  # messages that are joined merge
 
 
-def _chart(title: str, kind: str, tags: Sequence[str]) -> Dict[str, Any]:
-    if kind != "Margin":
-        return dict(title=title, multiline=dict(tag=tags))
-    if len(_expect(tags, (list, tuple), "a list of tags")) != 3:
-        raise ValueError(f"margin chart {title!r} needs 3 tags (value, lower, upper), got {tags}")
-    return dict(title=title, margin=dict(series=[dict(zip(("value", "lower", "upper"), tags))]))
+def _chart(title: str, chart: Sequence[Any]) -> Dict[str, Any]:
+    if len(chart) != 2 or isinstance(chart[1], str) or chart[0] == "Margin" and len(chart[1]) != 3:
+        raise ValueError(f"expected ['Multiline', [tag, ...]] or ['Margin', [value, lower, upper]], got {chart!r}")
+    if chart[0] != "Margin":
+        return dict(title=title, multiline=dict(tag=list(chart[1])))
+    return dict(title=title, margin=dict(series=[dict(zip(("value", "lower", "upper"), chart[1]))]))
 
 
 def _layout_summary(tag: str, layout: Mapping[str, Any]) -> bytes:
-    categories = [dict(title=title, chart=[_chart(name, *chart) for name, chart in dict(charts).items()])
+    categories = [dict(title=title, chart=[_chart(*named) for named in dict(charts).items()])
                   for title, charts in _expect(layout, Mapping, "a mapping of categories").items()]
     tensor = dict(dtype=_DT_STRING, tensor_shape={}, string_val=[_encode("Layout", dict(category=categories))])
     return _summary(tag, "custom_scalars", tensor=tensor)
@@ -1533,7 +1533,8 @@ class Writer:
         with self._file.lock():
             file = self._file.current and self._file.open()
             if sync and file:
-                os.fsync(file.fileno())
+                with open(file.path, "r+b") as own:  # a descriptor that no signal handler can close
+                    os.fsync(own.fileno())
                 _sync_folder(self.log_dir)
             for run in list(self._runs.values()) if sync else ():
                 with run._borrowed():

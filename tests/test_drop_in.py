@@ -146,6 +146,18 @@ def test_meshes_tensors_and_layouts_decode_to_torchs_messages(logs):
     assert len(ours) == 5 and ours == theirs
 
 
+def test_the_two_chart_forms(torch, writer, tmp_path):
+    from torch.utils.tensorboard import SummaryWriter
+
+    with SummaryWriter(tmp_path / "theirs") as theirs:
+        for each in theirs, writer:
+            each.add_custom_scalars_multilinechart(["a", "b.*"], title="lines")
+            each.add_custom_scalars_marginchart(["a", "b", "c"], "category")
+    with pytest.raises(ValueError, match="value, lower, upper"):
+        writer.add_custom_scalars_marginchart(["a"])
+    assert len(values(tmp_path)) == 2 and values(tmp_path) == values(tmp_path / "theirs")
+
+
 def test_huge_values_are_served(tb):
     ((_, _, buckets),) = tb.get_json("/data/plugin/histograms/histograms", run="diverged", tag="huge")
     assert sum(count for *_, count in buckets) == 3

@@ -100,6 +100,30 @@ def test_a_handler_that_logs_in_mid_record_loses_neither_event(writer, tmp_path,
     assert [e.summary.value[0].tag for e in events(tmp_path, torn_ok=True)] == ["handler", "main"]
 
 
+def test_a_handler_that_logs_and_closes_while_a_file_is_made_keeps_the_order(writer, tmp_path, monkeypatch):
+    def handler():
+        writer.add_scalar("a", 0, 0)
+        writer.close()
+
+    tear_next_write(monkeypatch, handler)
+    writer.open()
+    writer.add_scalar("a", 1, 1)
+    assert points(tmp_path, "a") == [(0, 0), (1, 1)]
+
+
+def test_a_handler_may_close_during_a_sync(writer, tmp_path, monkeypatch):
+    synced = []
+
+    def fsync(descriptor):
+        writer.close()
+        synced.append(os.fstat(descriptor).st_ino)
+
+    writer.add_scalar("a", 0, 0)
+    monkeypatch.setattr(os, "fsync", fsync)
+    writer.flush(sync=True)
+    assert synced[0] == files(tmp_path)[0].stat().st_ino
+
+
 def test_a_full_disk_does_not_collect_empty_files(writer, tmp_path, monkeypatch):
     def full(file, data):
         raise OSError(errno.ENOSPC, "full")

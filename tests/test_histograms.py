@@ -62,6 +62,11 @@ def test_every_finite_value_lands_in_a_bucket(numbers, bins):
         assert limits == sorted(limits) and all(map(math.isfinite, limits))
 
 
+def test_the_default_edges_are_torchs(theirs):
+    for value in logged_both_ways("add_histogram", [-1e30, 1e30]):
+        assert value.histo.bucket_limit == [*theirs[1], 1e30]
+
+
 def test_values_outside_the_edges_get_buckets():
     for value in logged_both_ways("add_histogram", [-5, 0, 1, 2, 9], bins=[0, 1, 2]):
         assert (value.histo.bucket_limit, value.histo.bucket) == ([0, 1, 2, 9], [1, 1, 2, 1])
