@@ -438,7 +438,6 @@ class _OpenFile(io.FileIO):
         while data:
             self.unfinished = True
             data = data[self.write(data) :]
-        self.unfinished = False
 
     def check(self) -> Optional[bytes]:
         """Return None if records may follow; else the records that a new file must take over."""
@@ -509,7 +508,11 @@ class _EventFile:
         if file is None or file.unfinished or time.monotonic() >= file.due:
             file = self.open()
         try:
-            file.write_all(records)
+            file.unfinished = True
+            written = file.write(records)
+            if written < len(records):
+                file.write_all(records[written:])
+            file.unfinished = False
         except ValueError:
             if not file.closed:
                 raise
@@ -540,7 +543,7 @@ class _EventFile:
             file.close()
             os.remove(file.path)
             raise
-        file.checked = file.tell()
+        file.checked, file.unfinished = file.tell(), False
         return file
 
 
@@ -1165,18 +1168,23 @@ def _layout_summary(tag: str, layout: Mapping[str, Any]) -> bytes:
 # Fields may come in any order, and a varint may be padded. So every plain scalar of a tag can be the same head
 # followed by a tail of 19 bytes:  value: f32 | 09 | time: f64 | 10 | step: a varint of five bytes
 # The CRC is linear: it is that of the head and a tail of zeros, XOR one table entry for each byte of the tail.
+# So is the mask's rotation, which the tables therefore have built in.
 
 _FAST_STEPS = 2**35  # the steps from 0 to here fit in five bytes
-_TAIL_TABLES = list(itertools.accumulate(  # each is the next one, moved on by a zero byte
-    [_CRC_TABLE] * 19, lambda later, table: [table[crc & 0xFF] ^ crc >> 8 for crc in later]))[::-1]
+_TAIL_TABLES = [[(crc >> 15 | crc << 17) & 0xFFFFFFFF for crc in table] for table in itertools.accumulate(
+    [_CRC_TABLE] * 19, lambda later, first: [first[crc & 0xFF] ^ crc >> 8 for crc in later])][::-1]  # a zero byte on
 _V0, _V1, _V2, _V3, _, _T0, _T1, _T2, _T3, _T4, _T5, _T6, _T7, _, _S0, _S1, _S2, _S3, _S4 = _TAIL_TABLES
 _pack_point, _pack_crc = struct.Struct("<fBdB").pack, struct.Struct("<I").pack
+
+
+def _rotated_crc(data: bytes) -> int:
+    return masked_crc32c(data) - _CRC_MASK_DELTA & 0xFFFFFFFF
 
 
 def _scalar_head(tag: str) -> Tuple[bytes, int]:
     """Return a tag's record up to the value, and its CRC with only the two field keys in the tail."""
     head = _encode("Event", dict(summary=_summary(tag, simple_value=0.0)))[:-4]
-    return _record_header(len(head) + 19) + head, crc32c(head + _pack_point(0, 0x09, 0, 0x10) + bytes(5))
+    return _record_header(len(head) + 19) + head, _rotated_crc(head + _pack_point(0, 0x09, 0, 0x10) + bytes(5))
 
 
 def _padded_varints(steps: int, ones: int = 1) -> int:
@@ -1187,6 +1195,8 @@ def _padded_varints(steps: int, ones: int = 1) -> int:
 
 @functools.lru_cache(maxsize=16)  # most steps serve several tags
 def _scalar_step(step: int) -> Tuple[bytes, int]:
+    if not 0 <= step < _FAST_STEPS:
+        raise OverflowError
     s0, s1, s2, s3, s4 = varint = _padded_varints(step).to_bytes(5, "little")
     return varint, _S0[s0] ^ _S1[s1] ^ _S2[s2] ^ _S3[s3] ^ _S4[s4]
 
@@ -1196,7 +1206,7 @@ def _scalar_record(head: Tuple[bytes, int], value: float, step: int, walltime: f
     v0, v1, v2, v3, _, t0, t1, t2, t3, t4, t5, t6, t7, _ = point = _pack_point(value, 0x09, walltime, 0x10)
     crc ^= (head[1] ^ _V0[v0] ^ _V1[v1] ^ _V2[v2] ^ _V3[v3]
             ^ _T0[t0] ^ _T1[t1] ^ _T2[t2] ^ _T3[t3] ^ _T4[t4] ^ _T5[t5] ^ _T6[t6] ^ _T7[t7])
-    return b"".join((head[0], point, varint, _pack_crc((crc >> 15 | crc << 17) + _CRC_MASK_DELTA & 0xFFFFFFFF)))
+    return b"".join((head[0], point, varint, _pack_crc(crc + _CRC_MASK_DELTA & 0xFFFFFFFF)))
 
 
 def _scalar_records(tag: str, values: bytes, steps: bytes, times: bytes) -> bytes:
@@ -1223,8 +1233,8 @@ def _scalar_records(tag: str, values: bytes, steps: bytes, times: bytes) -> byte
             planes = [planes[i] ^ int.from_bytes(column.translate(change[i::4]), "little") for i in range(4)]
     for i in range(4):
         lanes[i::8] = planes[i].to_bytes(count, "little")
-    crcs = int.from_bytes(lanes, "little") ^ ones * crc32c(first[12:])
-    masked = (((crcs >> 15 | crcs << 17) & ones * 0xFFFFFFFF) + ones * _CRC_MASK_DELTA).to_bytes(8 * count, "little")
+    crcs = int.from_bytes(lanes, "little") ^ ones * _rotated_crc(first[12:])
+    masked = (crcs + ones * _CRC_MASK_DELTA).to_bytes(8 * count, "little")
     for i in range(4):
         records[size - 4 + i :: size] = masked[i::8]
     return bytes(records)
@@ -1553,23 +1563,23 @@ class Writer:
                    summary_description: str = "") -> None:
         """Log whatever float() takes, or a one-element array, as float32. Overflow becomes infinity."""
         known = self._tags.get(tag) if type(tag) is str else None
-        plain = not (new_style or double_precision or display_name or summary_description)
-        if known and known.kind == "scalars" and plain:
+        if known and known.head and not (new_style or double_precision or display_name or summary_description):
             with self._file.lock():
                 try:
-                    known.head = known.head or _scalar_head(tag)
                     step = known.step + 1 if global_step is None else int(global_step)
-                    record = 0 <= step < _FAST_STEPS and _scalar_record(
+                    record = _scalar_record(
                         known.head, scalar_value if type(scalar_value) is float else _number(scalar_value), step,
                         time.time() if walltime is None else _wall_time(walltime))
                 except (TypeError, ValueError, OverflowError):
-                    record = False  # the general path below deals with it, or says why not
-                if record:
+                    pass  # the general path below deals with it, or says why not
+                else:
                     self._file.append(record)
                     known.step = step
                     return
         self._add(tag, global_step, walltime, _scalar_summary, scalar_value, new_style, double_precision, display_name,
                   summary_description)
+        if known and known.kind == "scalars":  # the tag is in use more than once
+            known.head = known.head or _scalar_head(tag)
 
     def add_scalar_series(self, tag: str, values: Any, steps: Any = None, walltimes: Any = None) -> None:
         """Log a whole curve: the same events as one add_scalar for each value, much sooner."""
