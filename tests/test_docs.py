@@ -8,6 +8,8 @@ import sys
 import pytest
 from judges import ROOT, events
 
+from tfevents_lite import Writer
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -28,3 +30,15 @@ def test_examples_run_with_nothing_installed(page, tmp_path):
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_readme_shows_the_examples_real_summary(example):
+    shown = re.search(r"summary runs\n(.*?)```", PAGES[0].read_text(encoding="utf-8"), re.S)[1]
+    command = [sys.executable, "-X", "utf8", ROOT / "proto_wire.py", "summary", example[0]]
+    assert subprocess.check_output(command, encoding="utf-8").replace("run lj", "run lennard-jones") == shown
+
+
+def test_the_reference_names_every_method():
+    reference = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    public = [name for name in vars(Writer) if not name.startswith("_")]
+    assert len(public) > 25 and [name for name in public if not re.search(rf"`{name}\b", reference)] == []
