@@ -836,6 +836,8 @@ def _clips(images: Any, layout: str, guesses: str) -> Array:
     array, layout = _array(images), _expect(layout, str, "a str for dataformats").upper()
     if not array._size:
         return Array((0,) * 5, "uint8", b"")
+    if guesses.startswith("NCHW") and isinstance(images, list) and layout in ("CHW", "HWC") and len(array.shape) == 4:
+        layout = "N" + layout  # tensorboardX gives a batch as a list, and names the axes of one image
     while isinstance(images, (list, tuple)):
         images = images[0]
     if _is_a(images, "PIL.Image", "Image"):
@@ -1627,8 +1629,6 @@ class Writer:
     def add_images(self, tag: str, img_tensor: Any, global_step: _Step = None, walltime: _Time = None,
                    dataformats: str = "NCHW") -> None:
         """Log a batch of images as a grid, eight to a row."""
-        if isinstance(img_tensor, list) and dataformats in ("CHW", "HWC"):  # tensorboardX's way to give a batch
-            dataformats = "N" + dataformats
         self._add(tag, global_step, walltime, _image_summary, img_tensor, dataformats, "NCHW NHWC NHW")
 
     def add_figure(self, tag: str, figure: Any, global_step: _Step = None, close: bool = True,

@@ -79,6 +79,14 @@ def test_channels_last_is_recognised(writer, tmp_path):
         assert pixels(last_image(tmp_path)).tolist() == np.hstack([RGB, RGB[::-1]]).tolist()
 
 
+@pytest.mark.parametrize("layout", ["CHW", "HWC"])
+def test_one_image_as_nested_lists_is_not_taken_for_a_batch(writer, tmp_path, layout):
+    image = RGB.transpose(["HWC".index(axis) for axis in layout])
+    for given_image in image, image.tolist():
+        writer.add_images("i", given_image, dataformats=layout)
+        assert pixels(last_image(tmp_path)).tolist() == RGB.tolist()
+
+
 @pytest.mark.parametrize("mode", ["RGB", "RGBA", "L", "1", "P", "LA", "CMYK"])
 def test_pillow_images(writer, tmp_path, mode):
     image = Image.fromarray(RGB[:3]).convert(mode)  # three rows: its shape would fit CHW too
