@@ -1339,10 +1339,11 @@ def _node_def(node: Node) -> Tuple[str, bytes]:
 
 def _graph_def(model: Any) -> bytes:
     model = model.as_graph_def() if hasattr(model, "as_graph_def") else model
-    if not _is_serialized(model):  # the page would merge nodes of one name
+    if _is_serialized(model):
+        data = _serialized("GraphDef", model)
+    else:  # the page would merge nodes of one name
         nodes = _unique(map(_node_def, _expect(model, Iterable, "Nodes, a GraphDef or a torch module")))
-        model = _encode("GraphDef", dict(node=list(nodes.values())))
-    data = _serialized("GraphDef", model)
+        data = _encode("GraphDef", dict(node=list(nodes.values())))
     if not _peek("GraphDef", data):
         raise ValueError("expected at least one node")
     return data
