@@ -1,17 +1,47 @@
-"""A program written against release 1.0 keeps working, and gets the same results."""
+"""A program written against a release keeps working, and its files still open."""
 
 import json
+import pickle
+import shutil
 
 import pin
 import pytest
-from judges import DATA
+from judges import DATA, events, points
+from safetensors.numpy import load_file
 
-PINNED = json.loads((DATA / "release-1.0" / "pinned.json").read_bytes())
+from proto_wire import read_events, read_scalars
+from tfevents_lite import Checkpoints, load_weights
+
+RELEASES = sorted(path.name for path in DATA.glob("release-*"))
+PINNED = {
+    release: json.loads((DATA / release / "pinned.json").read_bytes())
+    for release in RELEASES
+}
 
 
-@pytest.mark.parametrize("name", PINNED["signatures"])
-def test_every_released_call_still_binds(name):
-    released = PINNED["signatures"][name]
+def each_pinned(part):
+    """Run a test for each distinct item that any release has pinned in this part."""
+    cases = {}
+    for release, pinned in PINNED.items():
+        for name, item in pinned.get(part, {}).items():
+            case = pytest.param(name, item, id=f"{release} {name}")
+            cases.setdefault((name, repr(item)), case)
+    return pytest.mark.parametrize("name, released", cases.values())
+
+
+def each_release_with(sample):
+    releases = [release for release in RELEASES if (DATA / release / sample).exists()]
+    paths = [DATA / release / sample for release in releases]
+    return pytest.mark.parametrize("sample", paths, ids=releases)
+
+
+@pytest.fixture(scope="module")
+def flags():
+    return pin.flags()
+
+
+@each_pinned("signatures")
+def test_every_released_call_still_binds(name, released):
     current = pin.signatures()[name]
     if released is None:
         assert current is None
@@ -30,14 +60,74 @@ def test_every_released_call_still_binds(name):
     assert required <= {key for key, _, default in released if default is None}
 
 
-@pytest.mark.parametrize("line", PINNED["command lines"])
-def test_command_lines_print_the_same(line):
-    assert pin.command_line(line) == PINNED["command lines"][line]
+@each_pinned("flags")
+def test_every_released_flag_is_still_there(name, released, flags):
+    assert "--tag" in released and set(released) <= set(flags[name])
 
 
-def test_a_program_with_every_method_writes_the_same():
-    assert pin.written(pin.every_method) == PINNED["every method"]
+@each_pinned("command lines")
+def test_command_lines_print_and_write_the_same(name, released):
+    assert pin.command_line(name) == released
 
 
-def test_torch_modules_and_tensors_give_the_same(torch):
-    assert pin.written(pin.torch_calls) == PINNED["torch calls"]
+@pytest.mark.parametrize("name", pin.PROGRAMS)
+def test_programs_write_the_same(name, request):
+    if "torch" in name:
+        request.getfixturevalue("torch")
+    released = [pinned[name] for pinned in PINNED.values() if name in pinned]
+    written = pin.written(pin.PROGRAMS[name])
+    assert released
+    for each in released:
+        assert written == each
+
+
+@pytest.mark.filterwarnings("ignore:tag")
+@each_release_with("writer.pickle")
+def test_a_pickled_writer_goes_on_where_it_was(sample, tmp_path):
+    data = sample.read_bytes().replace(pin.PICKLED_FOLDER.encode(), bytes(tmp_path))
+    with pickle.loads(data) as writer:
+        writer.add_scalar("scalar", 5)
+        writer.add_metrics({"a": 6, "b": 7})
+        writer.add_scalars("pair", {"x": 8})
+        writer.add_hparams({"rate": 2}, {"score": 9})
+        pin.log_numbers(writer)
+        pin.log_media(writer)
+        pin.log_the_rest(writer)
+    assert points(tmp_path, "scalar")[0] == (3, 5)
+    assert points(tmp_path, "a") + points(tmp_path, "b") == [(3, 6), (3, 7)]
+    assert points(tmp_path / "pair_x", "pair") == [(3, 8)]
+    assert points(tmp_path / "hparams-2", "score")[0] == (0, 9)
+
+
+@each_release_with("weights.safetensors")
+def test_weights_open_whole(sample):
+    def described(arrays):
+        return {name: (str(a.dtype), a.tolist()) for name, a in arrays.items()}
+
+    assert len(load_file(sample)) == 13
+    assert described(load_weights(sample)) == described(load_file(sample))
+
+
+@each_release_with("run")
+def test_event_files_open_whole(sample):
+    assert len(list(read_events(sample))) == len(events(sample)) + 1 == 626
+    curve = read_scalars(sample)["."]["cost/test"]
+    assert [point[:2] for point in curve] == [(0, 0.5), (1, 0.25), (2, 0.75)]
+
+
+@each_release_with("checkpoints")
+def test_checkpoints_restore_and_go_on(sample, tmp_path):
+    folder = shutil.copytree(sample, tmp_path / "copy")
+    checkpoints = Checkpoints(folder, keep=1)
+    step, cost, weights = checkpoints.restore()
+    assert (step, cost, weights["b"].tolist(), weights["w"].shape) == (
+        1,
+        0.25,
+        1,
+        (16, 20),
+    )
+    assert weights["w"].tolist()[0][:2] == [13 / 64, 24 / 64]
+    assert load_weights(folder / "best.json")["w"].tolist() == weights["w"].tolist()
+    assert checkpoints.update(3, {}, 1, 0.3) is None
+    assert checkpoints.update(4, {}, 1, 0.2) == str(folder / "ckpt-3.safetensors")
+    assert not (folder / "ckpt-2.safetensors").exists()

@@ -1,16 +1,23 @@
 """Describe a release: its signatures, its command lines and what it writes.
 
-    .venv/bin/python tests/support/pin.py > tests/data/release-X.Y/pinned.json
+    .venv/bin/python tests/support/pin.py tests/data/release-X.Y
 
-Run it once, on the commit of a release. test_released.py holds later code to it.
+Run it once, on the commit of a release. It leaves pinned.json, a sample of each stored
+format and a pickled Writer. test_released.py holds later code to them. A program here
+never changes once a release has pinned it; a new release adds its own.
 """
 
+import argparse
 import array
+import collections
 import hashlib
 import inspect
 import io
 import json
 import os
+import pickle
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -51,7 +58,22 @@ COMMAND_LINES = [
     "summary missing",
     "summary tensorflow --run none",
     "summary",
+    "summary release-1.1/sweep --rewind --run rate0.5",
+    "scalars release-1.1/sweep --rewind --r rate0.5",
+    "compare release-1.1/sweep --csv",
+    "compare release-1.1/sweep --csv --sort loss --descending --tag loss",
+    "compare release-1.1/sweep --c --s rate --d",
+    "compare release-1.1/sweep --sort missing",
+    "plot release-1.1/sweep --run rate0.1 --tag loss",
+    "plot release-1.1/sweep --run rate[12] --log --smooth 0.5",
+    "plot release-1.1/sweep --tag missing",
+    "report release-1.1/sweep -o OUT/page.html --smooth 0.5 --log --media 1",
+    "extract release-1.0/run -o OUT",
+    "extract release-1.1/sweep --output OUT",
+    "copy release-1.1/sweep -o OUT",
+    "copy release-1.0/run -o OUT --tag image --tag cost/* --media 1",
 ]
+PICKLED_FOLDER = "/folder/of/the/pickled/writer"
 
 
 def parameters(function):
@@ -77,10 +99,40 @@ def signatures():
     return found
 
 
+def flags():
+    """The options of each command, as its help lists them."""
+    found = {}
+    for name in re.findall(
+        r"^    (\w+)  ", "\n".join(command_line("-h")["output"]), re.M
+    ):
+        usage = " ".join(command_line(f"{name} -h")["output"])
+        found[name] = sorted(set(re.findall(r"(?<= )--?[a-z][a-z-]*", usage)))
+    return found
+
+
 def command_line(line):
-    command = [sys.executable, "-X", "utf8", ROOT / "proto_wire.py", *line.split()]
-    done = subprocess.run(command, cwd=DATA, capture_output=True, encoding="utf-8")
-    return {"status": done.returncode, "output": done.stdout.splitlines()}
+    """What a command prints; if it is given OUT, also the files that it writes."""
+    with tempfile.TemporaryDirectory() as out:
+        words = line.replace("OUT", out).split()
+        command = [sys.executable, "-X", "utf8", ROOT / "proto_wire.py", *words]
+        env = dict(os.environ, COLUMNS="80", LINES="24")
+        done = subprocess.run(
+            command, cwd=DATA, capture_output=True, encoding="utf-8", env=env
+        )
+        output = re.sub(r" \([\d,]+ kB\)", "", done.stdout.replace(out, "OUT"))
+        found = {"status": done.returncode, "output": output.splitlines()}
+        if "OUT" in line:
+            paths = sorted(path for path in Path(out).rglob("*") if path.is_file())
+            found["files"] = {
+                str(path.relative_to(out)): digest(path) for path in paths
+            }
+    return found
+
+
+def digest(path):
+    if path.suffix == ".html":  # how a page looks is not pinned
+        return path.read_text(encoding="utf-8")[:15]
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
 
 
 def log_numbers(writer):
@@ -179,6 +231,79 @@ def torch_calls(folder):
         writer.add_tensor("tensor", torch.ones(2, 3, dtype=torch.bfloat16).T)
 
 
+def methods_of_1_1(folder):
+    from onnx import TensorProto, helper
+
+    value = helper.make_tensor_value_info
+    graph = helper.make_graph(
+        [helper.make_node("LeakyRelu", ["x"], ["y"], alpha=0.5)],
+        "net",
+        [value("x", TensorProto.FLOAT, [None, 2])],
+        [value("y", TensorProto.FLOAT, [None, 2])],
+    )
+    with tempfile.NamedTemporaryFile() as file, lite.Writer(folder / "run") as writer:
+        Path(file.name).write_bytes(helper.make_model(graph).SerializeToString())
+        writer.add_onnx_graph(file.name)
+        for step in range(3):
+            writer.add_metrics({"a": step, "b": {"c": np.float32(0.5), "d": None}})
+            writer.add_scalars("pair", {"x": step}, step, 5.0)
+        writer.add_metrics({"a": [7], 1: 1e300}, 9, 5.0)
+        picture = np.zeros((3, 20, 30))
+        writer.add_image_with_boxes("boxes", picture, [[2, 12, 20, 18]], labels=["a"])
+        writer.add_hparams(argparse.Namespace(rate=0.5), name="trial")
+        writer.add_event({"step": 3, "log_message": {"message": "m"}})
+        writer.file_writer.add_summary(b"")
+        writer.export_scalars_to_json(file.name)
+        exported = json.loads(Path(file.name).read_bytes())
+        writer.add_text("exported", repr(list(exported.values())))
+    lite.Writer(folder / "absent", write_to_disk=False).add_scalar("a", 1)
+
+    pair = collections.namedtuple("Pair", "a b")
+    state = {"pair": pair(np.ones(2, "f2"), 2**70), 3: [b"x", None, {"k": (0.5,)}]}
+    with tempfile.TemporaryDirectory() as scratch:  # the format may gain versions
+        lite.save_state(f"{scratch}/s", state)
+        loaded = [lite.load_state(f"{scratch}/s", like) for like in (None, state)]
+        checkpoints = lite.Checkpoints(scratch)
+        checkpoints.update(4, {"net": {"w": np.arange(2)}}, 1, 0.5)
+        loaded.append(checkpoints.restore(like={"net": {"w": [0, 0]}}))
+    (folder / "loaded.txt").write_text(repr(loaded))
+
+    sweep = DATA / "release-1.1" / "sweep"
+    curves = proto_wire.read_scalars(sweep, runs="rate0.*", tags=["loss"], rewind=True)
+    (folder / "read.txt").write_text(repr([curves, proto_wire.read_hparams(sweep)]))
+
+
+def torch_calls_of_1_1(folder):
+    import torch
+
+    class Net(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layers = torch.nn.ModuleList([torch.nn.Conv1d(1, 2, 1)])
+
+        def forward(self, x, scale, extra):
+            return self.layers[0](x) * scale, extra["y"].relu()
+
+    with lite.Writer(folder / "run") as writer:
+        writer.add_graph(Net(), (torch.ones(1, 1, 3), 2.0, {"y": torch.ones(2)}))
+        writer.add_graph(torch.jit.trace(torch.nn.Linear(1, 1), torch.ones(1)))
+        mixed = {
+            "f": torch.tensor(0.1),
+            "i": torch.tensor([3]),
+            "b": torch.tensor(True),
+        }
+        writer.add_metrics(mixed)
+        writer.add_histogram("histogram", torch.tensor(WAVE[:9]).half(), max_bins=30)
+
+
+PROGRAMS = {
+    "every method": every_method,
+    "torch calls": torch_calls,
+    "methods of 1.1": methods_of_1_1,
+    "torch calls of 1.1": torch_calls_of_1_1,
+}
+
+
 def picture(data):
     frames = ImageSequence.Iterator(Image.open(io.BytesIO(data)))
     return "; ".join(
@@ -234,11 +359,57 @@ def written(program):
     return found
 
 
+def write_sweep(folder):
+    """Four runs for the commands to read. One of them was resumed."""
+    for rate in 0.1, 0.5, 1, 2:
+        with lite.Writer(folder / f"rate{rate}") as writer:
+            writer.add_hparams({"rate": rate, "optimizer": "sgd"})
+            for step in range(8):
+                metrics = {"loss": 1 + rate / 2**step, "score": step * rate}
+                writer.add_metrics(metrics, step, 100.0 + step)
+    with lite.Writer(folder / "rate0.5", purge_step=6) as writer:
+        for step in range(6, 9):
+            writer.add_metrics({"loss": 0.5, "score": 9}, step, 200.0 + step)
+
+
+def write_pickled_writer(path):
+    """A writer in mid-run. Protocol 0 is text, so its folder can be replaced."""
+    with tempfile.TemporaryDirectory() as folder, lite.Writer(folder, "", 0) as writer:
+        for _ in range(3):
+            writer.add_scalar("scalar", 1)
+            writer.add_metrics({"a": 1, "b": 2})
+            writer.add_scalars("pair", {"x": 1})
+        writer.add_hparams({"rate": 1})
+        data = pickle.dumps(writer, 0)
+    path.write_bytes(data.replace(folder.encode(), PICKLED_FOLDER.encode()))
+
+
+def write_samples(folder):
+    """What every_kind.py stores, a sweep, weights with their dtypes, and a writer."""
+    with tempfile.TemporaryDirectory() as scratch:
+        script = ROOT / "tests" / "support" / "every_kind.py"
+        env = dict(os.environ, PYTHONPATH=str(ROOT))
+        subprocess.run([sys.executable, script], cwd=scratch, env=env, check=True)
+        projector = shutil.ignore_patterns("00000", "*.pbtxt")
+        for name in "run", "checkpoints":
+            shutil.copytree(Path(scratch, name), folder / name, ignore=projector)
+    write_sweep(folder / "sweep")
+    for path in list(folder.rglob("*tfevents*")):
+        path.rename(path.with_name(re.sub(r"(?<=\d{10}\.).*", "host", path.name)))
+
+    dtypes = "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8".split()
+    weights = {dtype: np.array([[0, 1]], dtype) for dtype in dtypes}
+    lite.save_weights(folder / "weights.safetensors", weights, metadata={"a": "b"})
+    write_pickled_writer(folder / "writer.pickle")
+
+
 if __name__ == "__main__":
+    release = Path(sys.argv[1])
+    write_samples(release)
     pinned = {
         "signatures": signatures(),
+        "flags": flags(),
         "command lines": {line: command_line(line) for line in COMMAND_LINES},
-        "every method": written(every_method),
-        "torch calls": written(torch_calls),
+        **{name: written(program) for name, program in PROGRAMS.items()},
     }
-    print(json.dumps(pinned, indent=1))
+    (release / "pinned.json").write_text(json.dumps(pinned, indent=1) + "\n")
