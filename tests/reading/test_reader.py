@@ -14,9 +14,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from judges import DATA, files, frame, masked, parse
 from messages import messages
+from peer_script import script
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.util.tensor_util import make_tensor_proto
-from test_drop_in import script
 
 from proto_wire import DamagedFile, read_events, read_scalars
 from tfevents_lite import Writer

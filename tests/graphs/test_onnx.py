@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from graph_judges import last_graph, shapes
 from hypothesis import given
 from hypothesis import strategies as st
 from judges import DATA, files
 from onnx import helper, numpy_helper
-from test_graphs import last_graph, shapes
 
 from tfevents_lite import Writer
 

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from elsewhere import content, write_every_kind
 from judges import ROOT
 from loader import loaded, steps
-from test_every_python import content, write_every_kind
 
 SUPPORT = ROOT / "tests" / "support"
 HOME = Path(os.environ.get("WINDOWS_PYTHON", Path.home() / ".cache/windows-python"))

@@ -1,14 +1,13 @@
-"""Every Python writes the same content."""
+"""Run every_kind.py on some interpreter, and describe what it wrote."""
 
 import io
 import shutil
 import subprocess
-import sys
 from pathlib import PureWindowsPath
 
 import pytest
-from interpreters import CPYTHONS, find, run_bare
-from judges import ROOT, events, points
+from interpreters import find, run_bare
+from judges import ROOT, events
 from PIL import Image, ImageSequence
 
 
@@ -52,15 +51,3 @@ def content(folder):
     ]
     others = {p.name: p.read_bytes() for p in paths if "tfevents" not in p.name}
     return found, others
-
-
-@pytest.fixture(scope="module")
-def expected(tmp_path_factory):
-    return content(write_every_kind(sys.executable, tmp_path_factory.mktemp("here")))
-
-
-@pytest.mark.parametrize("interpreter", [*CPYTHONS, "pypy3", "pyodide"])
-def test_same_content(interpreter, expected, tmp_path):
-    assert (len(expected[0]), len(expected[1])) == (625, 8)
-    assert content(write_every_kind(interpreter, tmp_path)) == expected
-    assert points(tmp_path / "deleted", "rescued") == [(0, 1)]

@@ -5,6 +5,7 @@ import json
 from types import SimpleNamespace
 
 import pytest
+from graph_judges import last_graph, last_stats, shapes
 from judges import DATA, events, files
 from tbserve import serve
 from tensorboard.compat.proto.config_pb2 import RunMetadata
@@ -15,26 +16,6 @@ from tfevents_lite import Node, node_stats_from_span
 GRAPH = (DATA / "graph.pb").read_bytes()
 METADATA = (DATA / "run_metadata.pb").read_bytes()
 SPANS = json.loads((DATA / "jaeger_trace.json").read_bytes())["data"][0]["spans"]
-
-
-def last_graph(folder):
-    return {
-        node.name: node
-        for node in GraphDef.FromString(events(folder)[-1].graph_def).node
-    }
-
-
-def last_stats(folder):
-    return RunMetadata.FromString(
-        events(folder)[-1].tagged_run_metadata.run_metadata
-    ).step_stats
-
-
-def shapes(node):
-    return [
-        [dim.size for dim in shape.dim]
-        for shape in node.attr["_output_shapes"].list.shape
-    ]
 
 
 def test_nodes(writer, tmp_path):

@@ -1,51 +1,47 @@
 """Time the reader and the report beside TensorBoard's loaders; print a Markdown table.
 
-    .venv/bin/python tests/bench_reading.py [word in the name of a row ...]
-    .venv/bin/python tests/bench_reading.py --beside 019c1ca
+    .venv/bin/python tests/bench/reading.py [--against COMMIT] [word of a row ...]
 
-Rivals are timed in turns, in one run, and each figure is a median. The second form
-puts this reader beside the one of an earlier commit.
+Rivals are timed in turns, in one run, and each figure is a median.
 """
 
 import contextlib
 import functools
 import os
-import platform
 import random
 import re
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+import measuring
 import numpy as np
 import tensorboard_data_server
+from measuring import DEFINE_PEAK, ROOT, python, seconds, table
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
-import proto_wire  # noqa: E402
-import tfevents_lite as lite  # noqa: E402
+import proto_wire
+import tfevents_lite as lite
 
-ROUNDS = 5
 TAGS = [f"train/metric_{i}" for i in range(10)]
 SCRATCH = tempfile.TemporaryDirectory()
 RANDOM = random.Random(0)
 
-# Linux's ru_maxrss would count the memory of this process too.
+NOW = measuring.check_out(Path(SCRATCH.name, "now"))
+in_turns = functools.partial(measuring.in_turns, rounds=5)
+
 PEAK = """
-import contextlib, os, re, sys, proto_wire
-def peak():
-    return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
-before = peak()
+import contextlib, os, sys, proto_wire
+before = peak_bytes()
 with contextlib.redirect_stdout(open(os.devnull, "w")):
     for command in sys.argv[2:]:
         assert proto_wire._main([command, sys.argv[1]]) == 0
-print(before, peak())
+print(before, peak_bytes())
 """
 READ_SCALARS = """
 import sys, time, proto_wire
@@ -53,29 +49,6 @@ start = time.perf_counter()
 proto_wire.read_scalars(sys.argv[1])
 print(time.perf_counter() - start)
 """
-
-
-def seconds(work, *args):
-    start = time.perf_counter()
-    work(*args)
-    return time.perf_counter() - start
-
-
-def in_turns(*measures):
-    """The median of each measure, after one round to warm up."""
-    rounds = [[measure() for measure in measures] for _ in range(ROUNDS + 1)]
-    return [statistics.median(column) for column in zip(*rounds[1:])]
-
-
-def python(script, *args, cwd=ROOT):
-    """Run a script in a new process, with its modules compiled as when installed."""
-    env = dict(os.environ, PYTHONPYCACHEPREFIX=f"{SCRATCH.name}/bytecode")
-    env.pop("PYTHONDONTWRITEBYTECODE", None)
-    subprocess.check_call([sys.executable, "-c", "import proto_wire"], cwd=cwd, env=env)
-
-    command = [sys.executable, "-c", script, *map(str, args)]
-    output = subprocess.check_output(command, cwd=cwd, env=env, text=True)
-    return [float(word) for word in output.split()]
 
 
 def command(*args):
@@ -205,22 +178,26 @@ def beside_the_rust_loader():
     return text.format(*times)
 
 
-def peak_memory(commands, counts, cwd=ROOT):
+def peak_memory(commands, counts, modules=NOW):
     figures = []
     for count in counts:
-        _, peak = python(PEAK, logs(add_scalar, count), *commands, cwd=cwd)
-        figures.append(f"{count:,} events: {peak * 1024 / 1e6:.1f} MB")
+        _, peak = python(
+            DEFINE_PEAK + PEAK, modules, logs(add_scalar, count), *commands
+        )
+        figures.append(f"{count:,} events: {peak / 1e6:.1f} MB")
     return "; ".join(figures)
 
 
-def streaming(cwd=ROOT):
-    return peak_memory(["dump", "verify", "summary"], [20_000, 200_000], cwd)
+def streaming(modules=NOW):
+    return peak_memory(["dump", "verify", "summary"], [20_000, 200_000], modules)
 
 
-def large_tensors(cwd=ROOT, count=10_000_000):
+def large_tensors(modules=NOW, count=10_000_000):
     folder = logs(three_tensors, count)
-    before, after = python(PEAK, folder, "summary", "verify", "scalars", cwd=cwd)
-    return f"{(after - before) * 1024 / (4 * count):.1f}× the size of one"
+    before, after = python(
+        DEFINE_PEAK + PEAK, modules, folder, "summary", "verify", "scalars"
+    )
+    return f"{(after - before) / (4 * count):.1f}× the size of one"
 
 
 def report(write):
@@ -263,39 +240,29 @@ ROWS = {
 }
 
 
-def beside(commit, count=50_000):
-    then = Path(SCRATCH.name)
-    for name in "tfevents_lite.py", "proto_wire.py":
-        source = subprocess.check_output(["git", "show", f"{commit}:{name}"], cwd=ROOT)
-        (then / name).write_bytes(source)
-
+def read_scalars_time(modules, count=50_000):
     folder = logs(add_scalar, count)
-    times = in_turns(
-        lambda: python(READ_SCALARS, folder)[0] / count * 1e6,
-        lambda: python(READ_SCALARS, folder, cwd=then)[0] / count * 1e6,
-    )
-    print(f"| Measure | Now | {commit} |\n|---|---|---|")
-    print("| `read_scalars` per event | {:.2f} µs | {:.2f} µs |".format(*times))
-    for name, measure in [
-        ("`dump`, `verify` and `summary`: peak memory", streaming),
-        ("Tensors of 40 MB: memory", large_tensors),
-    ]:
-        print(f"| {name} | {measure()} | {measure(then)} |")
+    (took,) = in_turns(lambda: python(READ_SCALARS, modules, folder)[0])
+    return f"{took / count * 1e6:.2f} µs"
 
 
-def main(words):
-    version = platform.python_version()
-    print(f"Python {version}, {platform.machine()}, {os.cpu_count()} cores\n")
-    if words[:1] == ["--beside"]:
-        beside(words[1])
-        return
+COMPARED = {
+    "`read_scalars` per event": read_scalars_time,
+    "`dump`, `verify` and `summary`: peak memory": streaming,
+    "Tensors of 40 MB: memory": large_tensors,
+}
 
-    print("| Measure | Result |\n|---|---|")
-    for name, measure in ROWS.items():
-        if not words or any(word in name for word in words):
-            print(f"| {name} | {measure()} |", flush=True)
+
+def main():
+    args = measuring.arguments(__doc__)
+    if args.against:
+        then = measuring.check_out(Path(SCRATCH.name, "then"), args.against)
+        header = ["Measure", "Now", args.against]
+        table(header, COMPARED, lambda row: [row(NOW), row(then)], args.words)
+    else:
+        table(["Measure", "Result"], ROWS, lambda row: [row()], args.words)
 
 
 if __name__ == "__main__":
     with SCRATCH:
-        main(sys.argv[1:])
+        main()

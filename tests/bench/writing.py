@@ -1,38 +1,32 @@
 """Time the writer in turns with its peers, or with an earlier commit.
 
-    .venv/bin/python tests/bench.py [--against COMMIT] [word in a row's name ...]
+    .venv/bin/python tests/bench/writing.py [--against COMMIT] [word of a row ...]
 
 A time is wall time per call, from making the writer to the end of close().
 """
 
-import argparse
-import compileall
 import importlib.util
 import os
-import platform
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
-import tracemalloc
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+import measuring
 import numpy as np
 import tensorboardX
 import torch
 from matplotlib.cbook import get_sample_data
+from measuring import DEFINE_PEAK, in_turns, peak_megabytes, seconds, show, table
 from PIL import Image
 from torch.utils import tensorboard as torch_writer
 
-ROOT = Path(__file__).resolve().parent.parent
 PEERS = torch_writer, tensorboardX
-ROUNDS = 7
 RANDOM = np.random.default_rng(0)
 TAGS = [f"train/metric_{i}" for i in range(10)]
 CURVE = RANDOM.random(500_000).tolist()
@@ -44,28 +38,13 @@ TEXT = ("The quick brown fox jumps over the lazy dog. " * 23)[:1000]
 # ---- Measuring ----
 
 
-def load(source, folder):
-    """Import a copy of the writer from a folder of its own, with its bytecode."""
-    folder.mkdir()
-    path = folder / "tfevents_lite.py"
-    path.write_bytes(source)
-    compileall.compile_file(path, quiet=1)
+def load(folder, commit=None):
+    """Import a copy of the writer from a folder of its own."""
+    path = measuring.check_out(folder, commit) / "tfevents_lite.py"
     spec = importlib.util.spec_from_file_location("tfevents_lite", path)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
-
-
-def seconds(work, *args):
-    start = time.perf_counter()
-    work(*args)
-    return time.perf_counter() - start
-
-
-def in_turns(measures, rounds=ROUNDS):
-    """The median of each measure, after one round to warm up."""
-    results = [[measure() for measure in measures] for _ in range(rounds + 1)]
-    return [statistics.median(column) for column in zip(*results[1:])]
 
 
 def logged(module, log, count):
@@ -86,27 +65,10 @@ def per_call(module, log, count):
     return logged(module, log, count)[0]
 
 
-def peak_megabytes(work, *args):
-    tracemalloc.start()
-    work(*args)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
-
-
-def python(script, path, *options):
-    """Run a script with nothing importable but what lies in `path`."""
+def python(script, path):
+    """Run a script that logs to a new folder, and can import only from `path`."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-S", "-B", *options, "-c", script, folder]
-        return subprocess.check_output(command, cwd=path, text=True)
-
-
-def show(duration):
-    if duration >= 1:
-        return f"{duration:.3g} s"
-    if duration >= 1e-3:
-        return f"{duration * 1e3:.3g} ms"
-    return f"{duration * 1e6:.3g} µs"
+        return measuring.python(script, path, folder)
 
 
 # ---- Work that all three writers do ----
@@ -199,7 +161,7 @@ RACES = {
 
 def against_peers(race, lite):
     theirs = [partial(per_call, peer, race.log, race.count) for peer in PEERS]
-    times = in_turns([partial(race.ours, lite), *theirs])
+    times = in_turns(partial(race.ours, lite), *theirs)
     return [*map(show, times), f"{min(times[1:]) / times[0]:.1f}×"]
 
 
@@ -208,13 +170,13 @@ def against_peers(race, lite):
 START = """import sys, {} as module
 with module.SummaryWriter(sys.argv[1]) as writer:
     writer.add_scalar("a", 1, 0)"""
-GROWTH = """import re, sys, time, tfevents_lite
+GROWTH = """import sys, time, tfevents_lite
 start = time.perf_counter()
 with tfevents_lite.Writer(sys.argv[1]) as writer:
     for i in range({count}):
         writer.{call}
 print((time.perf_counter() - start) / {count})
-print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])"""
+print(peak_bytes())"""
 TEN_TAGS = "add_scalar('0123456789'[i % 10], 0.5, i // 10)"
 NEW_TAGS = "add_scalar(str(i), 0.5, i // 10)"
 NEW_KEYS = "add_metrics({'a': 0.5, 'b': 0.5, str(i // 2): 0.5}, i)"
@@ -237,12 +199,10 @@ def new_process(lite):
             for path in installed.glob(pattern):
                 Path(site, path.name).symlink_to(path)
         cached, compiled, theirs, bare = in_turns(
-            [
-                partial(start_with_bytecode, lite),
-                partial(start_without_bytecode, lite),
-                partial(seconds, python, START.format("tensorboardX"), site),
-                partial(seconds, python, "", site),
-            ]
+            partial(start_with_bytecode, lite),
+            partial(start_without_bytecode, lite),
+            partial(seconds, python, START.format("tensorboardX"), site),
+            partial(seconds, python, "", site),
         )
     return (
         f"{show(cached)} with our bytecode cached, {show(compiled)} without; "
@@ -263,14 +223,14 @@ def crc_of_a_mebibyte(lite):
 
 def crc(lite):
     table = partial(seconds, lite._crc_update, 0, RANDOM.bytes(2**20))
-    fast, slow = in_turns([partial(crc_of_a_mebibyte, lite), table])
+    fast, slow = in_turns(partial(crc_of_a_mebibyte, lite), table)
     return f"{show(fast)} against {show(slow)} for the table loop: {slow / fast:.0f}×"
 
 
 def list_against_sorted(lite):
     race = RACES["`add_histogram`, list of 1,000,000"]
     ours, plain = in_turns(
-        [partial(race.ours, lite), partial(seconds, sorted, LARGE.tolist())]
+        partial(race.ours, lite), partial(seconds, sorted, LARGE.tolist())
     )
     return f"{ours / plain:.2f} times that of `sorted`"
 
@@ -286,9 +246,9 @@ def histogram_memory(lite):
 
 def grown(lite, call, count):
     """Time per call and peak memory of a new process."""
-    script = GROWTH.format(call=call, count=count)
-    took, kibibytes = python(script, Path(lite.__file__).parent).split()
-    return float(took), int(kibibytes) * 1024 / 1e6
+    script = DEFINE_PEAK + GROWTH.format(call=call, count=count)
+    took, peak = python(script, Path(lite.__file__).parent)
+    return took, peak / 1e6
 
 
 def growth(lite, call, counts):
@@ -399,7 +359,7 @@ def saving_time(lite):
 
 
 TIMES = {
-    **{name: race.ours for name, race in RACES.items() if race.our_log is not metrics},
+    **{name: race.ours for name, race in RACES.items()},
     "New process, bytecode cached": start_with_bytecode,
     "New process, no bytecode": start_without_bytecode,
     "`crc32c` of 1 MiB": crc_of_a_mebibyte,
@@ -412,32 +372,20 @@ TIMES = {
 
 
 def against_earlier(measure, lite, earlier):
-    now, then = in_turns([partial(measure, lite), partial(measure, earlier)], 11)
+    now, then = in_turns(partial(measure, lite), partial(measure, earlier), rounds=11)
     return [show(now), show(then), f"{now / then:.2f}"]
 
 
-def table(header, rows, measure, words):
-    print(f"\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
-    for name, row in rows.items():
-        if not words or any(word in name for word in words):
-            print(f"| {name} | {' | '.join(measure(row))} |", flush=True)
-
-
 def main(scratch):
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--against", metavar="COMMIT")
-    parser.add_argument("words", nargs="*")
-    args = parser.parse_args()
+    args = measuring.arguments(__doc__)
     if tensorboardX.crc32c.crc32c is tensorboardX.crc32c._crc32c:
         sys.exit(
             "Install the crc32c package: without it tensorboardX is not at its best."
         )
-    print(f"Python {platform.python_version()}, {os.cpu_count()} cores")
 
-    lite = load((ROOT / "tfevents_lite.py").read_bytes(), scratch / "now")
+    lite = load(scratch / "now")
     if args.against:
-        command = ["git", "show", f"{args.against}:tfevents_lite.py"]
-        earlier = load(subprocess.check_output(command, cwd=ROOT), scratch / "then")
+        earlier = load(scratch / "then", args.against)
         compare = partial(against_earlier, lite=lite, earlier=earlier)
         table(["Work", "Now", args.against, "Time taken"], TIMES, compare, args.words)
     else:
