@@ -77,11 +77,25 @@ else:
 __version__ = "1.1.0"
 __all__ = ["DamagedFile", "Point", "read_events", "read_hparams", "read_scalars"]
 
-if _lite.__version__ != __version__:
-    raise ImportError(
-        f"proto_wire.py is version {__version__}, but {_lite.__file__} is version "
+_PROGRAM = "tfevents-lite"
+
+# Exit statuses.
+_DAMAGED = 1
+_FAILED = 2
+_INTERRUPTED = 130
+
+# It must equal the writer's _INTERFACE. Raise both when a name below changes.
+_INTERFACE_NEEDED = 1
+
+if getattr(_lite, "_INTERFACE", None) != _INTERFACE_NEEDED:
+    _mismatch = (
+        f"proto_wire.py {__version__} does not fit {_lite.__file__}, which is version "
         f"{_lite.__version__}; copy both files from one release"
     )
+    if __name__ != "__main__":
+        raise ImportError(_mismatch)
+    print(f"{_PROGRAM}: {_mismatch}", file=sys.stderr)
+    sys.exit(_FAILED)
 
 # All that is taken from the writer. Most of it is private, hence the check above.
 _Array = _lite.Array
@@ -100,6 +114,7 @@ _SESSION_START = _lite._SESSION_START
 _STEP_KEY = _lite._STEP_KEY
 _TIME_KEY = _lite._TIME_KEY
 _VARINT = _lite._VARINT
+_change_table = _lite._change_table
 _crc32c = _lite.crc32c
 _deeper = _lite._deeper
 _delimited = _lite._delimited
@@ -146,7 +161,7 @@ def _decode(
     With `skim`, all is checked but nothing large is expanded or copied: bytes stay
     slices of `data`, and of repeated numbers or bytes only the first is kept.
     """
-    for field, raw in _split(message, data):
+    for field, raw, _, _ in _split(message, data):
         name = field.name
         convert = _CONVERTERS.get(field.kind)
         if skim and field.kind == "bytes":
@@ -220,7 +235,7 @@ def _number_field(tensor: _Message) -> Optional[str]:
     return next((name for name in _NUMBER_FIELDS if tensor.get(name)), None)
 
 
-def _sizes(shape: _Message) -> List[int]:
+def _dim_sizes(shape: _Message) -> List[int]:
     return [dim.get("size", 0) for dim in shape.get("dim", ())]
 
 
@@ -246,13 +261,13 @@ def _tensor_numbers(tensor: _Message) -> List[float]:
     return [float(number) for number in _Array([count], dtype, bytes(data)).tolist()]
 
 
-def _number(value: _Message) -> Optional[float]:
+def _only_number(value: _Message) -> Optional[float]:
     """Return the one number in a summary's value, or None if it holds anything else."""
     if "simple_value" in value:
         return float(value["simple_value"])
 
     tensor = value.get("tensor", {})
-    if any(size != 1 for size in _sizes(tensor.get("tensor_shape", {}))):
+    if any(size != 1 for size in _dim_sizes(tensor.get("tensor_shape", {}))):
         return None
     if _number_field(tensor) == "tensor_content":
         dtype = _REAL_DTYPES.get(tensor.get("dtype", 0))
@@ -279,7 +294,7 @@ _BLOCK_SIZE = 2**18
 _MIN_CHECKSUM_ROWS = 24
 _MAX_CHECKSUM_COLUMNS = 2048
 
-_T = TypeVar("_T")
+_Element = TypeVar("_Element")
 _Progress = Callable[[str, int, int], None]  # takes a path, an offset and the size
 
 
@@ -296,10 +311,10 @@ class DamagedFile(ValueError):
         return f"{self.path}: offset {self.offset}: {self.cause}"
 
 
-def _picked(items: Sequence[_T], indices: Sequence[int]) -> Sequence[_T]:
+def _picked(items: Sequence[_Element], indices: Sequence[int]) -> Sequence[_Element]:
     if len(indices) < 2:  # itemgetter is quicker, but only then gives a tuple
         return [items[index] for index in indices]
-    picked: Sequence[_T] = operator.itemgetter(*indices)(items)
+    picked: Sequence[_Element] = operator.itemgetter(*indices)(items)
     return picked
 
 
@@ -399,18 +414,12 @@ def _checksum_holds(record: bytes) -> bool:
 
 
 @functools.lru_cache(maxsize=_MAX_CHECKSUM_COLUMNS)
-def _crc_changes(following: int) -> List[bytes]:
-    """Say what a byte changes in a CRC, against a zero, if so many bytes follow it.
+def _translate_tables(following: int) -> List[bytes]:
+    """The writer's table for so many bytes to follow, in the form of bytes.translate.
 
-    Return a table for bytes.translate for each of the CRC's four bytes.
+    That gives only bytes, so there is a table for each of the CRC's four.
     """
-    zeros = bytes(following)
-    unchanged = _crc32c(b"\0" + zeros)
-    changes = [0]
-    for bit in range(8):
-        of_this_bit = _crc32c(bytes([1 << bit]) + zeros) ^ unchanged
-        changes += [change ^ of_this_bit for change in changes]
-    packed = struct.pack("<256I", *changes)
+    packed = struct.pack("<256I", *_change_table(following))
     return [packed[index::4] for index in range(4)]
 
 
@@ -429,7 +438,7 @@ def _all_checksums_hold(records: Sequence[bytes]) -> bool:
         column = rows.column(at)
         if _varies(column):
             shared[at] = 0
-            for index, table in enumerate(_crc_changes(end - at - 1)):
+            for index, table in enumerate(_translate_tables(end - at - 1)):
                 changes[index] ^= int.from_bytes(column.translate(table), "little")
 
     ones = _lanes([b"\1" * rows.count])
@@ -460,7 +469,7 @@ def _in_order(groups: Iterable[_Group]) -> List[Tuple[int, bytes]]:
     return sorted(itertools.chain.from_iterable(zip(*group) for group in groups))
 
 
-class _EventFile:
+class _FileReader:
     """How far a file has been read, and what stopped the reading.
 
     Only what was there at the last `measure()` is read, so that a busy writer cannot
@@ -492,9 +501,9 @@ class _EventFile:
             self.size = size
             self.cut_off = False
 
-    def from_the_start(self) -> "_EventFile":
+    def from_the_start(self) -> "_FileReader":
         """Return a second reader of the same bytes."""
-        other = _EventFile(self.path, self._progress)
+        other = _FileReader(self.path, self._progress)
         other.size = self.size
         return other
 
@@ -631,22 +640,8 @@ def _locate(message: str, record: bytes, within: List[slice]) -> Dict[str, List[
     """
     places = collections.defaultdict(list)
     for place in within:
-        at = place.start
-        while at < place.stop:
-            key, start = _read_varint(record, at)
-            wire_type = key & 0b111
-            if wire_type == _VARINT:
-                _, stop = _read_varint(record, start)
-            elif wire_type == _DELIMITED:
-                length, start = _read_varint(record, start)
-                stop = start + length
-            else:
-                stop = start + _FIXED_SIZES[wire_type]
-
-            # This yields the one field, or nothing if the schema lacks it.
-            for field, _ in _split(message, memoryview(record)[at:stop]):
-                places[field.name].append(slice(start, stop))
-            at = stop
+        for field, _, start, stop in _split(message, memoryview(record)[place]):
+            places[field.name].append(slice(place.start + start, place.start + stop))
     return places
 
 
@@ -671,7 +666,7 @@ def _float_places(record: bytes, place: slice, value: _Message) -> List[slice]:
     fields = _locate("Value", record, [place])
     if "simple_value" in value:
         return [fields["simple_value"][-1]]
-    if _number(value) is None:
+    if _only_number(value) is None:
         return []
 
     tensor = value["tensor"]
@@ -782,7 +777,7 @@ def _single_part(offset: int, record: bytes) -> _Part:
     return _Part(_Group([offset], [record]), event, None)
 
 
-def _read_parts(file: _EventFile, stop: float = math.inf) -> List[_Part]:
+def _read_parts(file: _FileReader, stop: float = math.inf) -> List[_Part]:
     """Read and decode a block of records, up to the first that is damaged."""
     parts = []
     singles = []
@@ -851,7 +846,7 @@ def _matcher(patterns: _Patterns) -> _Filter:
     return lambda name: name in names or any(match(name) for match in matchers)
 
 
-class _Series(NamedTuple):
+class _Points(NamedTuple):
     """Points of one tag, in the order in which they were logged."""
 
     tag: str
@@ -860,8 +855,8 @@ class _Series(NamedTuple):
     numbers: Sequence[float]
     wall_times: Sequence[float]
 
-    def at(self, indices: Sequence[int]) -> "_Series":
-        return _Series(
+    def at(self, indices: Sequence[int]) -> "_Points":
+        return _Points(
             self.tag,
             _picked(self.offsets, indices),
             _picked(self.steps, indices),
@@ -870,7 +865,7 @@ class _Series(NamedTuple):
         )
 
 
-class _Entry(NamedTuple):
+class _Item(NamedTuple):
     """Anything that is not a number. Only its place is kept, as it may be large."""
 
     tag: str
@@ -901,8 +896,8 @@ class _Entry(NamedTuple):
 class _Batch(NamedTuple):
     """What a block of a file holds. A tag may have several series in it."""
 
-    series: List[_Series]
-    entries: List[_Entry]
+    series: List[_Points]
+    entries: List[_Item]
 
     def before_step(self, limit: float) -> "_Batch":
         kept = []
@@ -912,7 +907,7 @@ class _Batch(NamedTuple):
                 kept.append(series.at(indices))
         return _Batch(kept, [entry for entry in self.entries if entry.step < limit])
 
-    def curves(self) -> List[_Series]:
+    def curves(self) -> List[_Points]:
         """Return one series for each tag."""
         by_tag = collections.defaultdict(list)
         for series in self.series:
@@ -920,11 +915,11 @@ class _Batch(NamedTuple):
         return [_merged(pieces) for pieces in by_tag.values()]
 
 
-def _merged(pieces: List[_Series]) -> _Series:
+def _merged(pieces: List[_Points]) -> _Points:
     if len(pieces) == 1:
         return pieces[0]
 
-    joined = _Series(
+    joined = _Points(
         pieces[0].tag,
         [offset for piece in pieces for offset in piece.offsets],
         [step for piece in pieces for step in piece.steps],
@@ -971,7 +966,7 @@ def _summary_value(value: _Message, plugins: _Plugins) -> _Value:
     return _Value(tag, plugins.get(tag) or "tensor", value)
 
 
-class _Curve:
+class _RewoundCurve:
     """All points of a tag that the rewind rule leaves. Their steps ascend."""
 
     def __init__(self) -> None:
@@ -979,7 +974,7 @@ class _Curve:
         self.numbers = array("d")
         self.wall_times = array("d")
 
-    def extend(self, series: _Series) -> None:
+    def extend(self, series: _Points) -> None:
         """Add points. Each erases those before it that are at its step or later."""
         if not _ascends(series.steps):
             survivors: List[int] = []
@@ -999,8 +994,8 @@ class _History:
     """All that a run has logged, under the rewind rule, by tag."""
 
     def __init__(self) -> None:
-        self.curves: Dict[str, _Curve] = collections.defaultdict(_Curve)
-        self.entries: Dict[Tuple[str, str], List[_Entry]] = {}  # by tag and kind
+        self.curves: Dict[str, _RewoundCurve] = collections.defaultdict(_RewoundCurve)
+        self.entries: Dict[Tuple[str, str], List[_Item]] = {}  # by tag and kind
 
     def add(self, batch: _Batch) -> None:
         for series in batch.curves():
@@ -1015,7 +1010,7 @@ class _History:
     def batches(self) -> Iterator[_Batch]:
         for tag, curve in self.curves.items():
             order = range(len(curve.steps))
-            series = _Series(tag, order, curve.steps, curve.numbers, curve.wall_times)
+            series = _Points(tag, order, curve.steps, curve.numbers, curve.wall_times)
             yield _Batch([series], [])
         for entries in self.entries.values():
             yield _Batch([], entries)
@@ -1025,7 +1020,7 @@ class _Tagger:
     """Sorts what one run's blocks hold by tag. It must be given them in order."""
 
     def __init__(self, wanted: _Filter) -> None:
-        self.first_config: Optional[_Entry] = None  # of hparams, wanted or not
+        self.first_config: Optional[_Item] = None  # of hparams, wanted or not
         self._wanted = wanted
         self._plugins: _Plugins = {}
 
@@ -1061,13 +1056,13 @@ class _Tagger:
         step = part.event["step"]
         others = []
         for slot, (tag, kind, message) in enumerate(values):
-            number = _number(message) if kind == "scalars" else None
+            number = _only_number(message) if kind == "scalars" else None
             if number is None:
                 others.append((slot, tag, kind))
             elif self._wanted(tag):
                 wall_time = part.event["wall_time"]
                 batch.series.append(
-                    _Series(tag, [offset], [step], [number], [wall_time])
+                    _Points(tag, [offset], [step], [number], [wall_time])
                 )
         if not others:
             return
@@ -1076,7 +1071,7 @@ class _Tagger:
         alone = len(values) == 1
         places = [_event_place(record)] if alone else _value_places(record)
         for slot, tag, kind in others:
-            entry = _Entry(tag, kind, step, path, offset, slot, alone, places[slot])
+            entry = _Item(tag, kind, step, path, offset, slot, alone, places[slot])
             if (tag, kind) == (_HPARAMS_TAG, "hparams") and not self.first_config:
                 self.first_config = entry
             if self._wanted(tag):
@@ -1098,16 +1093,16 @@ class _Tagger:
         wall_times = _read_floats(rows, shape.wall_time)
         for tag, place in wanted:
             numbers = _read_floats(rows, place)
-            batch.series.append(_Series(tag, group.offsets, steps, numbers, wall_times))
+            batch.series.append(_Points(tag, group.offsets, steps, numbers, wall_times))
 
 
-class _Run:
+class _LoggedRun:
     """The event files of one folder. Every read goes on where the last one ended."""
 
     def __init__(self, name: str, wanted: _Filter) -> None:
         self.name = name
         self.wanted = wanted  # the test for tags
-        self.files: List[_EventFile] = []
+        self.files: List[_FileReader] = []
         self.history = _History()  # filled by catch_up()
         self.problems: List[DamagedFile] = []  # with what good records hold
         self._tagger = _Tagger(wanted)
@@ -1180,7 +1175,7 @@ def _config(value: _Message) -> Dict[str, _HParam]:
     return dict(sorted(config.items()))
 
 
-def _starts(original: _EventFile) -> List[Tuple[int, int]]:
+def _starts(original: _FileReader) -> List[Tuple[int, int]]:
     """Return the offset and step of each START event in a file.
 
     Only records that hold the bytes of one are checked and decoded, and the file is
@@ -1236,7 +1231,7 @@ class _Logs:
         progress: Optional[_Progress] = None,
     ) -> None:
         self.path = os.fsdecode(path)
-        self.runs: List[_Run] = []
+        self.runs: List[_LoggedRun] = []
         self._wanted_run = _matcher(runs)
         self._wanted_tag = _matcher(tags)
         self._progress = progress
@@ -1257,9 +1252,9 @@ class _Logs:
 
             run = known.get(name)
             if run is None or not _continues(run.files, paths):
-                run = _Run(name, self._wanted_tag)
+                run = _LoggedRun(name, self._wanted_tag)
             for path in paths[len(run.files) :]:
-                run.files.append(_EventFile(path, self._progress))
+                run.files.append(_FileReader(path, self._progress))
             for file in run.files:
                 file.measure()
             self.runs.append(run)
@@ -1299,7 +1294,7 @@ class _Logs:
         self._unreadable.append(DamagedFile(error.filename, 0, str(error.strerror)))
 
 
-def _continues(files: List[_EventFile], paths: List[str]) -> bool:
+def _continues(files: List[_FileReader], paths: List[str]) -> bool:
     if [file.path for file in files] != paths[: len(files)]:
         return False
     return not any(file.was_replaced() for file in files)
@@ -1328,7 +1323,7 @@ def read_events(path: _Path) -> Iterator[Dict[str, Any]]:
     os.stat(path)  # raises if it is missing
     paths = _event_files(path) if os.path.isdir(path) else [path]
 
-    files = [_EventFile(each) for each in paths]
+    files = [_FileReader(each) for each in paths]
     for file in files:
         file.measure()
         yield from file.events()
@@ -1564,7 +1559,7 @@ def _natural(name: str) -> Tuple[List[Union[str, int]], str]:
     return key, name
 
 
-def _in_natural_order(runs: List[_Run]) -> List[_Run]:
+def _in_natural_order(runs: List[_LoggedRun]) -> List[_LoggedRun]:
     return sorted(runs, key=lambda run: _natural(run.name))
 
 
@@ -1583,7 +1578,7 @@ def _all_finite(numbers: Sequence[float]) -> bool:
     return math.isfinite(sum(numbers)) or all(map(math.isfinite, numbers))
 
 
-def _evenly(entries: List[_Entry], count: int) -> List[_Entry]:
+def _evenly(entries: List[_Item], count: int) -> List[_Item]:
     """Choose at most `count` evenly spaced entries, the last among them."""
     if len(entries) <= count:
         return entries
@@ -1808,11 +1803,11 @@ class _Line(NamedTuple):
     drawn: _Trace  # the same, unless it is smoothed
 
 
-class _Chart:
+class _ThinnedChart:
     """One tag of several runs, smoothed and thinned for drawing."""
 
     def __init__(
-        self, curves: Dict[int, _Curve], smooth: float, log: bool, columns: int
+        self, curves: Dict[int, _RewoundCurve], smooth: float, log: bool, columns: int
     ) -> None:
         self.log = log and any(
             0 < number < math.inf for each in curves.values() for number in each.numbers
@@ -1847,9 +1842,9 @@ class _Chart:
         return make(min(numbers), max(numbers), gaps)
 
 
-def _curves_by_tag(runs: Dict[int, _Run]) -> Dict[str, Dict[int, _Curve]]:
+def _curves_by_tag(runs: Dict[int, _LoggedRun]) -> Dict[str, Dict[int, _RewoundCurve]]:
     """Return the curves that runs have caught up with, by tag and the run's number."""
-    curves: Dict[str, Dict[int, _Curve]] = collections.defaultdict(dict)
+    curves: Dict[str, Dict[int, _RewoundCurve]] = collections.defaultdict(dict)
     for number, run in runs.items():
         for tag, curve in run.history.curves.items():
             curves[tag][number] = curve
@@ -1909,7 +1904,9 @@ def _value_text(value: Optional[_HParam], digits: str = ".6g") -> str:
 class _Sweep:
     """A table of runs: their hparams, and the last value of each of their scalars."""
 
-    def __init__(self, runs: List[_Run], last_values: List[Dict[str, float]]) -> None:
+    def __init__(
+        self, runs: List[_LoggedRun], last_values: List[Dict[str, float]]
+    ) -> None:
         configs = [run.hparams() or {} for run in runs]
         self.runs = _Column("run", True, [run.name for run in runs])
         self.hparams = _columns(configs, is_hparam=True)
@@ -1961,7 +1958,7 @@ class _Medium(NamedTuple):
     mime_type: str
 
 
-def _media(entry: _Entry) -> List[_Medium]:
+def _media(entry: _Item) -> List[_Medium]:
     """Return the images, the clips or the text that one step of a tag holds."""
     value = entry.load()
     tensor = value.get("tensor", {})
@@ -1990,7 +1987,7 @@ def _recognized(data: bytes) -> _Medium:
 def _joined_text(tensor: _Message) -> bytes:
     """Put each string on a line; or, of a table, each row, with tabs between."""
     strings = tensor.get("string_val", [])
-    sizes = _sizes(tensor.get("tensor_shape", {}))
+    sizes = _dim_sizes(tensor.get("tensor_shape", {}))
     width = max(sizes[-1], 1) if len(sizes) > 1 else 1
     rows = [strings[at : at + width] for at in range(0, len(strings), width)]
     return b"\n".join(b"\t".join(row) for row in rows)
@@ -2131,7 +2128,7 @@ def _scalars(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
 
 def _memory(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
     for run in logs.runs:
-        for path, title, data in _run_metadata(run):
+        for path, title, data in _profiles(run):
             try:
                 stats = _decode("RunMetadata", data, {}).get("step_stats", {})
             except ValueError as error:
@@ -2146,7 +2143,7 @@ def _memory(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
                 console.print(_table(header.split(), rows, "<><>>>><"))
 
 
-def _run_metadata(run: _Run) -> Iterator[Tuple[str, str, bytes]]:
+def _profiles(run: _LoggedRun) -> Iterator[Tuple[str, str, bytes]]:
     """Yield the path, a title and the bytes of each RunMetadata in a run."""
     first = run.files[0]
     if "tfevents" not in os.path.basename(first.path):
@@ -2171,7 +2168,7 @@ def _run_metadata(run: _Run) -> Iterator[Tuple[str, str, bytes]]:
 
 def _node_row(node: _Message) -> List[object]:
     tensors = [each.get("tensor_description", {}) for each in node.get("output", ())]
-    shapes = [str(_sizes(tensor.get("shape", {}))) for tensor in tensors]
+    shapes = [str(_dim_sizes(tensor.get("shape", {}))) for tensor in tensors]
     outputs = [tensor.get("allocation_description", {}) for tensor in tensors]
     memory = node.get("memory", [])
     allocators = {each.get("allocator_name", "") for each in outputs + memory}
@@ -2251,7 +2248,7 @@ def _compare(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
         console.print(_sweep_table(sweep, key, order, width))
 
 
-def _last_values(run: _Run) -> Dict[str, float]:
+def _last_values(run: _LoggedRun) -> Dict[str, float]:
     """No history is needed for this: a rewind never erases the last point."""
     last = {}
     for batch in run.read():
@@ -2458,7 +2455,7 @@ def _xterm_colour(index: int) -> str:
     return f"\x1b[38;5;{16 + number}m"
 
 
-class _Canvas:
+class _DotCanvas:
     """Character cells of 2 by 4 dots each. An axis ends inside a cell, at its tick."""
 
     def __init__(self, width: int, height: int) -> None:
@@ -2517,7 +2514,9 @@ class _Plotter:
         self._names: List[str] = []  # by number; a run keeps its own when others appear
         self._pens = _Pens(0)
 
-    def lines(self, runs: List[_Run], width: int, height: Optional[int]) -> List[str]:
+    def lines(
+        self, runs: List[_LoggedRun], width: int, height: Optional[int]
+    ) -> List[str]:
         """Return all charts; or, given a height, as many as fit into it."""
         curves = _curves_by_tag(self._numbered(runs))
         tags = list(curves)
@@ -2544,7 +2543,7 @@ class _Plotter:
             return lines + [_shortened(note, width)]
         return lines[:-1]
 
-    def _numbered(self, runs: List[_Run]) -> Dict[int, _Run]:
+    def _numbered(self, runs: List[_LoggedRun]) -> Dict[int, _LoggedRun]:
         """Number the runs, each as before if it is known, and choose pens for them."""
         numbers = {name: number for number, name in enumerate(self._names)}
         numbered = {}
@@ -2555,9 +2554,13 @@ class _Plotter:
         return numbered
 
     def _panel(
-        self, tag: str, curves: Dict[int, _Curve], width: int, height: Optional[int]
+        self,
+        tag: str,
+        curves: Dict[int, _RewoundCurve],
+        width: int,
+        height: Optional[int],
     ) -> List[str]:
-        chart = _Chart(curves, self._smooth, self._log, columns=2 * width)
+        chart = _ThinnedChart(curves, self._smooth, self._log, columns=2 * width)
         title = self._pens.styled(_BOLD, _shortened(tag, width))
         notes = [self._pens.styled(_FAINT, _shortened(n, width)) for n in chart.notes]
 
@@ -2570,7 +2573,7 @@ class _Plotter:
         rows = max(height - 3, 3)  # less the title and the axis of steps
         return [title, *self._axes(chart, width, rows), *legend, *notes]
 
-    def _axes(self, chart: _Chart, width: int, rows: int) -> List[str]:
+    def _axes(self, chart: _ThinnedChart, width: int, rows: int) -> List[str]:
         """Draw a chart's lines, with an axis to their left and one below."""
         frame = self._pens.frame
         y = chart.y_axis([line.drawn for line in chart.lines], min((rows + 1) // 2, 6))
@@ -2582,7 +2585,7 @@ class _Plotter:
 
         columns = max(width - margin - 2, 2)
         x = _step_axis(chart.first_step, chart.last_step, max(columns // 10, 2))
-        canvas = _Canvas(columns, rows)
+        canvas = _DotCanvas(columns, rows)
         for run, _, trace in chart.lines:
             for stretch in trace.stretches:
                 xs = [x.fraction(trace.steps[index]) for index in stretch]
@@ -2596,7 +2599,7 @@ class _Plotter:
             lines.append(f"{label} {edge}{canvas.line(row, self._pens)}")
         return lines + _step_ruler(x, frame, margin + 2, columns)
 
-    def _legend(self, chart: _Chart, width: int, most_lines: int) -> List[str]:
+    def _legend(self, chart: _ThinnedChart, width: int, most_lines: int) -> List[str]:
         """Name each run with its last value as logged, in as many columns as fit."""
         values = [_short_number(line.logged.numbers[-1]) for line in chart.lines]
         value_width = max(map(len, values))
@@ -3122,7 +3125,7 @@ def _percentiles(buckets: List[Tuple[float, float, float]]) -> List[float]:
     return found
 
 
-def _svg_bands(entries: List[_Entry]) -> str:
+def _svg_bands(entries: List[_Item]) -> str:
     """Draw histograms as nested bands over the steps, around a line for the median."""
     percentiles = {}
     for entry in _evenly(entries, _HISTOGRAM_STEPS):
@@ -3231,7 +3234,7 @@ class _Report:
             )
         return "\n".join(rules)
 
-    def _run_name(self, run: _Run) -> str:
+    def _run_name(self, run: _LoggedRun) -> str:
         return self._title if run.name == "." else run.name
 
     def _label(self, run: int) -> str:
@@ -3297,7 +3300,7 @@ class _Report:
         by_prefix = collections.defaultdict(list)
         for tag, curves in self._curves.items():
             prefix, slash, _ = tag.partition("/")
-            chart = _Chart(curves, self._smooth, self._log, columns)
+            chart = _ThinnedChart(curves, self._smooth, self._log, columns)
             by_prefix[prefix + slash if slash else ""].append(self._figure(tag, chart))
 
         groups = []
@@ -3332,7 +3335,7 @@ class _Report:
                 break
         return columns
 
-    def _figure(self, tag: str, chart: _Chart) -> str:
+    def _figure(self, tag: str, chart: _ThinnedChart) -> str:
         traces = [trace for line in chart.lines for trace in (line.logged, line.drawn)]
         y = chart.y_axis(traces, gaps=6)
         x = _page_step_axis(chart.first_step, chart.last_step, y)
@@ -3350,9 +3353,9 @@ class _Report:
         content += "".join(f'<p class="faint">{note}</p>' for note in chart.notes)
         return _card(tag, content)
 
-    def _entries(self, kind: str) -> Dict[str, Dict[int, List[_Entry]]]:
+    def _entries(self, kind: str) -> Dict[str, Dict[int, List[_Item]]]:
         """Return all entries of a kind, by tag and by the number of their run."""
-        found: Dict[str, Dict[int, List[_Entry]]] = collections.defaultdict(dict)
+        found: Dict[str, Dict[int, List[_Item]]] = collections.defaultdict(dict)
         for number, run in enumerate(self._runs):
             for (tag, its_kind), entries in run.history.entries.items():
                 if its_kind == kind:
@@ -3378,7 +3381,7 @@ class _Report:
         ]
         return _section(title, "stack", cards)
 
-    def _strip(self, run: int, entries: List[_Entry]) -> str:
+    def _strip(self, run: int, entries: List[_Item]) -> str:
         """Show some steps of one run's media tag, side by side."""
         figures = []
         for entry in _evenly(entries, self._media):
@@ -3525,7 +3528,7 @@ def _extract(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
     console.print([f"Wrote {_counted(count, 'file')} to {args.output}"])
 
 
-def _extract_entry(entry: _Entry, folder: str, names: _Names, output: str) -> int:
+def _extract_entry(entry: _Item, folder: str, names: _Names, output: str) -> int:
     """Write one step of a tag, and return the number of its files."""
     media = _media(entry)
     for index, medium in enumerate(media):
@@ -3549,7 +3552,7 @@ _MAX_REREADS = 8  # of a whole file, in the search for good records
 class _Salvage:
     """Reads a file on past its damage, from the next good record."""
 
-    def __init__(self, original: _EventFile) -> None:
+    def __init__(self, original: _FileReader) -> None:
         self.damage: List[DamagedFile] = []  # the first of each lost stretch
         self.lost = 0  # bytes
         self.cut_off = 0  # bytes of a last record that is not whole, which is no damage
@@ -3585,7 +3588,7 @@ class _Salvage:
             file.offset = resumed_at = resume
             file.block_size = _SEARCH_SIZE  # more damage may be near
 
-    def _next_header(self, failed: int, file: _EventFile) -> int:
+    def _next_header(self, failed: int, file: _FileReader) -> int:
         """Return the offset of the next good header, or else the file's size.
 
         The search starts inside the record that failed: if that was torn, whole ones
@@ -3632,7 +3635,7 @@ def _with_values(record: bytes, values: List[bytes]) -> bytes:
 class _Selection:
     """Decides what is copied of a run. A record that is wanted whole is not changed."""
 
-    def __init__(self, run: _Run, media: Optional[int]) -> None:
+    def __init__(self, run: _LoggedRun, media: Optional[int]) -> None:
         self._wanted = run.wanted
         self._plugins: _Plugins = {}
         self._chosen = None if media is None else _chosen_media(run, media)
@@ -3690,12 +3693,12 @@ class _Selection:
         return additions
 
 
-def _readable(run: _Run) -> List[_EventFile]:
+def _readable(run: _LoggedRun) -> List[_FileReader]:
     """Leave out the files that could not even be opened."""
     return [file for file in run.files if not file.damage]
 
 
-def _chosen_media(run: _Run, count: int) -> Set[Tuple[str, int, int]]:
+def _chosen_media(run: _LoggedRun, count: int) -> Set[Tuple[str, int, int]]:
     """Return the path, offset and slot of each image or clip that is to be kept."""
     tagger = _Tagger(run.wanted)
     history = _History()
@@ -3709,7 +3712,7 @@ def _chosen_media(run: _Run, count: int) -> Set[Tuple[str, int, int]]:
     }
 
 
-def _copy_target(run: _Run, file: _EventFile, output: str) -> str:
+def _copy_target(run: _LoggedRun, file: _FileReader, output: str) -> str:
     name = os.path.basename(file.path)
     if "tfevents" not in name:  # or TensorBoard would pass it over
         name = "events.out.tfevents." + name
@@ -3753,13 +3756,8 @@ def _copy(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
 
 # ==== Command line ====
 
-_PROGRAM = "tfevents-lite"
-_DAMAGED = 1
-_FAILED = 2
-_INTERRUPTED = 130
 
-
-def _weight(text: str) -> float:
+def _smoothing_weight(text: str) -> float:
     with contextlib.suppress(ValueError):
         if 0 <= float(text) < 1:
             return float(text)
@@ -3809,7 +3807,7 @@ _REWIND = _switch(
 _LOG = _switch("--log", "use a logarithmic scale for the values")
 _SMOOTH = _Option(
     "--smooth",
-    type=_weight,
+    type=_smoothing_weight,
     default=0.0,
     metavar="W",
     help="smooth as TensorBoard's slider does: from 0, the default, to below 1",

@@ -22,29 +22,43 @@ Sections, each of which uses only those above it:
     Graphs        graphs, and time and memory for their nodes
     Runs          what a writer remembers of its tags and sub-runs
     Writer        the public methods
+
+If you only log, you may delete all that follows Writer; a line marks the place.
+
     Weights       save_weights and load_weights
     State         save_state and load_state
     Checkpoints   keeping the best weights
     Stand-ins     install(), which makes frameworks log through this file
 
-Most of it only turns numbers into bytes. All writing to disk goes through Files and
-Event files, but for folders that are created and for costs.txt and old checkpoints in
-Checkpoints. What it touches:
+Most of it only turns numbers into bytes. Here is all that it does to the world. No
+function writes, deletes or imports unless it is named in brackets.
 
-    - A Writer creates its log folder, and in it event files, folders for sub-runs and
-      the projector's files. It reads that folder's event files and projector config.
-      It shortens or removes only an event file that it has just failed to write.
-    - A save writes a hidden temporary file beside its target and renames it. It removes
-      such files of its own naming once a killed save has left them for an hour.
-    - Checkpoints writes in its folder, and removes only checkpoints that it wrote and
-      the temporary files of its killed saves.
+    - A Writer creates its log folder, and in it event files and folders for sub-runs
+      [Writer.__init__, _SubRuns._new_trial, _create_event_file, _AppendOnlyFile,
+      _EventFile]. It shortens or removes only an event file that it has just failed to
+      write. It reads that folder's event files and projector config.
+    - A save, and each of the projector's files, goes to a hidden temporary file that is
+      then renamed [_replace_file, _replace_by_temporary, _write_synced, _try_to_rename,
+      _copy_over, _sync_folder]. Such files of its own naming are removed once a killed
+      save has left them for an hour [_remove_leftovers].
+    - Checkpoints writes in its folder, and removes only what it wrote there
+      [Checkpoints.__init__, Checkpoints._save, _CostLog.append].
+    - Logs say where they were made: an event file's name, and that of the default
+      folder, holds the host's name, and Checkpoints logs the path of each checkpoint.
+    - add_graph runs the model that it is given. add_figure closes its figures.
+    - A process's first event registers an os.register_at_fork callback, which forgets
+      a cached process id [_cache_process_id].
+    - Three modules of the standard library are imported only when they are needed:
+      socket on Windows, zlib and urllib.parse [_host_name, _png_chunk, _png_frame,
+      _log_folder].
+    - Only install() touches the import system [install]. Its stand-ins answer for
+      tensorboardX in importlib.metadata, and load the real tensorboardX or
+      torch.utils.tensorboard if the program asks for a name that they lack [_StandIn,
+      _StandInFinder].
 
 What it never does: open a connection, start a thread or a process, unpickle, call eval
 or exec, or set an exit or signal hook. It takes objects from NumPy, torch, JAX, pandas,
-Pillow and matplotlib, but imports none of them. Importing it changes nothing. A
-process's first event registers an os.register_at_fork callback, which forgets a cached
-process id. Only install() touches the import system; its stand-ins load the real
-tensorboardX or torch.utils.tensorboard if the program asks for a name that they lack.
+Pillow and matplotlib, but imports none of them. Importing it changes nothing.
 
 Words used below: TensorBoard reads event files with its "fast loader", in Rust, or its
 "Python loader"; both must be satisfied. A "page" is one of its dashboards in a browser.
@@ -105,20 +119,17 @@ except ImportError:  # as on Windows
 __version__ = "1.1.0"
 __all__ = [
     "Array",
-    "Checkpoint",
-    "Checkpoints",
     "Node",
     "SummaryWriter",
     "Writer",
     "crc32c",
-    "install",
-    "load_state",
-    "load_weights",
     "masked_crc32c",
     "node_stats_from_span",
-    "save_state",
-    "save_weights",
 ]
+
+# proto_wire.py works with any writer of its own number. The number changes only when
+# the private names that it takes from here do.
+_INTERFACE = 1
 
 _T = TypeVar("_T")
 _Bytes = Union[bytes, bytearray, memoryview]
@@ -510,10 +521,16 @@ def _signed(varint: int) -> int:
 
 
 def _split(
-    message: str, data: _Bytes, longest_prefix: int = _LONGEST_VARINT
-) -> Iterator[Tuple[_Field, Any]]:
-    """Yield the known fields of a message, each with its varint or its bytes."""
+    message: str, data: _Bytes, strict: bool = False
+) -> Iterator[Tuple[_Field, Any, int, int]]:
+    """Yield the known fields of a message.
+
+    Each comes with its varint or its bytes, and with where those start and stop. As in
+    protobuf, a field of the wrong wire type counts as unknown. With `strict`, all is
+    refused that either of TensorBoard's loaders refuses, and so is that field.
+    """
     fields = _FIELDS_BY_NUMBER[message]
+    longest_prefix = _LONGEST_PREFIX if strict else _LONGEST_VARINT
     offset = 0
     end = len(data)
     while offset < end:
@@ -528,7 +545,8 @@ def _split(
 
         value: Union[int, _Bytes]
         if wire_type == _VARINT:
-            value, offset = _read_varint(data, offset)
+            start = offset
+            value, offset = _read_varint(data, start)
         else:
             if wire_type in _FIXED_SIZES:
                 size = _FIXED_SIZES[wire_type]
@@ -539,8 +557,9 @@ def _split(
                 offset += 1
             else:
                 size, offset = _read_varint(data, offset, longest_prefix)
-            value = data[offset : offset + size]
+            start = offset
             offset += size
+            value = data[start:offset]
 
         field = fields.get(number)
         if field is None and not 0 < number < 2**29:
@@ -550,9 +569,10 @@ def _split(
         if field is None:
             continue
         is_packed = field.repeated and wire_type == _DELIMITED
-        if wire_type != field.wire_type and not is_packed:
+        if wire_type == field.wire_type or is_packed:
+            yield field, value, start, offset
+        elif strict:
             raise ValueError(f"{message}.{field.name} has wire type {wire_type}")
-        yield field, value
 
 
 def _unpack_numbers(field: _Field, data: _Bytes) -> List[Any]:
@@ -574,7 +594,7 @@ def _unpack_numbers(field: _Field, data: _Bytes) -> List[Any]:
 
 def _validate(message: str, data: _Bytes, depth: int = 1) -> None:
     """Raise ValueError unless `data` parses: one bad record can stop TensorBoard."""
-    for field, value in _split(message, data, _LONGEST_PREFIX):
+    for field, value, _, _ in _split(message, data, strict=True):
         if field.kind in _FIELDS_BY_NAME:
             _validate(field.kind, value, _deeper(depth))
         elif field.kind == "string":
@@ -609,7 +629,7 @@ class _Parsed:
         self.data = data
         self._fields = _FIELDS_BY_NAME[message]
         self._items: Dict[str, List[Any]] = {}
-        for field, item in _split(message, memoryview(data)):
+        for field, item, _, _ in _split(message, memoryview(data)):
             self._items.setdefault(field.name, []).append(item)
 
     def names(self) -> Set[str]:
@@ -680,17 +700,6 @@ def _crc_update(state: int, data: _Bytes) -> int:
     return state
 
 
-def _place_tables(count: int) -> List[List[int]]:
-    """For each of the last `count` places, what each byte there changes in the CRC."""
-    tables = [_CRC_TABLE]
-    while len(tables) < count:  # one place earlier, one more zero byte follows
-        tables.insert(0, [_CRC_TABLE[crc & 0xFF] ^ (crc >> 8) for crc in tables[0]])
-    return tables
-
-
-_WORD_TABLES = _place_tables(4)
-
-
 def _crc_of_words(data: bytes) -> int:
     """_crc_update(0, data), four bytes at a time. The length is a multiple of four."""
     first, second, third, fourth = _WORD_TABLES
@@ -751,6 +760,37 @@ def crc32c(data: _Bytes) -> int:
     for start in range(odd_bytes, len(data), piece_size):
         state = _crc_fold(state, data[start : start + piece_size])
     return state ^ _LOW_32_BITS
+
+
+_change_tables: Dict[int, List[int]] = {}
+
+
+def _change_table(following: int) -> List[int]:
+    """For each value of a byte, what it changes in a CRC if so many bytes follow it.
+
+    A change is against a zero in that place. Every fast path, here and in the reader,
+    takes its tables from this function.
+    """
+    table = _change_tables.get(following)
+    if table is None:
+        zeros = bytes(following)
+        unchanged = crc32c(b"\0" + zeros)
+        table = [0]
+        for bit in range(8):  # each bit doubles the table, by linearity
+            change = crc32c(bytes([1 << bit]) + zeros) ^ unchanged
+            table += [entry ^ change for entry in table]
+        if len(_change_tables) >= 512:
+            _change_tables.clear()
+        _change_tables[following] = table
+    return table
+
+
+def _change_tables_of(size: int, following: int = 0) -> List[List[int]]:
+    """The table of each byte of a field, if so many bytes follow the field."""
+    return [_change_table(following + later) for later in reversed(range(size))]
+
+
+_WORD_TABLES = _change_tables_of(4)  # for _crc_of_words, which only long data reaches
 
 
 def _rotated(crc: int) -> int:
@@ -822,7 +862,7 @@ _ZERO_TAIL = bytes(4) + _TIME_KEY + bytes(8) + _STEP_KEY + bytes(5)
 _FAST_STEPS = 2**35  # the steps from 0 up to here fit in five bytes
 
 
-_TAIL_TABLES = [list(map(_rotated, table)) for table in _place_tables(_TAIL_SIZE)]
+_TAIL_TABLES = [list(map(_rotated, table)) for table in _change_tables_of(_TAIL_SIZE)]
 _V0, _V1, _V2, _V3 = _TAIL_TABLES[0:4]  # the value's bytes
 _T0, _T1, _T2, _T3, _T4, _T5, _T6, _T7 = _TAIL_TABLES[5:13]  # the time's
 _S0, _S1, _S2, _S3, _S4 = _TAIL_TABLES[14:19]  # the step's
@@ -832,7 +872,7 @@ class _Head(NamedTuple):
     """A record up to its tail."""
 
     data: bytes
-    crc: int  # of its Event, if that ended in _ZERO_TAIL; rotated
+    crc: int  # rotated, of the whole Event as it would be with _ZERO_TAIL
 
 
 def _scalars_event(tags: Iterable[str], values: Iterable[float]) -> bytes:
@@ -841,8 +881,9 @@ def _scalars_event(tags: Iterable[str], values: Iterable[float]) -> bytes:
     return _encode("Event", dict(summary=dict(value=scalars)))
 
 
-def _scalar_head(tag: str) -> _Head:
-    start = _scalars_event([tag], [0.0])[:-4]
+def _scalar_head(*tags: str) -> _Head:
+    """The head for these tags. Of several, all values but the last are zeros in it."""
+    start = _scalars_event(tags, [0.0] * len(tags))[:-4]
     header = _record_header(len(start) + _TAIL_SIZE)
     return _Head(header + start, _rotated(crc32c(start + _ZERO_TAIL)))
 
@@ -887,91 +928,66 @@ def _scalar_record(head: _Head, value: float, step: int, walltime: float) -> byt
 #
 #     stretch 0 | value 0 | stretch 1 | value 1 | ... | last stretch | tail
 #
-# The CRC need not walk the stretches. Walking n zero bytes is a linear map of its
-# state, which takes four look-ups, one for each byte of the state; and a stretch's own
-# bytes only XOR a constant onto the result.
-
-_SkipTables = Tuple[List[int], ...]
-_skip_tables_by_length: Dict[int, _SkipTables] = {}
-
-
-def _skip_tables(length: int) -> _SkipTables:
-    """For each byte of a CRC state, what it turns into over `length` zero bytes."""
-    known = _skip_tables_by_length.get(length)
-    if known:
-        return known
-
-    tables = []
-    for place in range(4):
-        table = [0]
-        for bit in range(8):  # each bit doubles the table, by linearity
-            change = _crc_update(1 << (8 * place + bit), bytes(length))
-            table += [entry ^ change for entry in table]
-        tables.append(table)
-
-    if len(_skip_tables_by_length) >= 128:
-        _skip_tables_by_length.clear()
-    _skip_tables_by_length[length] = tuple(tables)
-    return tuple(tables)
+# So the head differs from the head with all zeros only in its values, and its CRC only
+# by what those change. That change is carried from one value to the next. It acts on a
+# CRC as four bytes of data would, so it crosses a stretch in four look-ups.
 
 
 class _MetricsTemplate:
     """Makes the heads of the records for one sequence of tags."""
 
     def __init__(self, tags: Sequence[str]) -> None:
-        items = [
-            _encode("Summary", dict(value=[dict(tag=tag, simple_value=0.0)]))
-            for tag in tags
-        ]
-        event = _scalars_event(tags, [0.0] * len(tags))
-        # Before the items stand the Summary's key and size.
-        opening = event[: len(event) - sum(map(len, items))]
-        stretches = [item[:-4] for item in items]
-        stretches[0] = opening + stretches[0]
+        zeros = _scalar_head(*tags)
+        self._crc_of_zeros = zeros.crc
 
-        # The arguments of struct.pack: stretches, with a place for a value between two.
-        self._parts: List[object] = [None] * (2 * len(tags) - 1)
-        self._parts[0::2] = stretches
-        self._format = "<" + "f".join(f"{len(stretch)}s" for stretch in stretches)
-        self._header = _record_header(len(event) - 4 + _TAIL_SIZE)
+        # Cut the head into its stretches. The first also has all that opens the record.
+        sizes = [len(_summary_of_zero(tag)) - 4 for tag in tags]
+        sizes[0] = len(zeros.data) - sum(4 + size for size in sizes[1:])
+        self._format = "<" + "f".join(f"{size}s" for size in sizes)
+        self._parts = list(struct.unpack(self._format, zeros.data))
 
-        # The CRC of a _Head covers a tail of zeros too.
-        first, *later = stretches[:-1] + [stretches[-1] + _ZERO_TAIL]
-        self._first_state = _crc_update(_LOW_32_BITS, first)
-        self._skips = [  # each over one value and the stretch after it
-            (_skip_tables(4 + len(stretch)), _crc_update(0, stretch))
-            for stretch in later
-        ]
+        # After each value: the bytes up to the next; for the last, up to the end.
+        gaps = sizes[1:]
+        if gaps:
+            gaps[-1] += _TAIL_SIZE
+        self._tables = [_change_tables_of(4, following=gap) for gap in gaps]
 
     def head(self, values: Sequence[float]) -> _Head:
         """Take all values but the last. OverflowError if one is past float32."""
         parts = self._parts.copy()
         parts[1::2] = values
-        data = self._header + struct.pack(self._format, *parts)
+        data = struct.pack(self._format, *parts)
 
         count = len(values)
         words = struct.unpack(f"<{count}I", struct.pack(f"<{count}f", *values))
-        state = self._first_state
-        for word, ((first, second, third, fourth), constant) in zip(words, self._skips):
-            state ^= word  # from here on, the value's four bytes count as zeros
-            state = (
-                first[state & 0xFF]
-                ^ second[(state >> 8) & 0xFF]
-                ^ third[(state >> 16) & 0xFF]
-                ^ fourth[state >> 24]
-                ^ constant
-            )
-        return _Head(data, _rotated(state ^ _LOW_32_BITS))
+        change = 0
+        for word, (first, second, third, fourth) in zip(words, self._tables):
+            a, b, c, d = (change ^ word).to_bytes(4, "little")
+            change = first[a] ^ second[b] ^ third[c] ^ fourth[d]
+        return _Head(data, self._crc_of_zeros ^ _rotated(change))
+
+
+def _summary_of_zero(tag: str) -> bytes:
+    return _encode("Summary", dict(value=[dict(tag=tag, simple_value=0.0)]))
 
 
 # ---- A series of scalars, by columns ----
 #
 # Think of a tag's records as the rows of a table of bytes. Only the columns of the tail
 # and the CRC vary. Each is filled for all rows at once, so no Python code runs per row.
-# For arithmetic, a column of numbers is one big integer with a 64-bit lane for each.
+#
+# For arithmetic, the numbers of all rows stand side by side in one big integer, each in
+# a "lane" of 64 bits. Rows with 1, 2 and 3 make
+#
+#     0x0000000000000003_0000000000000002_0000000000000001
+#
+# One AND, XOR or addition of two such integers does it for every row. Nothing here
+# needs over 40 bits, so no carry reaches the next lane. A shift does push bits into a
+# neighbour, and a mask then clears them.
 
 
 def _in_every_lane(number: int, count: int) -> int:
+    """Return the big integer that has `number` in each of `count` lanes."""
     return int.from_bytes(struct.pack("<Q", number) * count, "little")
 
 
@@ -1135,21 +1151,41 @@ def _sync_folder(folder: str) -> None:
             os.close(descriptor)
 
 
-def _write_synced(path: str, mode: str, chunks: Iterable[_Bytes]) -> None:
-    with open(path, mode) as file:
-        file.writelines(chunks)
-        file.flush()
-        _sync(file.fileno())
+def _write_synced(file: IO[bytes], chunks: Iterable[_Bytes]) -> None:
+    file.writelines(chunks)
+    file.flush()
+    _sync(file.fileno())
 
 
 def _replace_file(path: str, chunks: Iterable[_Bytes]) -> None:
-    """Write by a rename, so that `path` is always the old file or all of the new."""
-    folder, name = os.path.split(os.path.abspath(path))
+    """Write a file whole or not at all, through any link, and keep its mode.
+
+    The content goes to a temporary file, which then takes the target's name. What is
+    no regular file, such as /dev/stdout, cannot be replaced and is written to.
+    """
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):
+            with open(path, "wb") as file:
+                file.writelines(chunks)
+        else:
+            _replace_by_temporary(os.path.realpath(path), chunks)
+    except OSError as error:
+        # A failed write names no file, and the temporary one means nothing to a user.
+        if error.errno and str(error.filename or ".lite.tmp").endswith(".lite.tmp"):
+            raise OSError(error.errno, error.strerror, path) from error
+        raise
+
+
+def _replace_by_temporary(path: str, chunks: Iterable[_Bytes]) -> None:
+    folder, name = os.path.split(path)
     os.makedirs(folder, exist_ok=True)
     hint = name[:40].replace("tfevents", "")  # or TensorBoard would read it
     temporary = os.path.join(folder, f".{hint}.{os.urandom(4).hex()}.lite.tmp")
     try:
-        _write_synced(temporary, "xb", chunks)
+        with open(temporary, "xb") as file:
+            with contextlib.suppress(OSError):  # a new file, or a mount without modes
+                os.chmod(temporary, os.stat(path).st_mode & 0o777)
+            _write_synced(file, chunks)
         was_renamed = _try_to_rename(temporary, path)
     except BaseException:
         with contextlib.suppress(OSError):
@@ -1157,13 +1193,21 @@ def _replace_file(path: str, chunks: Iterable[_Bytes]) -> None:
         raise
 
     if not was_renamed:
-        # Such a mount shows a file only once it is closed, so a kill leaves the old
-        # one. An error in mid-copy leaves the temporary file, which is whole.
-        with open(temporary, "rb") as file:
-            _write_synced(path, "wb", iter(lambda: file.read(2**20), b""))
-        with contextlib.suppress(OSError):
-            os.remove(temporary)
+        _copy_over(temporary, path)
     _sync_folder(folder)
+
+
+def _copy_over(temporary: str, path: str) -> None:
+    """Stand in for a rename, on a mounted bucket that has none. This is not atomic.
+
+    Such a mount shows a file only once it is closed, so a kill still leaves the old
+    one. But an error in mid-copy may leave a part; the temporary file then stays, as
+    the only whole copy.
+    """
+    with open(temporary, "rb") as source, open(path, "wb") as target:
+        _write_synced(target, iter(lambda: source.read(2**20), b""))
+    with contextlib.suppress(OSError):
+        os.remove(temporary)
 
 
 def _try_to_rename(source: str, target: str) -> bool:
@@ -1189,7 +1233,7 @@ def _remove_leftovers(
 
 
 def _tidy_and_replace(path: str, chunks: Iterable[_Bytes]) -> None:
-    _remove_leftovers(os.path.dirname(os.path.abspath(path)))
+    _remove_leftovers(os.path.dirname(os.path.realpath(path)))
     _replace_file(path, chunks)
 
 
@@ -1203,33 +1247,18 @@ def _tidy_and_replace(path: str, chunks: Iterable[_Bytes]) -> None:
 # memory, and the new file begins with those that the folder no longer holds.
 #
 # A signal handler may log between any two statements here, and the lock lets it in. It
-# leaves a file that it finds in mid-write. The call that it interrupted then finds that
-# file closed, which is just another mishap.
+# leaves a file that it finds BUSY. The call that it interrupted then finds that file
+# closed, which is just another mishap.
 
 _CHECK_SECONDS = 1.0  # look at the file this often while logging goes on
 _CHECK_BYTES = 2**16  # and after this many bytes, which bounds those kept in memory
 _MAX_OPEN_SUB_RUNS = 32
 
-# The state of an _EventFile: what we have done with it.
-#
-#     OPEN -> WRITING -> OPEN       a write that succeeds
-#     OPEN -> WRITING               one that is interrupted, or finds no room
-#     OPEN -> WRITING -> REFUSED    one that is turned down
-#     OPEN <-> PARKED               a sub-run that gives way, and is needed again
-#     any -> LEFT                   at close(), or when a check finds WRITING, REFUSED
-#                                   or any fate but INTACT
-_OPEN = "open"
-_WRITING = "writing"
-_PARKED = "parked"  # closed to spare a descriptor, and to be opened again
-_REFUSED = "refused"  # the file system turned a write down, though it had room
+# The states of an _EventFile.
+_OPEN = "open"  # ready for a write
+_BUSY = "busy"  # being started, written or left; if that goes wrong, it stays so
+_PARKED = "parked"  # a sub-run's, closed to spare a descriptor until it is needed again
 _LEFT = "left"  # closed for good
-
-# Its fate: what the world has done with it.
-_INTACT = "intact"
-_GROWN = "grown"  # it ends with bytes that are not accounted for
-_CUT = "cut"
-_REPLACED = "replaced"  # another file has its name
-_MISSING = "missing"  # moved, deleted or out of reach
 
 
 def _host_name() -> str:
@@ -1257,6 +1286,15 @@ def _stamp_after(stamp: str) -> str:
     if len(following) > len(stamp):  # "1000" would sort before "999"
         return stamp + "00000"  # this sorts later, and leaves room to count on
     return following
+
+
+def _is_refusal(error: BaseException) -> bool:
+    """Whether the file system turned a write down, though it had room.
+
+    Its errors have an errno. An OSError without one, such as the TimeoutError of an
+    alarm's handler, is the program's own, and must reach it.
+    """
+    return isinstance(error, OSError) and error.errno not in (None, *_NO_ROOM)
 
 
 class _AppendOnlyFile(io.FileIO):
@@ -1290,7 +1328,7 @@ class _EventFile:
     """One event file that this process has created."""
 
     def __init__(self, folder: str, prefix: str, suffix: str, records: bytes) -> None:
-        """Create the file with its first records, or raise and leave nothing."""
+        """Create it, BUSY and with its first records; or raise and leave nothing."""
         version = dict(
             wall_time=time.time(),
             file_version="brain.Event:2",
@@ -1300,7 +1338,8 @@ class _EventFile:
         self._size = len(self._first_record) + len(records)
         self.unchecked = bytearray(records)  # written since the last check
         self.lost = b""  # once it is abandoned: what a new file must take over
-        self.state = _OPEN
+        self.was_refused = False  # a write, by a file system that had room
+        self.state = _BUSY
 
         self._stream = _create_event_file(folder, prefix, suffix)
         self.path = str(self._stream.name)
@@ -1316,35 +1355,38 @@ class _EventFile:
 
     # ---- Asking, which changes nothing ----
 
-    def fate(self) -> str:
+    def _size_at_path(self) -> int:
+        """Its size as seen through its name; -1 if that no longer leads here."""
         try:
             status = os.stat(self.path)
         except OSError:
-            return _MISSING
-        if not os.path.samestat(status, self._identity):
-            return _REPLACED
-        if status.st_size < self._size:
-            return _CUT
-        if status.st_size > self._size:
-            return _GROWN
-        return _INTACT
+            return -1
+        return status.st_size if os.path.samestat(status, self._identity) else -1
 
-    def was_moved_or_deleted_last(self) -> bool:
-        """Whether someone has moved it, or has deleted it and no event has followed."""
-        if self.fate() != _MISSING:
+    def is_intact(self) -> bool:
+        """Whether it is where we left it, and as long."""
+        return self._size_at_path() == self._size
+
+    def was_tidied_away(self) -> bool:
+        """Whether it was moved, or deleted after its last event: so, on purpose.
+
+        Its name is gone in each case, but the open descriptor still tells them apart:
+
+            moved                   it has a link, under some other name
+            written, then deleted   no link; ctime is the later, as a deletion sets that
+            deleted, then written   no link; the times are equal, as a write sets both
+        """
+        if os.path.exists(self.path):
             return False
         try:
             status = os.fstat(self._stream.fileno())
         except (OSError, ValueError):  # stale on NFS, or closed
             return False
-        was_moved = status.st_nlink > 0
-        # A write sets both times, and a deletion only ctime.
-        was_deleted_last = status.st_ctime_ns > status.st_mtime_ns
-        return was_moved or was_deleted_last
+        return status.st_nlink > 0 or status.st_ctime_ns > status.st_mtime_ns
 
     def _lost_records(self) -> bytes:
         """The unchecked records that neither this file nor a copy beside it holds."""
-        if not self.unchecked or self.fate() in (_INTACT, _GROWN):
+        if not self.unchecked or self._size_at_path() >= self._size:
             return b""
 
         records = list(_skim(io.BytesIO(self.unchecked)))
@@ -1365,28 +1407,24 @@ class _EventFile:
         """Write records. Return False, with none written, if the file cannot go on.
 
         A full disk is an OSError, since another file would not help. Whatever is raised
-        leaves the state WRITING, so that nothing more goes to this file.
+        leaves the state BUSY, so that nothing more goes to this file.
         """
         if self.state != _OPEN and not (may_reopen and self._reopen()):
             return False
 
-        self.state = _WRITING
+        self.state = _BUSY
         try:
             written = self._stream.write(records)
             if written < len(records):
                 self._write_all(records[written:])
-        except (OSError, ValueError) as error:
+        except BaseException as error:
             self._cut_back()
-            if self._stream.closed:  # by a signal handler
-                return False
-            code = getattr(error, "errno", None)  # None if a signal handler raised it
-            if code is None or code in _NO_ROOM:
+            if isinstance(error, (OSError, ValueError)) and self._stream.closed:
+                return False  # a signal handler has left this file
+            if not _is_refusal(error):
                 raise
-            self.state = _REFUSED
+            self.was_refused = True
             return False
-        except BaseException:
-            self._cut_back()
-            raise
         self._size += len(records)
         self.unchecked += records
         # If a handler has closed the file meanwhile, the next write finds that out.
@@ -1428,6 +1466,8 @@ class _EventFile:
         """Close after a mishap, and work out what was lost."""
         if self.state == _LEFT:
             return
+        if self.state == _OPEN:
+            self.state = _BUSY
         self.lost = self._lost_records()
         with contextlib.suppress(OSError):
             self.publish(sync=True)  # no later flush will reach this file
@@ -1436,7 +1476,7 @@ class _EventFile:
 
     def _reopen(self) -> bool:
         """Open a parked file again. Return whether that was done."""
-        if self.state != _PARKED or self.fate() != _INTACT:
+        if self.state != _PARKED or not self.is_intact():
             return False
         try:
             self._stream = _AppendOnlyFile(self.path, "a")
@@ -1472,7 +1512,7 @@ class _EventLog:
         self._flush_secs = flush_secs
         self._files: Dict[str, _EventFile] = {}  # by folder
         self._open_sub_runs: List[str] = []
-        self._starting: Set[str] = set()  # folders in which a file is being created
+        self._starts = 0  # how often a new file has been begun
         self._may_reopen = True
         self._flushed_at = time.time()
         self._checked_at = self._check_due = self._flushed_at
@@ -1495,7 +1535,7 @@ class _EventLog:
         """Return the path of the main run's file, which is created if need be."""
         self.check_and_rescue(self._main_folder)
         file = self._files.get(self._main_folder)
-        while file is None or file.state == _LEFT:  # as an overtaken new one is
+        while file is None or file.state != _OPEN:
             file = self._start_file(self._main_folder, b"")
         return file.path
 
@@ -1508,7 +1548,7 @@ class _EventLog:
         file = self._files.get(folder)
         if file is None:
             return
-        if file.state in (_OPEN, _PARKED) and file.fate() == _INTACT:
+        if file.state in (_OPEN, _PARKED) and file.is_intact():
             file.unchecked.clear()
             return
         file.abandon()
@@ -1536,7 +1576,7 @@ class _EventLog:
         try:
             file = self._files.get(self._main_folder)
             # A rescue would bring back a folder that was tidied away on purpose.
-            if file and not file.was_moved_or_deleted_last():
+            if file and not file.was_tidied_away():
                 self.check_and_rescue(self._main_folder)
         finally:
             files, self._files = self._files, {}
@@ -1556,7 +1596,7 @@ class _EventLog:
         """Replace a folder's file with a new one: what the old one lost, then these."""
         old = self._files.get(folder)
         if old:
-            if old.state == _REFUSED and old.fate() == _INTACT:
+            if old.was_refused and old.is_intact():
                 self._may_reopen = False  # such a mount can take a second to say no
             old.abandon()
             records = old.lost + records
@@ -1566,15 +1606,15 @@ class _EventLog:
                 key: file for key, file in list(self._files.items()) if key in kept
             }
 
-        # A signal handler that starts a file here meanwhile will take this mark away.
-        # One that an exception leaves behind does no harm.
-        self._starting.add(folder)
-        new = _EventFile(folder, self._prefix, self._suffix, records)
-        self._files[folder] = new
-        was_overtaken = folder not in self._starting
-        self._starting.discard(folder)
-        if was_overtaken:
-            new.abandon()  # either may sort last, so the next event goes to a third
+        self._starts += 1
+        own_start = self._starts
+        new = self._files[folder] = _EventFile(
+            folder, self._prefix, self._suffix, records
+        )
+        # If a signal handler has begun a file meanwhile, either may sort last. This one
+        # then stays BUSY, so that the next event goes to a third.
+        if self._starts == own_start:
+            new.state = _OPEN
         return new
 
     def _keep_open(self, folder: str) -> None:
@@ -1604,21 +1644,19 @@ class _NoLog(_EventLog):
 # A forked child must use neither its parent's files nor its lock. Asking the system for
 # the process id would take a seventh of a scalar's time, so it is cached where a fork
 # can be made to forget it: from Python 3.7 on.
-_cached_process_id = 0  # 0 is no process's id, and means "ask"
+_cached_process_id: Optional[int] = None
 
 
 def _forget_process_id() -> None:
     global _cached_process_id
-    _cached_process_id = 0
+    _cached_process_id = None
 
 
-def _process_id() -> int:
+def _cache_process_id() -> None:
     global _cached_process_id
-    process_id = os.getpid()
-    if process_id != _cached_process_id and hasattr(os, "register_at_fork"):
+    if _cached_process_id != os.getpid() and hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=_forget_process_id)
-        _cached_process_id = process_id
-    return process_id
+        _cached_process_id = os.getpid()
 
 
 # ======================================================================================
@@ -1682,11 +1720,6 @@ class Array:
         self.shape = tuple(shape)
         self.dtype = dtype
         self._data = data  # row-major and little-endian; may be the caller's own memory
-        # Integers become floats beside a float or a missing value. The intake notes
-        # that here, for _are_integers and _check_integers_fit. Conversions drop both.
-        self._given_as_integers = "int" in dtype  # so as pixels, they are still 0..255
-        # The numbers or Arrays that were given, where integers may be rounded.
-        self._made_from: Sequence[Any] = ()
 
     def __repr__(self) -> str:
         return f"Array(shape={self.shape}, dtype={self.dtype!r})"
@@ -1712,6 +1745,25 @@ class Array:
             rows = range(_product(self.shape[:axis]))
             items = [items[row * length : (row + 1) * length] for row in rows]
         return items[0]
+
+
+class _Widened(Array):
+    """Floats, some of which were given as integers. Only the intake makes these.
+
+    Integers become floats beside a float or a missing value. Two questions still
+    depend on what was given, and must be asked before any conversion: _are_integers,
+    for pixels and samples, and _check_integers_fit, for a save.
+    """
+
+    def __init__(self, floats: Array, given: Sequence[Any], all_integers: bool) -> None:
+        super().__init__(floats.shape, floats.dtype, floats._data)
+        self.given = given  # numbers or Arrays, among which are those integers
+        self.all_integers = all_integers  # but for the missing values
+
+
+def _are_integers(array: Array) -> bool:
+    """Whether the caller gave integers, even if a missing value made floats of them."""
+    return array.all_integers if isinstance(array, _Widened) else "int" in array.dtype
 
 
 def _check_list_size(shape: Sequence[int]) -> None:
@@ -1794,7 +1846,7 @@ def _array(value: _ArrayLike, depth: int = 0) -> Array:
 
 def _from_object(value: _Foreign, depth: int) -> Array:
     if type(value) in _missing_types():  # among integers, it counts as one
-        return _mark_as_integers(_pack((), "float64", [math.nan]), integers=True)
+        return _Widened(_pack((), "float64", [math.nan]), [], all_integers=True)
     if _is_a(value, "torch", "Tensor"):
         return _from_torch(value)
     if _is_a(value, "PIL.Image", "Image"):
@@ -1827,12 +1879,6 @@ def _missing_types() -> Set[type]:
         getattr(_loaded("numpy.ma"), "masked", None),
     ]
     return {type(marker) for marker in markers if marker is not None}
-
-
-def _mark_as_integers(array: Array, integers: bool) -> Array:
-    """Note whether the values beside the missing ones were given as integers."""
-    array._given_as_integers = integers
-    return array
 
 
 def _from_tolist(value: _Foreign, depth: int) -> Array:
@@ -1872,7 +1918,7 @@ def _from_sequence(items: Sequence[Any], depth: int) -> Array:
     if present <= _PYTHON_NUMBERS:
         filled = [item if type(item) in present else math.nan for item in items]
         array = _from_numbers(shape, filled, present | {float})
-        return _mark_as_integers(array, integers=present <= {int})
+        return _Widened(array, filled, all_integers=present <= {int})
     return _stack(shape, [_array(item, depth) for item in items])
 
 
@@ -1892,13 +1938,10 @@ def _stack(shape: Sequence[int], parts: Sequence[Array]) -> Array:
 
     data = b"".join(_cast(part, dtype)._data for part in parts)
     array = Array([*shape, *parts[0].shape], dtype, data)
-    if all(part._given_as_integers for part in parts):
-        array._given_as_integers = True
-    if dtype == "float64":
-        array._made_from = [
-            part for part in parts if "int" in part.dtype or part._made_from
-        ]
-    return array
+    if dtype != "float64":
+        return array
+    given = [part for part in parts if "int" in part.dtype or type(part) is _Widened]
+    return _Widened(array, given, all_integers=all(map(_are_integers, parts)))
 
 
 def _from_numbers(
@@ -1920,9 +1963,7 @@ def _from_numbers(
         array = _pack(shape, "float64", numbers)
     except (struct.error, OverflowError):
         array = _pack(shape, "float64", [_float(number) for number in numbers])
-    if int in types:
-        array._made_from = numbers
-    return array
+    return _Widened(array, numbers, all_integers=False) if int in types else array
 
 
 def _float(value: _NumberLike) -> float:
@@ -1940,7 +1981,7 @@ def _from_torch(tensor: _Foreign) -> Array:
     if _is_a(tensor, "torch.masked", "MaskedTensor"):
         values = tensor.get_data()
         filled = values.double().masked_fill(~tensor.get_mask(), math.nan)
-        return _mark_as_integers(_from_torch(filled), "int" in str(values.dtype))
+        return _Widened(_from_torch(filled), [], "int" in str(values.dtype))
     if _is_distributed(tensor):
         if not _is_whole_on_this_rank(tensor):
             raise ValueError(
@@ -2008,8 +2049,8 @@ def _from_numpy(array: _Foreign, depth: int = 0) -> Array:
         filled = array.astype(object if kind == "O" else widest).filled(math.nan)
         result = _from_numpy(filled, depth)
         if kind in "iu":
-            result._made_from = [_from_numpy(array.compressed())]
-        return _mark_as_integers(result, integers=kind in "iu")
+            return _Widened(result, [_from_numpy(array.compressed())], True)
+        return result
     if kind == "O":
         return _array(array.tolist(), depth)
     dtype = array.dtype.name
@@ -2178,17 +2219,12 @@ def _scaled(array: Array, factor: float) -> _Foreign:
         return numpy.ravel(array) * factor
 
 
-def _are_integers(array: Array) -> bool:
-    """Whether the caller gave integers, even if a missing value made floats of them."""
-    return array._given_as_integers
-
-
 def _check_integers_fit(array: Array, dtype: str) -> None:
     """Refuse if storing an array as `dtype` would round an integer that was given."""
     if "float" not in dtype:
         return
 
-    given: Iterable[Any] = array._made_from
+    given: Iterable[Any] = array.given if isinstance(array, _Widened) else ()
     if "int" in array.dtype:
         given = itertools.chain.from_iterable(map(_numbers, _pieces(array, 4096)))
     for item in given:
@@ -3810,7 +3846,7 @@ def _config_without(path: str, quoted_name: str) -> str:
 
 
 # ======================================================================================
-# Graphs, and time and memory for their nodes
+# Graphs: their nodes, and the time and memory of those
 # ======================================================================================
 
 _NodeShape = Optional[Sequence[Optional[int]]]  # None is unknown
@@ -4642,26 +4678,34 @@ class _SubRuns:
 
     def _new_trial(self, stem: str) -> _Run:
         """Claim the folder <stem>-<number>, with a number past those that are taken."""
-
-        def is_taken(number: int) -> bool:
-            return os.path.exists(self._folder(f"{stem}-{number}"))
-
         while True:
-            # Leap over those of earlier writers, of which a sweep leaves thousands.
-            for leap in 4096, 512, 64, 8, 1:
-                while is_taken(self._last_trial + leap):
-                    self._last_trial += leap
             self._last_trial += 1
             name = f"{stem}-{self._last_trial}"
-            with contextlib.suppress(FileExistsError):  # another process was quicker
-                os.makedirs(self._folder(name))
+            folder = self._folder(name)
+            try:
+                os.makedirs(folder)
+            except FileExistsError:  # earlier writers may have left thousands
+                self._last_trial = max(self._last_trial, _highest_trial_beside(folder))
+            else:
                 return self._named(name)
+
+
+def _highest_trial_beside(folder: str) -> int:
+    """Return the highest number among the folders that are named like <stem>-7."""
+    parent, name = os.path.split(folder)
+    stem = name.rpartition("-")[0]
+    pattern = re.compile(re.escape(stem) + "-([0-9]{1,9})")
+    matches = map(pattern.fullmatch, _names_in(parent))
+    return max([int(match[1]) for match in matches if match], default=0)
 
 
 def _would_rewind(
     run: _Run, own_file: Optional[str], tags: Iterable[str], step: Optional[int]
 ) -> bool:
     """Whether another writer's file holds one of these tags, at `step` or later.
+
+    A sweep often makes a new writer for each trial, all in one folder and all at step
+    0, so that each would erase the metrics of the last. Only the files can tell.
 
     If each writer of a sweep read all earlier files, the sweep would be quadratic. So
     in a crowded folder the first config that is found counts as a yes. That loses
@@ -4821,11 +4865,12 @@ class Writer:
 
     def _event_log(self) -> _EventLog:
         """Return this process's event files. After a fork, let go of the parent's."""
-        log = self._event_logs.get(_cached_process_id)
+        log = self._event_logs.get(_cached_process_id or os.getpid())
         if log:
             return log
 
-        process_id = _process_id()
+        _cache_process_id()
+        process_id = os.getpid()
         if process_id not in self._event_logs:
             for parent_id in set(self._event_logs) - {process_id}:
                 self._event_logs.pop(parent_id, None)
@@ -4910,7 +4955,7 @@ class Writer:
                 self._append(entry, global_step, walltime)
             return
 
-        log = self._event_logs.get(_cached_process_id) or self._event_log()
+        log = self._event_log()
         with log.lock:
             self._run.append_scalar(log, tag, scalar_value, global_step, walltime)
 
@@ -5420,6 +5465,18 @@ class Writer:
 
 
 SummaryWriter = Writer
+
+# ---- 8< ---- If you only log, you may delete all from this line on. ---- 8< ----
+
+__all__ += [
+    "Checkpoint",
+    "Checkpoints",
+    "install",
+    "load_state",
+    "load_weights",
+    "save_state",
+    "save_weights",
+]
 
 
 # ======================================================================================

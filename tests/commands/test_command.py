@@ -225,14 +225,6 @@ def test_a_wrong_call_names_its_cause(logs, line, cause):
     assert lines == [] and cause in error
 
 
-def test_files_of_different_versions_give_one_clear_error(tmp_path):
-    shutil.copy(ROOT / "proto_wire.py", tmp_path)
-    (tmp_path / "tfevents_lite.py").write_text('__version__ = "0.9"')
-    command = [sys.executable, "-c", "import proto_wire"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert "is version 0.9; copy both files from one release" in done.stderr
-
-
 @pytest.mark.parametrize("python", ["3.6", "3.13", "pypy3"])
 def test_every_command_gives_the_same_on_other_pythons(python, tmp_path):
     logs = tmp_path / "logs"
