@@ -20,9 +20,15 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the slow tests")
     parser.addoption(
         "--no-skips", action="store_true", help="fail a test that would be skipped"
     )
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
+        pytest.skip("it is slow; pass --slow")
 
 
 @pytest.hookimpl(wrapper=True)

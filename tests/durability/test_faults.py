@@ -13,6 +13,7 @@ from tfevents_lite import Writer
 
 
 @pytest.mark.parametrize("name", list(faults.SCENARIOS))
+@pytest.mark.slow
 def test_scenario_holds(name):
     problems, _ = faults.run("lite", name)
     assert problems == []

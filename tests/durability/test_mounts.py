@@ -18,6 +18,8 @@ from loader import steps
 
 import tfevents_lite as lite
 
+pytestmark = pytest.mark.slow
+
 
 def require(program):
     if not (shutil.which(program) and shutil.which("fusermount3")):

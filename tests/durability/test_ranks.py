@@ -9,7 +9,10 @@ from tbserve import serve
 
 SCRIPT = """
 import os, torch, torch.distributed as dist
+import pytest
 from tfevents_lite import Writer
+
+pytestmark = pytest.mark.slow
 rank = int(os.environ["RANK"])
 dist.init_process_group("gloo", f"file://{os.getcwd()}/group", rank=rank, world_size=2)
 shared, own = Writer("logs/shared"), Writer(f"logs/rank{rank}")

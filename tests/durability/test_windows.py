@@ -11,6 +11,8 @@ from elsewhere import content, write_every_kind
 from judges import ROOT
 from loader import loaded, steps
 
+pytestmark = pytest.mark.slow
+
 SUPPORT = ROOT / "tests" / "support"
 HOME = Path(os.environ.get("WINDOWS_PYTHON", Path.home() / ".cache/windows-python"))
 

@@ -10,6 +10,8 @@ from interpreters import python
 from judges import ROOT, points, served
 from tbserve import serve
 
+pytestmark = pytest.mark.slow
+
 PYTHON = ROOT / ".venv" / "frameworks" / "bin" / "python"
 CURVES = {
     "transformers": "train/loss",

@@ -65,6 +65,7 @@ def test_metadata_is_given_only_when_asked_for_by_name():
 
 @pytest.mark.parametrize("before", ["", BREAK_PROTOBUF], ids=["present", "broken"])
 @pytest.mark.parametrize("package", ["tensorboardX", "torch.utils.tensorboard"])
+@pytest.mark.slow
 def test_with_the_real_packages(torch, tmp_path, package, before):
     code = LOG.format(package) + f"assert not hasattr({package}, 'nonsense')"
     run(before + INSTALL + code, tmp_path)

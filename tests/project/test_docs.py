@@ -89,6 +89,7 @@ def recipes():
 
 
 @pytest.mark.parametrize("needs, code", list(recipes()))
+@pytest.mark.slow
 def test_recipes_run_and_run_again(needs, code, tmp_path):
     if not importlib.util.find_spec(needs):
         pytest.skip(f"{needs} is not installed")

@@ -14,6 +14,7 @@ def expected(tmp_path_factory):
 
 
 @pytest.mark.parametrize("interpreter", [*CPYTHONS, "pypy3", "pyodide"])
+@pytest.mark.slow
 def test_same_content(interpreter, expected, tmp_path):
     assert (len(expected[0]), len(expected[1])) == (625, 8)
     assert content(write_every_kind(interpreter, tmp_path)) == expected

@@ -74,6 +74,7 @@ def test_logging_a_scalar_starts_no_thread_and_loads_no_rare_module(tmp_path):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.slow
 def test_installed_outside_the_checkout(source, tmp_path):
     def run(*command, **options):
         return subprocess.run(

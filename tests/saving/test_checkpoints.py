@@ -162,6 +162,7 @@ def test_killed_during_saves(tmp_path):
     assert len(os.listdir(tmp_path)) == 2  # costs.txt and the checkpoint
 
 
+@pytest.mark.slow
 def test_the_example_resumes_into_one_clean_curve(run_example, tmp_path, fast):
     run_example(tmp_path)
     data = tmp_path / "checkpoints" / "data.safetensors"

@@ -7,6 +7,8 @@ import pytest
 from interpreters import python
 from judges import ROOT, points
 
+pytestmark = pytest.mark.slow
+
 JOBS = (ROOT / "tests" / "support" / "jobs.py").read_text()
 
 

@@ -175,6 +175,7 @@ dist.barrier()
 """
 
 
+@pytest.mark.slow
 def test_sharded_tensors_neither_hang_nor_pass_for_whole(torch, tmp_path, monkeypatch):
     monkeypatch.setenv(
         "GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo"

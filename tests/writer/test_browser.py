@@ -9,6 +9,8 @@ from playwright.sync_api import expect, sync_playwright
 from tbserve import serve
 from tensorboard.compat.proto.config_pb2 import RunMetadata
 
+pytestmark = pytest.mark.slow
+
 TOP_OF_THE_SCALE = "rgb(251, 106, 74)"
 
 

@@ -74,6 +74,7 @@ def test_the_first_resume_purges(live):
     )
 
 
+@pytest.mark.slow
 def test_points_arrive_while_the_server_runs(live):
     writer = Writer(live.folder / "growing")
     for step in range(3):
