@@ -59,7 +59,9 @@ def test_only_the_standard_library_is_imported(name, siblings):
     assert "struct" in imported
     for_install = {"importlib.machinery", "importlib.util"} if not siblings else set()
     packages = {name.split(".")[0] for name in imported - siblings - for_install}
-    forbidden = {"ctypes", "atexit", "signal", "importlib", "pickle"}
+    forbidden = {"ctypes", "atexit", "importlib", "pickle"}
+    if not siblings:  # only the reader, as a program of its own, may handle a signal
+        forbidden.add("signal")
     assert packages <= sys.stdlib_module_names - forbidden
     assert "__import__" not in source
 
