@@ -20,6 +20,7 @@ Each section uses only those above it:
     summary, scalars, memory, dump, verify, compare, plot, report, extract, copy
                       one section for each command
     Command line      arguments and exit statuses
+    Embedded          the report's styles and script, last so that they hide no code
 """
 
 import argparse
@@ -2739,232 +2740,6 @@ _TENSORBOARD_ONLY = {
     "run_metadata": "Time and memory per node",
 }
 
-_STYLE = """
-:root { color-scheme: light dark; --page: #f6f7f9; --card: #fff; --ink: #1c2128;
-  --faint: #5f6975; --rule: #e1e4e9; }
-@media (prefers-color-scheme: dark) {
-  :root { --page: #111418; --card: #1a1e24; --ink: #e4e8ed; --faint: #98a2ae;
-    --rule: #2f353e; } }
-* { box-sizing: border-box; }
-[hidden], .off { display: none !important; }
-body { margin: 0 auto; padding: 20px 16px 48px; max-width: 1760px;
-  background: var(--page); color: var(--ink); overflow-wrap: anywhere;
-  font: 14px/1.45 system-ui, sans-serif; font-variant-numeric: tabular-nums; }
-h1 { margin: 0; font-size: 24px; }
-h2 { margin: 26px 0 8px; font-size: 17px; }
-h3 { margin: 0 0 6px; font-size: 13px; color: var(--faint); }
-p { margin: 6px 0 0; }
-small, .faint { color: var(--faint); font-size: 12px; font-weight: 400; }
-i { display: inline-block; flex: none; width: 16px; margin-right: 6px;
-  vertical-align: middle; border-top: 4px var(--border) var(--colour); }
-.run { display: inline-flex; align-items: center; }
-.run span { align-self: baseline; }
-.card { margin: 0; padding: 12px 14px; min-width: 0; background: var(--card);
-  border: 1px solid var(--rule); border-radius: 8px; }
-.card > figcaption { font-weight: 600; }
-
-nav div { display: flex; flex-wrap: wrap; gap: 2px 14px; max-height: 40vh;
-  overflow-y: auto; }
-nav label { display: flex; align-items: center; cursor: pointer; }
-nav input { margin: 0 7px 0 0; flex: none; accent-color: var(--faint); }
-nav button { margin-left: 8px; padding: 0; color: var(--faint); font-size: 12px;
-  font-weight: 400; text-decoration: underline; }
-button { border: 0; background: none; color: inherit; font: inherit; cursor: pointer; }
-
-.scroll { padding: 0; max-height: 85vh; overflow: auto; }
-table { min-width: 100%; border-spacing: 0; }
-th, td { padding: 4px 12px; line-height: 20px; text-align: left; overflow-wrap: normal;
-  background: var(--card); border-bottom: 1px solid var(--rule); }
-td div, th div { width: max-content; max-width: min(24em, 42vw);
-  overflow-wrap: anywhere; }
-td div { max-height: 6em; overflow: auto; }
-thead div { max-width: 14em; max-height: 4.5em; overflow: auto; }
-tbody tr:last-child > * { border-bottom: 0; }
-tbody tr:hover > * { background: var(--page); }
-tbody th { font-weight: 400; }
-thead th { position: sticky; top: 0; padding-block: 8px; vertical-align: bottom; }
-thead small { display: block; }
-tr > :first-child { position: sticky; left: 0; }
-thead th:first-child { z-index: 1; }
-.number { text-align: right; white-space: nowrap; }
-.number div { margin-left: auto; white-space: normal; }
-th[tabindex] { cursor: pointer; }
-[aria-sort=ascending] div::after { content: " \\2191"; }
-[aria-sort=descending] div::after { content: " \\2193"; }
-.sweep h3 { margin: 12px 0 4px; }
-.shared { padding: 0; columns: 20em; list-style: none; font-size: 13px; }
-.shared li { break-inside: avoid; }
-
-.grid, .grid section > div { display: grid; gap: 12px;
-  grid-template-columns: repeat(var(--across, 1), minmax(0, 1fr)); }
-.grid { grid-auto-flow: dense; }
-.grid section { display: flex; flex-direction: column;
-  grid-column: span var(--across, 1); }
-.grid section > div { flex: 1; }
-.grid h3 { margin-top: 4px; }
-@media (min-width: 700px) { .grid, .two, .three { --across: 2; } .one { --across: 1; } }
-@media (min-width: 1000px) {
-  nav:not([hidden]) + main { grid-column: 2; }
-  main { grid-column: 1 / 3; }
-  .sided { display: grid; grid-template-columns: 200px minmax(0, 1fr); gap: 20px; }
-  nav { position: sticky; top: 0; align-self: start; }
-  nav div { flex-flow: column; max-height: calc(100vh - 80px); } }
-@media (min-width: 1350px) { .grid, .three { --across: 3; } }
-
-.axes { position: relative; font-size: 11px; touch-action: pan-y;
-  margin: 14px calc(var(--right) * 1ch - 4px) 24px calc(var(--left) * 1ch + 8px); }
-.axes svg { display: block; overflow: visible; }
-.axes line { stroke: var(--rule); }
-.axes text { fill: var(--faint); text-anchor: middle; }
-.axes .y { text-anchor: end; dominant-baseline: central; }
-.axes path { fill: none; stroke: var(--colour); stroke-width: 1.5;
-  stroke-dasharray: var(--dashes); stroke-linejoin: round; stroke-linecap: round;
-  vector-effect: non-scaling-stroke; }
-.axes .dots { stroke-width: 6; stroke-dasharray: none; }
-.axes .logged { opacity: 0.3; stroke-width: 1; }
-.axes .band { fill: var(--colour); fill-opacity: 0.2; stroke: none; }
-.axes .behind { opacity: 0.15; }
-.legend { display: flex; flex-wrap: wrap; gap: 0 14px; font-size: 12px; }
-
-#tip, #spot { position: fixed; z-index: 2; pointer-events: none; }
-#tip { padding: 6px 10px; max-width: calc(100vw - 16px); width: max-content;
-  display: grid; grid-template-columns: fit-content(20em) auto auto; gap: 0 12px;
-  font-size: 12px; box-shadow: 0 3px 12px #0003; }
-#tip .near { font-weight: 700; }
-#spot { width: 10px; height: 10px; margin: -5px; border-radius: 50%;
-  background: var(--colour); border: 2px solid var(--card); }
-
-.stack > * + * { margin-top: 12px; }
-.strip { display: flex; flex-wrap: wrap; gap: 8px 12px; margin-top: 6px; }
-.strip figure { margin: 0; max-width: 100%; }
-.strip .text { flex: 1 1 100%; }
-.strip img { height: 120px; max-width: 100%; margin-right: 4px; object-fit: contain;
-  object-position: left; vertical-align: top; }
-.strip img.small { image-rendering: pixelated; }
-.strip img.whole { height: auto; min-height: 280px; }
-audio { max-width: 100%; }
-pre { margin: 0; padding: 8px 10px; max-height: 24em; overflow: auto; font-size: 13px;
-  white-space: pre-wrap; background: var(--page); border-radius: 6px; }
-ul { margin: 0; padding-left: 20px; }
-"""
-
-_SCRIPT = """
-"use strict";
-const all = (selector, root = document) => [...root.querySelectorAll(selector)];
-const tip = document.getElementById("tip"), spot = document.getElementById("spot");
-
-// Hiding runs, and bringing one to the fore.
-const boxes = all("nav input");
-function hideRuns() {
-  for (const item of all("main [data-run]"))
-    item.classList.toggle("off", !boxes[item.dataset.run].checked);
-}
-function stress(run, root) {
-  for (const line of all("g[data-run]", root))
-    line.classList.toggle("behind", run !== null && line.dataset.run !== run);
-}
-for (const control of all("nav [hidden]")) control.hidden = false;
-for (const box of boxes) box.onchange = hideRuns;
-for (const button of all("nav button"))
-  button.onclick = () => {
-    for (const box of boxes) box.checked = button.value === "all";
-    hideRuns();
-  };
-for (const item of all("nav label, tbody tr")) {
-  item.onpointerenter = () => stress(item.dataset.run);
-  item.onpointerleave = () => stress(null);
-}
-
-// Sorting. Each cell carries its rank, unless its value is missing.
-for (const head of all("thead th")) {
-  head.tabIndex = 0;
-  head.onkeydown = event => event.key === "Enter" && head.click();
-  head.onclick = () => {
-    const sign = head.getAttribute("aria-sort") === "ascending" ? -1 : 1;
-    for (const other of all("thead th")) other.removeAttribute("aria-sort");
-    head.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
-    const rows = all("tbody tr");
-    const key = row => sign * (row.cells[head.cellIndex].dataset.rank ?? sign * 1e9);
-    rows[0].parentNode.append(...rows.sort((a, b) => key(a) - key(b)));
-  };
-}
-
-// Phones hide scroll bars, so nothing else would show that the table goes on.
-for (const table of all(".scroll"))
-  new ResizeObserver(() => {
-    document.getElementById("wider").hidden = table.scrollWidth <= table.clientWidth;
-  }).observe(table);
-
-// Values on hover. A line's path and its steps are both written as differences.
-const parsed = new WeakMap();
-function pointsOf(line) {
-  if (!parsed.has(line)) {
-    const moves = line.querySelector(".drawn").getAttribute("d").match(/-?\\d+/g);
-    const values = line.dataset.values.split(" ");
-    let x = 0, y = 0, step = 0n;
-    parsed.set(line, line.dataset.steps.split(" ").map((change, index) => ({
-      x: x += Number(moves[2 * index]), y: y += Number(moves[2 * index + 1]),
-      step: step += BigInt(change), value: values[index], run: line.dataset.run,
-    })));
-  }
-  return parsed.get(line);
-}
-const least = (items, cost) => items.reduce((a, b) => (cost(b) < cost(a) ? b : a));
-function addCell(text, style) {
-  const cell = tip.appendChild(document.createElement("span"));
-  cell.className = style;
-  cell.textContent = text;
-  return cell;
-}
-function showValues(axes, event) {
-  const lines = all("g[data-steps]:not(.off)", axes).map(pointsOf);
-  if (!lines.length) return;
-  const box = axes.getBoundingClientRect();
-  const view = axes.querySelector("[viewBox]").viewBox.baseVal;
-  const left = point => box.left + (point.x * box.width) / view.width;
-  const top = point => box.top + (point.y * box.height) / view.height;
-  const near = least(lines.flat(), point =>
-    Math.hypot(4 * (left(point) - event.clientX), top(point) - event.clientY));
-
-  const others = lines.filter(line => line[0].run !== near.run)
-    .map(line => least(line, point => Math.abs(Number(point.step - near.step))))
-    .sort((a, b) => Math.abs(a.y - near.y) - Math.abs(b.y - near.y));
-  tip.replaceChildren();
-  for (const point of [near, ...others.slice(0, 7)].sort((a, b) => a.y - b.y)) {
-    const weight = point === near ? " near" : "";
-    addCell(boxes[point.run].parentNode.textContent, `r${point.run}${weight}`)
-      .prepend(document.createElement("i"));
-    addCell(`step ${point.step}`, "number faint" + weight);
-    addCell(point.value, "number" + weight);
-  }
-  stress(near.run, axes);
-  tip.hidden = spot.hidden = false;
-  spot.className = `r${near.run}`;
-  spot.style.cssText = `left: ${left(near)}px; top: ${top(near)}px`;
-  const room = document.documentElement.clientWidth - tip.offsetWidth - 8;
-  const below = box.bottom + 24 + tip.offsetHeight < innerHeight;
-  tip.style.left = `${Math.max(8, Math.min(left(near) - 40, room))}px`;
-  const above = Math.max(0, box.top - tip.offsetHeight - 8);
-  tip.style.top = `${below ? box.bottom + 24 : above}px`;
-}
-for (const axes of all(".axes")) {
-  axes.onpointermove = axes.onpointerdown = event => showValues(axes, event);
-  axes.onmouseleave = () => {
-    tip.hidden = spot.hidden = true;
-    stress(null, axes);
-  };
-}
-onscroll = () => { tip.hidden = spot.hidden = true; };
-
-// Small images keep their pixels sharp, and a click shows any image larger.
-onload = () => {
-  for (const image of all("img")) {
-    image.classList.toggle("small", image.naturalHeight <= 64);
-    image.onclick = () => image.classList.toggle("whole");
-  }
-};
-"""
-
 _PAGE = """<!DOCTYPE html>
 <html lang="en">
 <meta charset="utf-8">
@@ -3982,6 +3757,538 @@ def _main(argv: Optional[Sequence[str]] = None) -> int:
         print(f"{_PROGRAM}: {_printable(text)}", file=sys.stderr)
     return status
 
+
+# ==== Embedded ====
+#
+# Copies of web/report.css and web/report.js, made by web/embed.py. Edit those files.
+
+_STYLE = r"""
+:root {
+  color-scheme: light dark;
+  --page: #f6f7f9;
+  --card: #fff;
+  --ink: #1c2128;
+  --faint: #5f6975;
+  --rule: #e1e4e9;
+}
+@media (prefers-color-scheme: dark) {
+  :root {
+    --page: #111418;
+    --card: #1a1e24;
+    --ink: #e4e8ed;
+    --faint: #98a2ae;
+    --rule: #2f353e;
+  }
+}
+* {
+  box-sizing: border-box;
+}
+[hidden],
+.off {
+  display: none !important;
+}
+body {
+  margin: 0 auto;
+  padding: 20px 16px 48px;
+  max-width: 1760px;
+  background: var(--page);
+  color: var(--ink);
+  overflow-wrap: anywhere;
+  font:
+    14px/1.45 system-ui,
+    sans-serif;
+  font-variant-numeric: tabular-nums;
+}
+h1 {
+  margin: 0;
+  font-size: 24px;
+}
+h2 {
+  margin: 26px 0 8px;
+  font-size: 17px;
+}
+h3 {
+  margin: 0 0 6px;
+  font-size: 13px;
+  color: var(--faint);
+}
+p {
+  margin: 6px 0 0;
+}
+small,
+.faint {
+  color: var(--faint);
+  font-size: 12px;
+  font-weight: 400;
+}
+i {
+  display: inline-block;
+  flex: none;
+  width: 16px;
+  margin-right: 6px;
+  vertical-align: middle;
+  border-top: 4px var(--border) var(--colour);
+}
+.run {
+  display: inline-flex;
+  align-items: center;
+}
+.run span {
+  align-self: baseline;
+}
+.card {
+  margin: 0;
+  padding: 12px 14px;
+  min-width: 0;
+  background: var(--card);
+  border: 1px solid var(--rule);
+  border-radius: 8px;
+}
+.card > figcaption {
+  font-weight: 600;
+}
+
+nav div {
+  display: flex;
+  flex-wrap: wrap;
+  gap: 2px 14px;
+  max-height: 40vh;
+  overflow-y: auto;
+}
+nav label {
+  display: flex;
+  align-items: center;
+  cursor: pointer;
+}
+nav input {
+  margin: 0 7px 0 0;
+  flex: none;
+  accent-color: var(--faint);
+}
+nav button {
+  margin-left: 8px;
+  padding: 0;
+  color: var(--faint);
+  font-size: 12px;
+  font-weight: 400;
+  text-decoration: underline;
+}
+button {
+  border: 0;
+  background: none;
+  color: inherit;
+  font: inherit;
+  cursor: pointer;
+}
+
+.scroll {
+  padding: 0;
+  max-height: 85vh;
+  overflow: auto;
+}
+table {
+  min-width: 100%;
+  border-spacing: 0;
+}
+th,
+td {
+  padding: 4px 12px;
+  line-height: 20px;
+  text-align: left;
+  overflow-wrap: normal;
+  background: var(--card);
+  border-bottom: 1px solid var(--rule);
+}
+td div,
+th div {
+  width: max-content;
+  max-width: min(24em, 42vw);
+  overflow-wrap: anywhere;
+}
+td div {
+  max-height: 6em;
+  overflow: auto;
+}
+thead div {
+  max-width: 14em;
+  max-height: 4.5em;
+  overflow: auto;
+}
+tbody tr:last-child > * {
+  border-bottom: 0;
+}
+tbody tr:hover > * {
+  background: var(--page);
+}
+tbody th {
+  font-weight: 400;
+}
+thead th {
+  position: sticky;
+  top: 0;
+  padding-block: 8px;
+  vertical-align: bottom;
+}
+thead small {
+  display: block;
+}
+tr > :first-child {
+  position: sticky;
+  left: 0;
+}
+thead th:first-child {
+  z-index: 1;
+}
+.number {
+  text-align: right;
+  white-space: nowrap;
+}
+.number div {
+  margin-left: auto;
+  white-space: normal;
+}
+th[tabindex] {
+  cursor: pointer;
+}
+[aria-sort="ascending"] div::after {
+  content: " \2191";
+}
+[aria-sort="descending"] div::after {
+  content: " \2193";
+}
+.sweep h3 {
+  margin: 12px 0 4px;
+}
+.shared {
+  padding: 0;
+  columns: 20em;
+  list-style: none;
+  font-size: 13px;
+}
+.shared li {
+  break-inside: avoid;
+}
+
+.grid,
+.grid section > div {
+  display: grid;
+  gap: 12px;
+  grid-template-columns: repeat(var(--across, 1), minmax(0, 1fr));
+}
+.grid {
+  grid-auto-flow: dense;
+}
+.grid section {
+  display: flex;
+  flex-direction: column;
+  grid-column: span var(--across, 1);
+}
+.grid section > div {
+  flex: 1;
+}
+.grid h3 {
+  margin-top: 4px;
+}
+@media (min-width: 700px) {
+  .grid,
+  .two,
+  .three {
+    --across: 2;
+  }
+  .one {
+    --across: 1;
+  }
+}
+@media (min-width: 1000px) {
+  nav:not([hidden]) + main {
+    grid-column: 2;
+  }
+  main {
+    grid-column: 1 / 3;
+  }
+  .sided {
+    display: grid;
+    grid-template-columns: 200px minmax(0, 1fr);
+    gap: 20px;
+  }
+  nav {
+    position: sticky;
+    top: 0;
+    align-self: start;
+  }
+  nav div {
+    flex-flow: column;
+    max-height: calc(100vh - 80px);
+  }
+}
+@media (min-width: 1350px) {
+  .grid,
+  .three {
+    --across: 3;
+  }
+}
+
+.axes {
+  position: relative;
+  font-size: 11px;
+  touch-action: pan-y;
+  margin: 14px calc(var(--right) * 1ch - 4px) 24px calc(var(--left) * 1ch + 8px);
+}
+.axes svg {
+  display: block;
+  overflow: visible;
+}
+.axes line {
+  stroke: var(--rule);
+}
+.axes text {
+  fill: var(--faint);
+  text-anchor: middle;
+}
+.axes .y {
+  text-anchor: end;
+  dominant-baseline: central;
+}
+.axes path {
+  fill: none;
+  stroke: var(--colour);
+  stroke-width: 1.5;
+  stroke-dasharray: var(--dashes);
+  stroke-linejoin: round;
+  stroke-linecap: round;
+  vector-effect: non-scaling-stroke;
+}
+.axes .dots {
+  stroke-width: 6;
+  stroke-dasharray: none;
+}
+.axes .logged {
+  opacity: 0.3;
+  stroke-width: 1;
+}
+.axes .band {
+  fill: var(--colour);
+  fill-opacity: 0.2;
+  stroke: none;
+}
+.axes .behind {
+  opacity: 0.15;
+}
+.legend {
+  display: flex;
+  flex-wrap: wrap;
+  gap: 0 14px;
+  font-size: 12px;
+}
+
+#tip,
+#spot {
+  position: fixed;
+  z-index: 2;
+  pointer-events: none;
+}
+#tip {
+  padding: 6px 10px;
+  max-width: calc(100vw - 16px);
+  width: max-content;
+  display: grid;
+  grid-template-columns: fit-content(20em) auto auto;
+  gap: 0 12px;
+  font-size: 12px;
+  box-shadow: 0 3px 12px #0003;
+}
+#tip .near {
+  font-weight: 700;
+}
+#spot {
+  width: 10px;
+  height: 10px;
+  margin: -5px;
+  border-radius: 50%;
+  background: var(--colour);
+  border: 2px solid var(--card);
+}
+
+.stack > * + * {
+  margin-top: 12px;
+}
+.strip {
+  display: flex;
+  flex-wrap: wrap;
+  gap: 8px 12px;
+  margin-top: 6px;
+}
+.strip figure {
+  margin: 0;
+  max-width: 100%;
+}
+.strip .text {
+  flex: 1 1 100%;
+}
+.strip img {
+  height: 120px;
+  max-width: 100%;
+  margin-right: 4px;
+  object-fit: contain;
+  object-position: left;
+  vertical-align: top;
+}
+.strip img.small {
+  image-rendering: pixelated;
+}
+.strip img.whole {
+  height: auto;
+  min-height: 280px;
+}
+audio {
+  max-width: 100%;
+}
+pre {
+  margin: 0;
+  padding: 8px 10px;
+  max-height: 24em;
+  overflow: auto;
+  font-size: 13px;
+  white-space: pre-wrap;
+  background: var(--page);
+  border-radius: 6px;
+}
+ul {
+  margin: 0;
+  padding-left: 20px;
+}
+"""
+
+_SCRIPT = r"""
+"use strict";
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const tip = document.getElementById("tip"),
+  spot = document.getElementById("spot");
+
+// Hiding runs, and bringing one to the fore.
+const boxes = all("nav input");
+function hideRuns() {
+  for (const item of all("main [data-run]"))
+    item.classList.toggle("off", !boxes[item.dataset.run].checked);
+}
+function stress(run, root) {
+  for (const line of all("g[data-run]", root))
+    line.classList.toggle("behind", run !== null && line.dataset.run !== run);
+}
+for (const control of all("nav [hidden]")) control.hidden = false;
+for (const box of boxes) box.onchange = hideRuns;
+for (const button of all("nav button"))
+  button.onclick = () => {
+    for (const box of boxes) box.checked = button.value === "all";
+    hideRuns();
+  };
+for (const item of all("nav label, tbody tr")) {
+  item.onpointerenter = () => stress(item.dataset.run);
+  item.onpointerleave = () => stress(null);
+}
+
+// Sorting. Each cell carries its rank, unless its value is missing.
+for (const head of all("thead th")) {
+  head.tabIndex = 0;
+  head.onkeydown = (event) => event.key === "Enter" && head.click();
+  head.onclick = () => {
+    const sign = head.getAttribute("aria-sort") === "ascending" ? -1 : 1;
+    for (const other of all("thead th")) other.removeAttribute("aria-sort");
+    head.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+    const rows = all("tbody tr");
+    const key = (row) => sign * (row.cells[head.cellIndex].dataset.rank ?? sign * 1e9);
+    rows[0].parentNode.append(...rows.sort((a, b) => key(a) - key(b)));
+  };
+}
+
+// Phones hide scroll bars, so nothing else would show that the table goes on.
+for (const table of all(".scroll"))
+  new ResizeObserver(() => {
+    document.getElementById("wider").hidden = table.scrollWidth <= table.clientWidth;
+  }).observe(table);
+
+// Values on hover. A line's path and its steps are both written as differences.
+const parsed = new WeakMap();
+function pointsOf(line) {
+  if (!parsed.has(line)) {
+    const moves = line.querySelector(".drawn").getAttribute("d").match(/-?\d+/g);
+    const values = line.dataset.values.split(" ");
+    let x = 0,
+      y = 0,
+      step = 0n;
+    parsed.set(
+      line,
+      line.dataset.steps.split(" ").map((change, index) => ({
+        x: (x += Number(moves[2 * index])),
+        y: (y += Number(moves[2 * index + 1])),
+        step: (step += BigInt(change)),
+        value: values[index],
+        run: line.dataset.run,
+      })),
+    );
+  }
+  return parsed.get(line);
+}
+const least = (items, cost) => items.reduce((a, b) => (cost(b) < cost(a) ? b : a));
+function addCell(text, style) {
+  const cell = tip.appendChild(document.createElement("span"));
+  cell.className = style;
+  cell.textContent = text;
+  return cell;
+}
+function showValues(axes, event) {
+  const lines = all("g[data-steps]:not(.off)", axes).map(pointsOf);
+  if (!lines.length) return;
+  const box = axes.getBoundingClientRect();
+  const view = axes.querySelector("[viewBox]").viewBox.baseVal;
+  const left = (point) => box.left + (point.x * box.width) / view.width;
+  const top = (point) => box.top + (point.y * box.height) / view.height;
+  const near = least(lines.flat(), (point) =>
+    Math.hypot(4 * (left(point) - event.clientX), top(point) - event.clientY),
+  );
+
+  const others = lines
+    .filter((line) => line[0].run !== near.run)
+    .map((line) => least(line, (point) => Math.abs(Number(point.step - near.step))))
+    .sort((a, b) => Math.abs(a.y - near.y) - Math.abs(b.y - near.y));
+  tip.replaceChildren();
+  for (const point of [near, ...others.slice(0, 7)].sort((a, b) => a.y - b.y)) {
+    const weight = point === near ? " near" : "";
+    addCell(boxes[point.run].parentNode.textContent, `r${point.run}${weight}`).prepend(
+      document.createElement("i"),
+    );
+    addCell(`step ${point.step}`, "number faint" + weight);
+    addCell(point.value, "number" + weight);
+  }
+  stress(near.run, axes);
+  tip.hidden = spot.hidden = false;
+  spot.className = `r${near.run}`;
+  spot.style.cssText = `left: ${left(near)}px; top: ${top(near)}px`;
+  const room = document.documentElement.clientWidth - tip.offsetWidth - 8;
+  const below = box.bottom + 24 + tip.offsetHeight < innerHeight;
+  tip.style.left = `${Math.max(8, Math.min(left(near) - 40, room))}px`;
+  const above = Math.max(0, box.top - tip.offsetHeight - 8);
+  tip.style.top = `${below ? box.bottom + 24 : above}px`;
+}
+for (const axes of all(".axes")) {
+  axes.onpointermove = axes.onpointerdown = (event) => showValues(axes, event);
+  axes.onmouseleave = () => {
+    tip.hidden = spot.hidden = true;
+    stress(null, axes);
+  };
+}
+onscroll = () => {
+  tip.hidden = spot.hidden = true;
+};
+
+// Small images keep their pixels sharp, and a click shows any image larger.
+onload = () => {
+  for (const image of all("img")) {
+    image.classList.toggle("small", image.naturalHeight <= 64);
+    image.onclick = () => image.classList.toggle("whole");
+  }
+};
+"""
 
 if __name__ == "__main__":
     sys.exit(_main())
