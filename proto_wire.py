@@ -2,24 +2,32 @@
 
     python proto_wire.py summary runs
 
-tfevents_lite.py must sit beside this file: it holds the CRC and the table of message
-fields. Nothing here opens a socket, starts a thread or a process, or evaluates what it
-reads. It writes only where the -o of report, extract or copy points.
+tfevents_lite.py must sit beside this file: it holds the CRC, the table of message
+fields and the way to replace a file. Nothing here opens a socket, starts a thread or a
+process, or evaluates what it reads. It writes only where the -o of report, extract or
+copy points, each file whole or not at all, and deletes only what a failed copy wrote.
+While main() runs, it handles SIGTERM; read_scalars pauses the garbage collector.
 
 Each section uses only those above it:
 
     Decoder           a serialized message as a dict, and the number in a tensor
     Records           framing and checksums, a block of a file at a time
     Shapes            the fast path: many similar events decoded at once
-    Runs              a folder's runs, their tags, and the purge and rewind rules
+    Names             their order, and choosing among them
+    Points            what a block holds by tag, and the rules for resumed runs
+    Runs              a folder's runs, their files and their hparams
     Reading           read_events, read_scalars and read_hparams
-    Terminal          widths, tables, CSV and the progress line
-    Charts            ticks, smoothing and thinning
-    Sweeps            a table of runs by hparams and last values
+    Terminal          widths, tables, CSV, notes and the progress line
+    Axes              ticks and labels
+    Curves            time, smoothing, and the mean of several
+    Charts            thinned curves, and the range that fits them
+    Sweeps            runs as trials and groups, and what each of them reached
+    Tables            a sweep as columns, and the notes under them
+    Profiles          the time and bytes of graph nodes, added up by scope
     Media             the files inside an event
     summary, scalars, memory, dump, verify, compare, plot, report, extract, copy
                       one section for each command
-    Command line      arguments and exit statuses
+    Command line      main, its arguments and its exit statuses
     Embedded          the report's styles and script, last so that they hide no code
 """
 
@@ -43,15 +51,16 @@ import operator
 import os
 import re
 import shutil
+import signal
 import struct
 import sys
 import time
 import unicodedata
 import warnings
+import weakref
 from array import array
 from decimal import Decimal
 from typing import (
-    IO,
     TYPE_CHECKING,
     Any,
     Callable,
@@ -59,10 +68,10 @@ from typing import (
     Iterable,
     Iterator,
     List,
-    Mapping,
     MutableMapping,
     NamedTuple,
     Optional,
+    Pattern,
     Sequence,
     Set,
     Tuple,
@@ -76,7 +85,14 @@ else:
     from . import tfevents_lite as _lite
 
 __version__ = "1.1.0"
-__all__ = ["DamagedFile", "Point", "read_events", "read_hparams", "read_scalars"]
+__all__ = [
+    "DamagedFile",
+    "Point",
+    "main",
+    "read_events",
+    "read_hparams",
+    "read_scalars",
+]
 
 _PROGRAM = "tfevents-lite"
 
@@ -84,6 +100,7 @@ _PROGRAM = "tfevents-lite"
 _DAMAGED = 1
 _FAILED = 2
 _INTERRUPTED = 130
+_TERMINATED = 143
 
 # It must equal the writer's _INTERFACE. Raise both when a name below changes.
 _INTERFACE_NEEDED = 1
@@ -119,12 +136,13 @@ _change_table = _lite._change_table
 _crc32c = _lite.crc32c
 _deeper = _lite._deeper
 _delimited = _lite._delimited
-_event_files = _lite._event_files
+_event_file_names = _lite._event_file_names
 _folder_name = _lite._folder_name
 _masked_crc32c = _lite.masked_crc32c
 _read_varint = _lite._read_varint
 _record = _lite._record
 _record_header = _lite._record_header
+_replace_file = _lite._replace_file
 _signed = _lite._signed
 _split = _lite._split
 _unpack_numbers = _lite._unpack_numbers
@@ -291,9 +309,10 @@ def _only_number(value: _Message) -> Optional[float]:
 _FRAME_SIZE = _HEADER_SIZE + _CRC_SIZE
 _BLOCK_SIZE = 2**18
 
-# Checksums by columns pay from so many records on, and up to this size of each.
+# Checksums by columns pay from so many records on, if they differ in at most so many.
 _MIN_CHECKSUM_ROWS = 24
 _MAX_CHECKSUM_COLUMNS = 2048
+_CHECKSUM_SEGMENT = 256  # bytes; each of its places needs a table
 
 _Element = TypeVar("_Element")
 _Progress = Callable[[str, int, int], None]  # takes a path, an offset and the size
@@ -310,6 +329,20 @@ class DamagedFile(ValueError):
 
     def __str__(self) -> str:
         return f"{self.path}: offset {self.offset}: {self.cause}"
+
+
+class _ForeignFile(DamagedFile):
+    """Not even the first header is good, so this is likely no event file at all."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.path}: this does not begin as an event file does; if it is packed, "
+            "or stands in for a file that is stored elsewhere, unpack or fetch it first"
+        )
+
+
+class _BadHeader(ValueError):
+    """The length of a record fails its checksum."""
 
 
 def _picked(items: Sequence[_Element], indices: Sequence[int]) -> Sequence[_Element]:
@@ -339,10 +372,23 @@ class _Rows:
     def __init__(self, records: Sequence[bytes]) -> None:
         self.count = len(records)
         self.width = len(records[0])
-        self._data = b"".join(records)
+        self.data = b"".join(records)
+        self._records = records
+
+    def varying(self) -> List[int]:
+        """Return the places of the columns in which the rows differ."""
+        places = range(self.width)
+        if self.width < self.count:  # take the shorter way: by columns, or by rows
+            return [at for at in places if _varies(self.column(at))]
+
+        first = int.from_bytes(self._records[0], "little")
+        changed = 0
+        for record in self._records:
+            changed |= first ^ int.from_bytes(record, "little")
+        return list(itertools.compress(places, changed.to_bytes(self.width, "little")))
 
     def column(self, at: int) -> bytes:
-        return self._data[at :: self.width]
+        return self.data[at :: self.width]
 
     def columns(self, place: slice) -> List[bytes]:
         return [self.column(at) for at in range(place.start, place.stop)]
@@ -414,7 +460,7 @@ def _checksum_holds(record: bytes) -> bool:
     return _masked_crc32c(record[_HEADER_SIZE:-_CRC_SIZE]) == stored
 
 
-@functools.lru_cache(maxsize=_MAX_CHECKSUM_COLUMNS)
+@functools.lru_cache(maxsize=_CHECKSUM_SEGMENT)
 def _translate_tables(following: int) -> List[bytes]:
     """The writer's table for so many bytes to follow, in the form of bytes.translate.
 
@@ -424,8 +470,32 @@ def _translate_tables(following: int) -> List[bytes]:
     return [packed[index::4] for index in range(4)]
 
 
+def _changes_by_columns(rows: _Rows, places: List[int]) -> List[bytes]:
+    """Return what the bytes at these places change in the CRCs, as four columns.
+
+    A long event is taken in segments, so that few tables serve for any length. As in
+    every CRC, the result so far counts as if it were XORed into the next four bytes.
+    """
+    last = rows.width - _CRC_SIZE - 1
+    segments = collections.defaultdict(list)  # by how many segments follow
+    for at in places:
+        segment, following = divmod(last - at, _CHECKSUM_SEGMENT)
+        segments[segment].append((following, rows.column(at)))
+
+    changes = [bytes(rows.count)] * 4
+    carried: List[Tuple[int, bytes]] = []
+    for segment in range(max(segments, default=0), -1, -1):
+        sums = [0, 0, 0, 0]  # each column as one integer
+        for following, column in carried + segments[segment]:
+            for index, table in enumerate(_translate_tables(following)):
+                sums[index] ^= int.from_bytes(column.translate(table), "little")
+        changes = [each.to_bytes(rows.count, "little") for each in sums]
+        carried = [(_CHECKSUM_SEGMENT - 1 - at, changes[at]) for at in range(4)]
+    return changes
+
+
 def _all_checksums_hold(records: Sequence[bytes]) -> bool:
-    """_checksum_holds for many records of one size, by columns.
+    """_checksum_holds for many records of one size, by columns where that pays.
 
     A CRC is linear: each byte XORs something into it that depends only on that byte
     and on how many follow. So the bytes that all records share are summed once, with
@@ -433,17 +503,15 @@ def _all_checksums_hold(records: Sequence[bytes]) -> bool:
     """
     rows = _Rows(records)
     end = rows.width - _CRC_SIZE
-    shared = bytearray(records[0])
-    changes = [0, 0, 0, 0]  # the four columns of the CRCs, each as one integer
-    for at in range(_HEADER_SIZE, end):
-        column = rows.column(at)
-        if _varies(column):
-            shared[at] = 0
-            for index, table in enumerate(_translate_tables(end - at - 1)):
-                changes[index] ^= int.from_bytes(column.translate(table), "little")
+    places = [at for at in rows.varying() if at < end]
+    if len(places) > _MAX_CHECKSUM_COLUMNS:
+        return all(map(_checksum_holds, records))
 
+    shared = bytearray(records[0])
+    for at in places:
+        shared[at] = 0
     ones = _lanes([b"\1" * rows.count])
-    crcs = _lanes([change.to_bytes(rows.count, "little") for change in changes])
+    crcs = _lanes(_changes_by_columns(rows, places))
     crcs ^= ones * _crc32c(shared[_HEADER_SIZE:end])
 
     # Mask each CRC as masked_crc32c does: rotate right by 15 bits, add a constant.
@@ -456,8 +524,7 @@ def _all_checksums_hold(records: Sequence[bytes]) -> bool:
 def _first_bad_checksum(group: _Group) -> Optional[int]:
     """Return the offset of the first record that fails its checksum, if one does."""
     many = len(group.records) >= _MIN_CHECKSUM_ROWS
-    short = len(group.records[0]) <= _MAX_CHECKSUM_COLUMNS
-    if many and short and _all_checksums_hold(group.records):
+    if many and _all_checksums_hold(group.records):
         return None
     for offset, record in zip(*group):
         if not _checksum_holds(record):
@@ -523,7 +590,9 @@ class _FileReader:
         """End the file at `offset`, unless it has ended before that."""
         if self.damage is None or offset < self.damage.offset:
             cause = getattr(error, "strerror", None) or str(error)
-            self.damage = DamagedFile(self.path, offset, cause)
+            is_foreign = offset == 0 and isinstance(error, _BadHeader)
+            kind = _ForeignFile if is_foreign else DamagedFile
+            self.damage = kind(self.path, offset, cause)
             self.cut_off = False
 
     def has_more(self, stop: float = math.inf) -> bool:
@@ -577,7 +646,7 @@ class _FileReader:
             file.seek(self.offset)
             length = _stated_length(file.read(_HEADER_SIZE))
             if length is None:
-                raise ValueError("the length of a record fails its checksum")
+                raise _BadHeader("the length of a record fails its checksum")
             if length > _MAX_SIZE:
                 claim = f"a record claims {length} bytes"
                 raise ValueError(f"{claim}, in a file of {self.size}")
@@ -596,13 +665,15 @@ class _FileReader:
 # those bits are blanked. No choice of the decoder depends on a blanked bit, so what it
 # finds in one record of a shape, it would find in all: the same tags and metadata, and
 # numbers in the same places. The shape is therefore decoded once, and the numbers are
-# read by columns. Nothing here knows one writer from another.
+# read for all records at once. Nothing here knows one writer from another.
 
 _MIN_SHAPE_ROWS = 3  # fewer records are decoded one by one
-_MAX_SHAPE_SIZE = 2**16
-_MANY_SHAPES = 100
-_LARGE_BLOCK_SIZE = 2**22
+_MAX_SHAPE_SIZE = 2**21  # bytes of a record, and of all whose shapes are remembered
 _MAX_LAYOUTS = 4  # masks that are tried on a block's records of one size
+
+# Each tag costs a fixed time in each block, so blocks grow with the number of tags.
+_TAGS_PER_BLOCK = 32
+_MAX_BLOCKS = 64
 
 _FLOAT_CODES = {4: "f", 8: "d"}  # struct's, by size
 _MORE_FOLLOWS = 0x80  # the top bit of each byte of a varint
@@ -612,14 +683,22 @@ _TOP_BIT = bytes(byte & _MORE_FOLLOWS for byte in range(256))
 _LOW_SEVEN_BITS = bytes(byte & ~_MORE_FOLLOWS for byte in range(256))
 
 
-class _Shape(NamedTuple):
+class _Shape:
     """Where the numbers are in a record. A place is empty if its number is left out."""
 
-    event: _Message  # one event of this shape, skimmed
-    mask: bytes  # has ones for all but the numbers and the checksum
-    wall_time: slice
-    step: slice
-    values: List[slice]
+    def __init__(
+        self,
+        event: _Message,
+        mask: bytes,
+        wall_time: slice,
+        step: slice,
+        values: List[slice],
+    ) -> None:
+        self.event = event  # one event of this shape, skimmed
+        self.mask = mask  # has ones for all but the numbers and the checksum
+        self.wall_time = wall_time
+        self.step = step
+        self.values = values
 
 
 class _Part(NamedTuple):
@@ -690,7 +769,7 @@ def _shape_of(record: bytes) -> Optional[_Shape]:
         event = _decode_event(_payload(record), skim=True)
     except ValueError:
         return None
-    if not event.get("summary", {}).get("value"):
+    if not event.get("summary", {}).get("value") or "session_log" in event:
         return None
 
     fields = _event_fields(record)
@@ -715,21 +794,58 @@ def _shape_of(record: bytes) -> Optional[_Shape]:
     return _Shape(event, bytes(mask), wall_time, step, values)
 
 
-# A blanked record stands for its shape, in every block and every run.
-_known_shape = functools.lru_cache(maxsize=2048)(_shape_of)
+def _blanked(record: bytes, mask: bytes) -> bytes:
+    bits = int.from_bytes(record, "little") & int.from_bytes(mask, "little")
+    return bits.to_bytes(len(record), "little")
+
+
+class _KnownShapes:
+    """_shape_of with a memory. A blanked record stands for its shape, in every run."""
+
+    def __init__(self) -> None:
+        self._forget()
+
+    def of(self, record: bytes) -> Optional[_Shape]:
+        masks = self._masks.get(len(record), [])
+        for mask in masks:
+            shape = self._shapes.get((mask, _blanked(record, mask)))
+            if shape:
+                return shape
+
+        shape = _shape_of(record)
+        if shape:
+            self._remember(record, shape)
+        return shape
+
+    def _remember(self, record: bytes, shape: _Shape) -> None:
+        if self._size > _MAX_SHAPE_SIZE:
+            self._forget()
+        self._size += len(record)
+        self._shapes[shape.mask, _blanked(record, shape.mask)] = shape
+
+        masks = self._masks.get(len(record), [])
+        if shape.mask not in masks:
+            self._masks[len(record)] = [shape.mask, *masks][:_MAX_LAYOUTS]
+
+    def _forget(self) -> None:
+        self._shapes: Dict[Tuple[bytes, bytes], _Shape] = {}  # by mask and blanked
+        self._masks: Dict[int, List[bytes]] = {}  # the latest, by the record's size
+        self._size = 0
+
+
+_known_shapes = _KnownShapes()
 
 
 def _alike(records: Sequence[bytes], mask: bytes) -> Iterable[List[int]]:
     """Group the indices of those records that are equal under `mask`."""
     rows = _Rows(records)
     telling = []  # usually a few letters of the tag
-    for at, bits in enumerate(mask):
-        if bits:
-            column = rows.column(at)
-            if bits == _MORE_FOLLOWS:
-                column = column.translate(_TOP_BIT)
-            if _varies(column):
-                telling.append(column)
+    for at in filter(mask.__getitem__, rows.varying()):
+        column = rows.column(at)
+        if mask[at] == _MORE_FOLLOWS:
+            column = column.translate(_TOP_BIT)
+        if _varies(column):
+            telling.append(column)
     if not telling:
         return [list(range(rows.count))]
 
@@ -737,11 +853,6 @@ def _alike(records: Sequence[bytes], mask: bytes) -> Iterable[List[int]]:
     for index, key in enumerate(zip(*telling)):
         indices[key].append(index)
     return indices.values()
-
-
-def _blanked(record: bytes, mask: bytes) -> bytes:
-    bits = int.from_bytes(record, "little") & int.from_bytes(mask, "little")
-    return bits.to_bytes(len(record), "little")
 
 
 def _sort_by_shape(group: _Group) -> Tuple[List[_Part], _Group]:
@@ -754,7 +865,7 @@ def _sort_by_shape(group: _Group) -> Tuple[List[_Part], _Group]:
             break
 
         # One record's mask serves for all tags that have their numbers in its places.
-        sample = _shape_of(group.records[len(group.records) // 2])
+        sample = _known_shapes.of(group.records[len(group.records) // 2])
         if sample is None:
             break
 
@@ -762,7 +873,7 @@ def _sort_by_shape(group: _Group) -> Tuple[List[_Part], _Group]:
         for indices in _alike(group.records, sample.mask):
             shape = None
             if len(indices) >= _MIN_SHAPE_ROWS:
-                shape = _known_shape(_blanked(group.records[indices[0]], sample.mask))
+                shape = _known_shapes.of(group.records[indices[0]])
             # The sample's mask may have blanked structure in these records, so it is
             # trusted only if their own mask is the same.
             if shape and shape.mask == sample.mask:
@@ -787,9 +898,6 @@ def _read_parts(file: _FileReader, stop: float = math.inf) -> List[_Part]:
         parts += shaped
         singles.append(left)
 
-    if len(parts) > _MANY_SHAPES:  # each costs a fixed time, so give each more rows
-        file.block_size = _LARGE_BLOCK_SIZE
-
     for offset, record in _in_order(singles):
         try:
             parts.append(_single_part(offset, record))
@@ -797,15 +905,39 @@ def _read_parts(file: _FileReader, stop: float = math.inf) -> List[_Part]:
             file.fail(offset, error)
             parts = [part._replace(group=part.group.before(offset)) for part in parts]
             break
+
+    summaries = [part.event.get("summary", {}) for part in parts]
+    tags = {value.get("tag") for each in summaries for value in each.get("value", ())}
+    if len(tags) > _TAGS_PER_BLOCK:
+        blocks = min(len(tags) // _TAGS_PER_BLOCK, _MAX_BLOCKS)
+        file.block_size = max(file.block_size, blocks * _BLOCK_SIZE)
     return [part for part in parts if part.group.offsets]
 
 
-def _read_floats(rows: _Rows, place: slice) -> Sequence[float]:
-    size = _width(place)
-    if not size:
-        return [0.0] * rows.count
-    data = _interleaved(rows.columns(place), size)
-    return struct.unpack(f"<{rows.count}{_FLOAT_CODES[size]}", data)
+class _FloatReader:
+    """Reads the floats at some places of many records of one size."""
+
+    def __init__(self, places: List[slice], size: int) -> None:
+        code = "<"
+        end = 0
+        self._slots: List[Optional[int]] = [None] * len(places)  # in what is unpacked
+        self._count = 0
+        for index in sorted(range(len(places)), key=lambda index: places[index].start):
+            place = places[index]
+            if _width(place):
+                code += f"{place.start - end}x{_FLOAT_CODES[_width(place)]}"
+                end = place.stop
+                self._slots[index] = self._count
+                self._count += 1
+        self._struct = struct.Struct(f"{code}{size - end}x")
+
+    def read(self, rows: _Rows) -> List[Sequence[float]]:
+        """Return the numbers of each place. Those of an empty one are zeros."""
+        flat = tuple(itertools.chain.from_iterable(self._struct.iter_unpack(rows.data)))
+        return [
+            (0.0,) * rows.count if slot is None else flat[slot :: self._count]
+            for slot in self._slots
+        ]
 
 
 def _read_varints(rows: _Rows, place: slice) -> Sequence[int]:
@@ -816,35 +948,85 @@ def _read_varints(rows: _Rows, place: slice) -> Sequence[int]:
     return struct.unpack(f"<{rows.count}q", numbers.to_bytes(8 * rows.count, "little"))
 
 
-# ==== Runs ====
-#
-# A resumed run logs some steps twice, and one of two rules says which points are left.
-# Purge: a START event at step s removes all that the run logged before at s or later.
-# Rewind: a step that repeats or goes back erases that tag's points from there on.
+# ==== Names ====
 
 _Filter = Callable[[str], bool]
 _Patterns = Union[str, Iterable[str], None]
-_HParam = Union[bool, float, str]
+
+# A number in a name. Among other dots, as in layer3.10.conv, a dot is no decimal point
+# unless the number starts with "0.".
+_NUMBER_IN_A_NAME = re.compile(
+    r"((?:(?<![.0-9])(?:0\.[0-9]+|[0-9]+\.[0-9]+(?![.0-9]))|[0-9]+)"
+    r"(?:e[-+][0-9]{1,3}(?![0-9]))?)"
+)
+
+
+def _natural(name: str) -> Tuple[List[Union[str, Decimal]], str]:
+    """A key to sort by, which puts t2 before t10, and lr1e-05 before lr0.02."""
+    if name == ".":  # the folder itself comes before all that is in it
+        return [], name
+    parts = _NUMBER_IN_A_NAME.split(name)  # text and numbers by turns
+    return [Decimal(part) if at % 2 else part for at, part in enumerate(parts)], name
+
+
+def _closest(name: str, names: Iterable[str]) -> str:
+    """Return the end of a message about an unknown name."""
+    similar = difflib.get_close_matches(name, sorted(set(names) - {""}), 5, cutoff=0)
+    return (
+        f"the closest names are {', '.join(similar)}" if similar else "there are none"
+    )
+
+
+class _Choice:
+    """A test for names. A pattern is a name or a shell pattern; None is all.
+
+    It remembers what it was asked, so that it can tell of a pattern without a match.
+    """
+
+    def __init__(self, noun: str, patterns: _Patterns) -> None:
+        self.seen: Dict[str, bool] = {}
+        self._noun = noun
+        self._takes_all = patterns is None
+        self._patterns = (
+            [patterns] if isinstance(patterns, str) else list(patterns or ())
+        )
+        for pattern in self._patterns:
+            if not isinstance(pattern, str):
+                raise TypeError(f"expected a name or a shell pattern, got {pattern!r}")
+        self._matched: Set[str] = set()
+
+    def __call__(self, name: str) -> bool:
+        if self._takes_all:
+            return True
+        if name not in self.seen:
+            matching = [
+                pattern
+                for pattern in self._patterns
+                if pattern == name or fnmatch.fnmatchcase(name, pattern)
+            ]
+            self._matched.update(matching)
+            self.seen[name] = bool(matching)
+        return self.seen[name]
+
+    def found_nothing(self) -> bool:
+        return bool(self._patterns) and not self._matched
+
+    def misses(self) -> List[str]:
+        """Return a message for each pattern that has matched no name so far."""
+        return [
+            f"no {self._noun} matches {pattern!r}: {_closest(pattern, self.seen)}"
+            for pattern in self._patterns
+            if pattern not in self._matched
+        ]
+
+
+# ==== Points ====
+#
+# A resumed run logs some steps twice, and two rules say which points are left.
+# Purge: a START event at step s removes all that the run logged before at s or later.
+# Rewind: a step that repeats or goes back erases that tag's points from there on.
+
 _Plugins = MutableMapping[str, str]  # the dashboard that metadata gave each tag
-
-# The bytes of a START event: session_log, its length, and the status.
-_START = re.compile(rb"\x3a[\x80-\xff]{0,4}[\x00-\x7f]\x08\x01")
-_LONGEST_START = 8
-
-
-def _matcher(patterns: _Patterns) -> _Filter:
-    """Return a test for names. A pattern is a name or a shell pattern; None is all."""
-    if patterns is None:
-        return lambda name: True
-
-    listed = [patterns] if isinstance(patterns, str) else list(patterns)
-    for pattern in listed:
-        if not isinstance(pattern, str):
-            raise TypeError(f"expected a name or a shell pattern, got {pattern!r}")
-
-    names = set(listed)
-    matchers = [re.compile(fnmatch.translate(pattern)).match for pattern in listed]
-    return lambda name: name in names or any(match(name) for match in matchers)
 
 
 class _Points(NamedTuple):
@@ -899,6 +1081,18 @@ class _Batch(NamedTuple):
 
     series: List[_Points]
     entries: List[_Item]
+    starts: Sequence[Tuple[int, int]] = ()  # the offset and step of each START event
+
+    def between(self, start: float, stop: float) -> "_Batch":
+        """Return what lies from one offset up to another."""
+        kept = []
+        for series in self.series:
+            first = bisect.bisect_left(series.offsets, start)
+            end = bisect.bisect_left(series.offsets, stop)
+            if first < end:
+                kept.append(series.at(range(first, end)))
+        entries = [entry for entry in self.entries if start <= entry.offset < stop]
+        return _Batch(kept, entries)
 
     def before_step(self, limit: float) -> "_Batch":
         kept = []
@@ -985,28 +1179,67 @@ class _RewoundCurve:
                 survivors.append(index)
             series = series.at(survivors)
 
-        kept = bisect.bisect_left(self.steps, series.steps[0])
-        self.steps[kept:] = array("q", series.steps)
-        self.numbers[kept:] = array("d", series.numbers)
-        self.wall_times[kept:] = array("d", series.wall_times)
+        self.erase_from(series.steps[0])
+        self.steps += array("q", series.steps)
+        self.numbers += array("d", series.numbers)
+        self.wall_times += array("d", series.wall_times)
+
+    def erase_from(self, step: int) -> None:
+        kept = bisect.bisect_left(self.steps, step)
+        del self.steps[kept:], self.numbers[kept:], self.wall_times[kept:]
+
+
+def _drop_from(entries: List[_Item], step: int) -> None:
+    while entries and entries[-1].step >= step:
+        entries.pop()
 
 
 class _History:
-    """All that a run has logged, under the rewind rule, by tag."""
+    """What both rules leave of a run, by tag. No curve or list of entries is empty.
 
-    def __init__(self) -> None:
+    Entries that a file logs in a row at one step are all kept. With `rewind_only`, all
+    is as in TensorBoard's default loader: only the last is, and STARTs do nothing.
+    """
+
+    def __init__(self, rewind_only: bool = False) -> None:
         self.curves: Dict[str, _RewoundCurve] = collections.defaultdict(_RewoundCurve)
         self.entries: Dict[Tuple[str, str], List[_Item]] = {}  # by tag and kind
+        self.logged = 0  # points, with those that the rules have removed
+        self._rewind_only = rewind_only
 
     def add(self, batch: _Batch) -> None:
+        done = 0
+        for offset, step in () if self._rewind_only else batch.starts:
+            self._extend(batch.between(done, offset))
+            self._purge(step)
+            done = offset
+        self._extend(batch.between(done, math.inf) if done else batch)
+
+    def hidden(self) -> int:
+        """Count the points that the rules have removed."""
+        return self.logged - sum(len(curve.steps) for curve in self.curves.values())
+
+    def _extend(self, batch: _Batch) -> None:
         for series in batch.curves():
+            self.logged += len(series.steps)
             self.curves[series.tag].extend(series)
 
         for entry in batch.entries:
             entries = self.entries.setdefault((entry.tag, entry.kind), [])
-            while entries and entries[-1].step >= entry.step:
-                entries.pop()
+            last = (entries[-1].path, entries[-1].step) if entries else None
+            if self._rewind_only or last != (entry.path, entry.step):
+                _drop_from(entries, entry.step)
             entries.append(entry)
+
+    def _purge(self, step: int) -> None:
+        for tag, curve in list(self.curves.items()):
+            curve.erase_from(step)
+            if not curve.steps:
+                del self.curves[tag]
+        for key, entries in list(self.entries.items()):
+            _drop_from(entries, step)
+            if not entries:
+                del self.entries[key]
 
     def batches(self) -> Iterator[_Batch]:
         for tag, curve in self.curves.items():
@@ -1017,42 +1250,54 @@ class _History:
             yield _Batch([], entries)
 
 
+def _is_start(event: _Message) -> bool:
+    return bool(event.get("session_log", {}).get("status") == _SESSION_START)
+
+
+_Plan = Tuple[
+    List[str], _FloatReader
+]  # a shape's wanted tags; its time and their numbers
+
+
 class _Tagger:
     """Sorts what one run's blocks hold by tag. It must be given them in order."""
 
     def __init__(self, wanted: _Filter) -> None:
-        self.first_config: Optional[_Item] = None  # of hparams, wanted or not
         self._wanted = wanted
         self._plugins: _Plugins = {}
+        self._plans: MutableMapping[_Shape, _Plan] = weakref.WeakKeyDictionary()
 
     def batch(self, path: str, parts: List[_Part]) -> _Batch:
         """Find the tags in a block. The order matters: metadata holds from then on."""
-        batch = _Batch([], [])
+        starts = [
+            (part.group.offsets[0], part.event["step"])
+            for part in parts
+            if _is_start(part.event)
+        ]
+        batch = _Batch([], [], sorted(starts))
         queue = [(part.group.offsets[0], part) for part in parts]
         heapq.heapify(queue)
         while queue:
             offset, part = heapq.heappop(queue)
-            if part.shape and not self._holds_only_scalars(part.event):
-                # These tensors are not scalars, or not yet. Take them one by one.
+            if not part.shape:
+                self._add_event(batch, path, part)
+            elif part.shape in self._plans or self._holds_only_scalars(part.event):
+                self._add_shape(batch, part.group, part.shape)
+            else:  # these tensors are not scalars, or not yet: take them one by one
                 for offset, record in zip(*part.group):
                     heapq.heappush(queue, (offset, _single_part(offset, record)))
-                continue
-
-            values = _tagged_values(part.event, self._plugins)
-            if part.shape:
-                self._add_shape(batch, part.group, part.shape, values)
-            else:
-                self._add_event(batch, path, part, values)
         return batch
 
     def _holds_only_scalars(self, event: _Message) -> bool:
         """Only ask: the event's metadata is not yet taken into account for others."""
+        values = event["summary"]["value"]
+        if all("simple_value" in value for value in values):
+            return True
         trial = collections.ChainMap({}, self._plugins)
         return all(value.kind == "scalars" for value in _tagged_values(event, trial))
 
-    def _add_event(
-        self, batch: _Batch, path: str, part: _Part, values: List[_Value]
-    ) -> None:
+    def _add_event(self, batch: _Batch, path: str, part: _Part) -> None:
+        values = _tagged_values(part.event, self._plugins)
         (offset,), (record,) = part.group
         step = part.event["step"]
         others = []
@@ -1073,28 +1318,43 @@ class _Tagger:
         places = [_event_place(record)] if alone else _value_places(record)
         for slot, tag, kind in others:
             entry = _Item(tag, kind, step, path, offset, slot, alone, places[slot])
-            if (tag, kind) == (_HPARAMS_TAG, "hparams") and not self.first_config:
-                self.first_config = entry
             if self._wanted(tag):
                 batch.entries.append(entry)
 
-    def _add_shape(
-        self, batch: _Batch, group: _Group, shape: _Shape, values: List[_Value]
-    ) -> None:
-        wanted = [
-            (value.tag, place)
-            for value, place in zip(values, shape.values)
-            if self._wanted(value.tag)
-        ]
-        if not wanted:
+    def _add_shape(self, batch: _Batch, group: _Group, shape: _Shape) -> None:
+        tags, floats = self._plans.get(shape) or self._plan(shape)
+        if not tags:
             return
 
         rows = _Rows(group.records)
         steps = _read_varints(rows, shape.step)
-        wall_times = _read_floats(rows, shape.wall_time)
-        for tag, place in wanted:
-            numbers = _read_floats(rows, place)
+        wall_times, *columns = floats.read(rows)
+        for tag, numbers in zip(tags, columns):
             batch.series.append(_Points(tag, group.offsets, steps, numbers, wall_times))
+
+    def _plan(self, shape: _Shape) -> _Plan:
+        """Work out once what is wanted of a shape. A scalar's tag stays one."""
+        tags = []
+        places = [shape.wall_time]
+        for value, place in zip(
+            _tagged_values(shape.event, self._plugins), shape.values
+        ):
+            if self._wanted(value.tag):
+                tags.append(value.tag)
+                places.append(place)
+        plan = self._plans[shape] = tags, _FloatReader(places, len(shape.mask))
+        return plan
+
+
+# ==== Runs ====
+
+_HParam = Union[bool, float, str]
+_HParams = Dict[str, _HParam]
+
+# The bytes of a START event: session_log, its length, and the status.
+_START = re.compile(rb"\x3a[\x80-\xff]{0,4}[\x00-\x7f]\x08\x01")
+_CONFIG_TAG = re.compile(re.escape(_HPARAMS_TAG.encode("ascii")))
+_LONGEST_MATCH = 64  # of either
 
 
 class _LoggedRun:
@@ -1106,7 +1366,13 @@ class _LoggedRun:
         self.files: List[_FileReader] = []
         self.history = _History()  # filled by catch_up()
         self.problems: List[DamagedFile] = []  # with what good records hold
-        self._tagger = _Tagger(wanted)
+        self._tagger = _Tagger(lambda tag: self.wanted(tag))
+
+    def from_the_start(self) -> "_LoggedRun":
+        """Return a second reader of the same bytes."""
+        other = _LoggedRun(self.name, self.wanted)
+        other.files = [file.from_the_start() for file in self.files]
+        return other
 
     def read(self) -> Iterator[_Batch]:
         """Yield all that is new, under neither rule."""
@@ -1119,26 +1385,44 @@ class _LoggedRun:
         for batch in self.read():
             self.history.add(batch)
 
+    def release(self) -> None:
+        """Free the memory of a run that will not be read any further."""
+        self.history = _History()
+        self._tagger = _Tagger(self.wanted)
+
     def surviving(self, rewind: bool) -> Iterator[_Batch]:
         """Yield what the rewind rule leaves of the run, or else the purge rule."""
-        if rewind:
-            self.catch_up()
-            return self.history.batches()
-        return self._purged()
+        if not rewind:
+            return self._purged()
+        history = _History(rewind_only=True)
+        for batch in self.read():
+            history.add(batch)
+        return history.batches()
 
-    def hparams(self) -> Optional[Dict[str, _HParam]]:
-        """Return the run's first config, reading no further than it takes."""
-        batches = self.read()
-        while self._tagger.first_config is None:
-            if next(batches, None) is None:
-                return None
+    def configs(self) -> List[_HParams]:
+        """Return the run's first config and its last, without moving its readers.
 
-        entry = self._tagger.first_config
+        A file is decoded only as far as the bytes of their tag appear in it.
+        """
+        tagger = _Tagger(lambda tag: tag == _HPARAMS_TAG)
+        entries: List[_Item] = []
+        for original in self.files:
+            file = original.from_the_start()
+            stop = _end_of_last(_CONFIG_TAG, file)
+            while file.has_more(stop):
+                found = tagger.batch(file.path, _read_parts(file, stop)).entries
+                entries += [entry for entry in found if entry.kind == "hparams"]
+                del entries[1:-1]
+        return [self.config_in(entry) or {} for entry in entries]
+
+    def config_in(self, entry: _Item) -> Optional[_HParams]:
         try:
             return _config(entry.load())
         except ValueError as error:
             cause = f"the hparams are malformed: {error}"
-            self.problems.append(DamagedFile(entry.path, entry.offset, cause))
+            problem = DamagedFile(entry.path, entry.offset, cause)
+            if problem.args not in [known.args for known in self.problems]:
+                self.problems.append(problem)
             return None
 
     def _purged(self) -> Iterator[_Batch]:
@@ -1163,7 +1447,7 @@ class _LoggedRun:
                 yield batch if limit == math.inf else batch.before_step(limit)
 
 
-def _config(value: _Message) -> Dict[str, _HParam]:
+def _config(value: _Message) -> _HParams:
     """Return the hparams in a session's start. TensorBoard shows only these types."""
     content = value.get("metadata", {}).get("plugin_data", {}).get("content", b"")
     start = _decode("HParamsPluginData", content, {}).get("session_start_info", {})
@@ -1179,17 +1463,23 @@ def _config(value: _Message) -> Dict[str, _HParam]:
 def _starts(original: _FileReader) -> List[Tuple[int, int]]:
     """Return the offset and step of each START event in a file.
 
-    Only records that hold the bytes of one are checked and decoded, and the file is
-    framed no further than the last of them. Damage is left for the real reading.
+    Only records that hold the bytes of one are decoded, and the file is framed no
+    further than the last of them. A START behind damage does not count, so all that
+    comes before a real one is then checked. To report damage is left to the caller.
     """
     file = original.from_the_start()
     starts: List[Tuple[int, int]] = []
-    with contextlib.suppress(OSError, ValueError):
-        stop = _end_of_last_start(file.path, file.size)
+    with contextlib.suppress(ValueError):
+        stop = _end_of_last(_START, file)
         while file.has_more(stop):
             for start in _starts_in(file.read_unchecked()):
                 starts.append(start)
-    return starts
+
+    file = original.from_the_start()
+    while starts and file.has_more(starts[-1][0]):
+        _read_parts(file, starts[-1][0])
+    sound = file.damage.offset if file.damage else math.inf
+    return [(offset, step) for offset, step in starts if offset < sound]
 
 
 def _starts_in(groups: List[_Group]) -> Iterator[Tuple[int, int]]:
@@ -1197,7 +1487,7 @@ def _starts_in(groups: List[_Group]) -> Iterator[Tuple[int, int]]:
         if not _checksum_holds(record):
             raise ValueError("a record fails its checksum")
         event = _decode_event(_payload(record), skim=True)
-        if event.get("session_log", {}).get("status") == _SESSION_START:
+        if _is_start(event):
             yield offset, event["step"]
 
 
@@ -1209,35 +1499,132 @@ def _with_start(group: _Group) -> _Group:
     return group.at([index for index, event in events if _START.search(event)])
 
 
-def _end_of_last_start(path: str, size: int) -> int:
-    """Return the offset after the last bytes that look like a START, or else 0."""
-    with open(path, "rb") as file:
-        for start in reversed(range(0, size, _BLOCK_SIZE)):
-            file.seek(start)
-            block = file.read(_BLOCK_SIZE + _LONGEST_START)
-            end = max((match.end() for match in _START.finditer(block)), default=0)
+def _end_of_last(pattern: Pattern[bytes], file: _FileReader) -> int:
+    """Return the offset after the last match in a file; 0 if none can be read."""
+    with contextlib.suppress(OSError), open(file.path, "rb") as stream:
+        for start in reversed(range(0, file.size, _BLOCK_SIZE)):
+            stream.seek(start)
+            block = stream.read(_BLOCK_SIZE + _LONGEST_MATCH)
+            end = max((match.end() for match in pattern.finditer(block)), default=0)
             if end:
                 return start + end
     return 0
 
 
+def _lies_in(path: str, folder: str) -> bool:
+    """Say whether a path is a folder or lies in it, once links are followed."""
+    path, folder = [
+        os.path.normcase(os.path.join(os.path.realpath(each), ""))
+        for each in (path, folder)
+    ]
+    return path.startswith(folder)
+
+
+class _Search:
+    """Finds event files, and keeps account of all that it has to pass over."""
+
+    def __init__(self) -> None:
+        self.unreadable: List[DamagedFile] = []
+        self.notes: List[str] = []
+
+    def runs_under(self, path: str) -> Dict[str, List[str]]:
+        """Return event files by their folder; a file stands for itself."""
+        if not os.path.isdir(path):
+            os.stat(path)  # raises if it is missing
+            return {path: [path]}
+
+        found = {}
+        seen = set()
+        walk = os.walk(path, onerror=self._note_unreadable, followlinks=True)
+        for folder, children, names in walk:
+            seen.add(os.path.realpath(folder))
+            children[:] = [
+                child
+                for child in sorted(children)
+                if not self._leads_back(os.path.join(folder, child), path, seen)
+            ]
+            self._note_dead_links(folder, names)
+            files = self.files_in(folder)
+            if files:
+                found[folder] = files
+        return found
+
+    def files_in(self, folder: str) -> List[str]:
+        files = []
+        for name in _event_file_names(folder):
+            path = os.path.join(folder, name)
+            try:
+                os.stat(path)
+            except OSError as error:
+                self._note_unreadable(error)
+                continue
+            if os.path.isfile(path):
+                files.append(path)
+            elif not os.path.isdir(path):  # to open a pipe might take for ever
+                self.notes.append(f"{path}: passed over, as it is no regular file")
+        return files
+
+    @staticmethod
+    def _leads_back(child: str, top: str, seen: Set[str]) -> bool:
+        """Say whether this is a link to a folder seen, or to one above the search."""
+        if not os.path.islink(child):
+            return False
+        is_above = _lies_in(os.path.dirname(child), child) or _lies_in(top, child)
+        return is_above or os.path.realpath(child) in seen
+
+    def _note_dead_links(self, folder: str, names: List[str]) -> None:
+        """Any of them may have led to a run."""
+        for name in sorted(names):
+            path = os.path.join(folder, name)
+            if "tfevents" not in name and os.path.islink(path):
+                if not os.path.exists(path):
+                    self.notes.append(f"{path}: the link leads nowhere")
+
+    def _note_unreadable(self, error: OSError) -> None:
+        cause = str(error.strerror)
+        if isinstance(error, FileNotFoundError) and os.path.islink(error.filename):
+            cause = "the link leads nowhere"
+        self.unreadable.append(DamagedFile(error.filename, 0, cause))
+
+
+def _common_folder(paths: Sequence[str]) -> str:
+    """Return the path itself if there is only one, and "" if they share no folder."""
+    absolute = set(map(os.path.abspath, paths))
+    if len(absolute) == 1:
+        return paths[0]
+    try:
+        return os.path.commonpath(list(absolute))
+    except ValueError:  # they are on different drives
+        return ""
+
+
 class _Logs:
-    """The runs under a folder, named as TensorBoard names them; or one file's run."""
+    """The runs under some paths, in natural order. A path may be one event file.
+
+    A run is named as TensorBoard would name it in the folder that the paths share.
+    With `wait`, a path that does not exist counts as empty.
+    """
 
     def __init__(
         self,
-        path: _Path,
+        *paths: _Path,
         runs: _Patterns = None,
         tags: _Patterns = None,
         progress: Optional[_Progress] = None,
+        wait: bool = False,
     ) -> None:
-        self.path = os.fsdecode(path)
+        self.paths = [os.fsdecode(path) for path in paths]
+        self.path = _common_folder(self.paths)
         self.runs: List[_LoggedRun] = []
-        self._wanted_run = _matcher(runs)
-        self._wanted_tag = _matcher(tags)
+        self.wanted_run = _Choice("run", runs)
+        self.wanted_tag = _Choice("tag", tags)
         self._progress = progress
-        self._unreadable: List[DamagedFile] = []
+        self._wait = wait
+        self._search = _Search()
         self.refresh()
+
+    def __str__(self) -> str:
+        return ", ".join(self.paths)
 
     def refresh(self) -> None:
         """Take notice of new runs, files and bytes.
@@ -1247,13 +1634,12 @@ class _Logs:
         """
         known = {run.name: run for run in self.runs}
         self.runs = []
-        for name, paths in self._find().items():
-            if not self._wanted_run(name):
-                continue
-
+        found = self._find()
+        for name in sorted(filter(self.wanted_run, found), key=_natural):
+            paths = found[name]
             run = known.get(name)
             if run is None or not _continues(run.files, paths):
-                run = _LoggedRun(name, self._wanted_tag)
+                run = _LoggedRun(name, self.wanted_tag)
             for path in paths[len(run.files) :]:
                 run.files.append(_FileReader(path, self._progress))
             for file in run.files:
@@ -1262,37 +1648,33 @@ class _Logs:
 
     def damage(self) -> List[DamagedFile]:
         """Return all that has been found wrong so far."""
-        found = list(self._unreadable)
+        found = list(self._search.unreadable)
         for run in self.runs:
             found += run.problems
             found += [file.damage for file in run.files if file.damage]
         return found
 
+    def passed_over(self) -> List[str]:
+        """Say what was not read, or not found, without being damaged."""
+        return self._search.notes + self.wanted_run.misses()
+
     def _find(self) -> Dict[str, List[str]]:
-        """Return each run's files. Links are followed, but not to a folder seen."""
-        if not os.path.isdir(self.path):
-            os.stat(self.path)  # raises if it is missing
-            return {".": [self.path]}
-
-        self._unreadable = []
+        """Return each run's files, by its name."""
+        self._search = _Search()
         found = {}
-        seen = set()
-        walk = os.walk(self.path, onerror=self._note_unreadable, followlinks=True)
-        for folder, children, _ in walk:
-            seen.add(os.path.realpath(folder))
-            children[:] = [
-                child
-                for child in sorted(children)
-                if not os.path.islink(os.path.join(folder, child))
-                or os.path.realpath(os.path.join(folder, child)) not in seen
-            ]
-            paths = _event_files(folder)
-            if paths:
-                found[os.path.relpath(folder, self.path).replace(os.sep, "/")] = paths
+        for path in self.paths:
+            try:
+                runs = self._search.runs_under(path)
+            except FileNotFoundError:
+                if not self._wait:
+                    raise
+                runs = {}
+            if not runs and len(self.paths) > 1:
+                self._search.notes.append(f"{path}: no event files")
+            for place, files in runs.items():
+                name = os.path.relpath(place, self.path) if self.path else place
+                found[name.replace(os.sep, "/")] = files
         return found
-
-    def _note_unreadable(self, error: OSError) -> None:
-        self._unreadable.append(DamagedFile(error.filename, 0, str(error.strerror)))
 
 
 def _continues(files: List[_FileReader], paths: List[str]) -> bool:
@@ -1318,19 +1700,25 @@ def read_events(path: _Path) -> Iterator[Dict[str, Any]]:
     `step` and `wall_time` are always there; other fields only if they were written.
     A last record that is cut off is no error. Damage ends its file, and raises
     DamagedFile after all good events. A missing path raises OSError. Like all else
-    here, that happens only once the events are asked for.
+    here, that happens only once the events are asked for. A folder that holds runs,
+    but is none itself, gives no events and a warning.
     """
     path = os.fsdecode(path)
     os.stat(path)  # raises if it is missing
-    paths = _event_files(path) if os.path.isdir(path) else [path]
+    search = _Search()
+    paths = search.files_in(path) if os.path.isdir(path) else [path]
+    runs = [] if paths else list(_Search().runs_under(path))
+    if runs:
+        search.notes.append(f"{path}: no event files; name a run in it, as {runs[0]}")
+    for note in search.notes:
+        warnings.warn(_printable(note), stacklevel=2)
 
     files = [_FileReader(each) for each in paths]
     for file in files:
         file.measure()
         yield from file.events()
-    for file in files:
-        if file.damage:
-            raise file.damage
+    for damage in search.unreadable + [file.damage for file in files if file.damage]:
+        raise damage
 
 
 def read_scalars(
@@ -1346,9 +1734,10 @@ def read_scalars(
     tag's points from there on.
 
     A damaged file gives its good points, and a warning that names the file and the
-    offset. A missing path raises OSError.
+    offset. A pattern that matches nothing and a link that leads nowhere give warnings
+    too. A missing path raises OSError.
     """
-    logs = _Logs(path, runs, tags)
+    logs = _Logs(path, runs=runs, tags=tags)
     pieces = []
     for run in logs.runs:
         for batch in run.surviving(rewind):
@@ -1361,7 +1750,7 @@ def read_scalars(
             points = found.setdefault(name, {}).setdefault(tag, [])
             # This is Point(*row), without a call of Python code for each point.
             points += map(tuple.__new__, itertools.repeat(Point), rows)
-    _warn_of_damage(logs)
+    _warn_of(logs, logs.wanted_tag.misses() if logs.runs else [])
     return found
 
 
@@ -1380,26 +1769,31 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def read_hparams(path: _Path) -> Dict[str, Dict[str, Union[bool, float, str]]]:
-    """Return the hparams under `path`, by run and by name.
+def read_hparams(
+    path: _Path, *, runs: _Patterns = None
+) -> Dict[str, Dict[str, Union[bool, float, str]]]:
+    """Return the hparams under `path`, by run and by name. `runs` is as above.
 
     A run that logged none is left out. As in TensorBoard, only a run's first set
     counts, and the file keeps every number as a float. A run is read up to the block
     with that set; damage so far gives a warning. A missing path raises OSError.
     """
-    logs = _Logs(path, tags=[])
+    logs = _Logs(path, runs=runs, tags=_HPARAMS_TAG)
     found = {}
     for run in logs.runs:
-        config = run.hparams()
+        entries = (entry for batch in run.read() for entry in batch.entries)
+        first = next((entry for entry in entries if entry.kind == "hparams"), None)
+        config = run.config_in(first) if first else None
         if config is not None:
             found[run.name] = config
-    _warn_of_damage(logs)
+    _warn_of(logs, [])
     return found
 
 
-def _warn_of_damage(logs: _Logs) -> None:
-    for damage in logs.damage():
-        warnings.warn(_printable(str(damage)), stacklevel=3)
+def _warn_of(logs: _Logs, notes: List[str]) -> None:
+    """Warn the caller's caller of all that was damaged or passed over."""
+    for text in [*map(str, logs.damage()), *logs.passed_over(), *notes]:
+        warnings.warn(_printable(text), stacklevel=3)
 
 
 def _printable(text: str) -> str:
@@ -1418,8 +1812,24 @@ class _Refusal(Exception):
     """A command cannot do what it was asked. The message says why."""
 
 
+def _require_a_tag(logs: _Logs) -> None:
+    """Refuse if --tag has matched nothing, unless damage may be the reason."""
+    if logs.wanted_tag.found_nothing() and not logs.damage():
+        raise _Refusal("; ".join(logs.wanted_tag.misses()))
+
+
+class _Note(NamedTuple):
+    """Something that a table or a chart does not show, and whom it concerns."""
+
+    title: str
+    items: List[str]
+
+    def __str__(self) -> str:
+        return f"{self.title}: {', '.join(self.items)}" if self.items else self.title
+
+
 class _Console:
-    """Standard output, and a line of progress on standard error."""
+    """Standard output; and on standard error, notes and a line of progress."""
 
     def __init__(self) -> None:
         self.is_terminal = sys.stdout.isatty()
@@ -1440,6 +1850,12 @@ class _Console:
     def flush(self) -> None:
         with _einval_as_broken_pipe():
             sys.stdout.flush()
+
+    def note(self, text: object) -> None:
+        """Tell the user something that does not belong in a script's input."""
+        self.flush()
+        self.clear_progress()
+        print(f"{_PROGRAM}: note: {_printable(str(text))}", file=sys.stderr)
 
     def show_progress(self, path: str, offset: int, size: int) -> None:
         """Show how far a file has been read, after a second without output."""
@@ -1515,6 +1931,16 @@ def _shortened_together(names: List[str], width: int) -> List[str]:
     return [_shortened(name, width) for name in names]
 
 
+def _short_number(number: float) -> str:
+    if 1e4 <= abs(number) < 1e7:  # shorter than with an exponent
+        return f"{number:.0f}"
+    return f"{number:.4g}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
 def _table(
     header: Sequence[str], rows: Iterable[Sequence[object]], align: str
 ) -> List[str]:
@@ -1532,6 +1958,17 @@ def _table(
     return lines
 
 
+def _listed(title: str, items: List[str], width: int) -> List[str]:
+    """Return a title and a list, broken into lines only between its items."""
+    lines = [_shortened(title + ":", width)]
+    for index, item in enumerate(items):
+        text = _shortened(item, width - 3) + ("," if index < len(items) - 1 else "")
+        if _text_width(f"{lines[-1]} {text}") > min(width, 160):
+            lines.append(" ")
+        lines[-1] += " " + text
+    return lines
+
+
 def _csv_cell(text: str) -> str:
     text = _printable(text)
     if text.lstrip().startswith(("=", "+", "-", "@")):  # a spreadsheet would run it
@@ -1541,51 +1978,11 @@ def _csv_cell(text: str) -> str:
     return text
 
 
-# ==== Charts: what plot and report share ====
-
-# Each is legible on white and on black, and early ones are furthest apart.
-_COLOURS = """
-    #2f7fe0 #f0771a #22a14b #e0343f #9a5fe0 #14b0c0 #e255b5 #b5a300 #a0643a #7d8794
-    #5a55e0 #7fc12b #c02a72 #0b8a7c #f2b01e #74b6f5 #ff8f85 #c9a0f0 #5fd3a5 #6f8020
-""".split()
+# ==== Axes ====
 
 _LARGEST = sys.float_info.max
 _SUFFIXES = [(9, "G"), (6, "M"), (3, "k")]  # by power of ten
-
-
-def _natural(name: str) -> Tuple[List[Union[str, int]], str]:
-    """A key to sort by, which puts t2 before t10."""
-    parts = re.split(r"([0-9]{1,30})", name)  # text and digits by turns
-    key = [int(part) if at % 2 else part for at, part in enumerate(parts)]
-    return key, name
-
-
-def _in_natural_order(runs: List[_LoggedRun]) -> List[_LoggedRun]:
-    return sorted(runs, key=lambda run: _natural(run.name))
-
-
-def _short_number(number: float) -> str:
-    if 1e4 <= abs(number) < 1e7:  # shorter than with an exponent
-        return f"{number:.0f}"
-    return f"{number:.4g}"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
-
-
-def _all_finite(numbers: Sequence[float]) -> bool:
-    # A sum is quick, and not finite if a term is not. But it may also overflow.
-    return math.isfinite(sum(numbers)) or all(map(math.isfinite, numbers))
-
-
-def _evenly(entries: List[_Item], count: int) -> List[_Item]:
-    """Choose at most `count` evenly spaced entries, the last among them."""
-    if len(entries) <= count:
-        return entries
-    last = len(entries) - 1
-    gaps = max(count - 1, 1)
-    return [entries[last - (back * last) // gaps] for back in reversed(range(count))]
+_TIME_UNITS = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s")]  # in ms
 
 
 class _Axis(NamedTuple):
@@ -1599,8 +1996,30 @@ class _Axis(NamedTuple):
 
     def fraction(self, number: float) -> float:
         """Say how far along the axis a number lies, from 0 to 1."""
-        units = (math.log10(number) if self.log else number) / self.unit
-        return min(max((units - self.low) / (self.high - self.low), 0.0), 1.0)
+        return min(max(self._position(number), 0.0), 1.0)
+
+    def reach(self, number: float) -> float:
+        """The same, but what lies off the axis is below 0 or above 1, up to a limit."""
+        position = self._position(number)
+        if -1e-4 < position < 1 + 1e-4:  # a float32 just past the last tick is on it
+            return self.fraction(number)
+        return min(max(position, -100.0), 100.0)
+
+    def narrowed(self, low: float, high: float) -> "_Axis":
+        """Return the part of the axis between two numbers, with the ticks in it."""
+        start = self._position(low)
+        span = self._position(high) - start
+        if not span > 0:
+            return self
+        ticks = [((at - start) / span, label) for at, label in self.ticks]
+        ticks = [(min(abs(at), 1), text) for at, text in ticks if -1e-9 < at < 1 + 1e-9]
+        return self._replace(low=self._units(low), high=self._units(high), ticks=ticks)
+
+    def _units(self, number: float) -> float:
+        return (math.log10(number) if self.log else number) / self.unit
+
+    def _position(self, number: float) -> float:
+        return (self._units(number) - self.low) / (self.high - self.low)
 
     def longest_label(self) -> int:
         return max((len(label) for _, label in self.ticks), default=0)
@@ -1715,6 +2134,73 @@ def _step_axis(first: int, last: int, gaps: int) -> _Axis:
     )
 
 
+def _time_axis(last: int, gaps: int) -> _Axis:
+    """Return an axis from 0 to so many milliseconds, in a unit that suits them."""
+    unit, suffix = next(
+        (each for each in _TIME_UNITS if last >= 4 * each[0]), (1, "ms")
+    )
+    axis = _step_axis(0, max(math.ceil(last / unit), 1), gaps)
+    ticks = [(at, label + suffix) for at, label in axis.ticks]
+    return axis._replace(unit=float(unit), ticks=ticks)
+
+
+# ==== Curves ====
+
+_MAX_TIME = 2**53  # in milliseconds; a wall time can be any double
+_MIN_MEAN_POINTS = 4096  # a mean's points are never thinned to fewer
+
+
+class _PlainCurve(NamedTuple):
+    """Numbers along steps, or along milliseconds. Those never go back."""
+
+    xs: Sequence[int]
+    numbers: Sequence[float]
+
+
+def _all_finite(numbers: Sequence[float]) -> bool:
+    # A sum is quick, and not finite if a term is not. But it may also overflow.
+    return math.isfinite(sum(numbers)) or all(map(math.isfinite, numbers))
+
+
+def _mean(numbers: Sequence[float]) -> float:
+    if numbers[0] == numbers[-1] and min(numbers) == max(numbers):
+        return numbers[0]  # rounding would give a flat curve a trend
+    total = sum(numbers)
+    if math.isfinite(total):
+        return total / len(numbers)
+    return sum(number / len(numbers) for number in numbers)
+
+
+def _deviation(numbers: Sequence[float]) -> float:
+    """Return the sample standard deviation of finite numbers; of one, NaN."""
+    if len(numbers) < 2:
+        return math.nan
+    mean = _mean(numbers)
+    halves = [number / 2 - mean / 2 for number in numbers]
+    largest = max(map(abs, halves)) or 1.0  # to divide by, so that no square overflows
+    squares = sum((half / largest) ** 2 for half in halves)
+    return math.sqrt(squares / (len(numbers) - 1)) * largest * 2
+
+
+def _first_not_finite(numbers: Sequence[float]) -> Optional[int]:
+    if _all_finite(numbers):
+        return None
+    return list(map(math.isfinite, numbers)).index(False)
+
+
+def _elapsed(wall_times: Sequence[float]) -> Sequence[int]:
+    """Return milliseconds since the first time. A clock that goes back stands still."""
+    first = next(filter(math.isfinite, wall_times), 0.0)
+    elapsed = array("q")
+    latest = 0
+    for wall_time in wall_times:
+        milliseconds = (wall_time - first) * 1000
+        if latest < milliseconds < _MAX_TIME:
+            latest = round(milliseconds)
+        elapsed.append(latest)
+    return elapsed
+
+
 def _smoothed(numbers: Sequence[float], weight: float) -> Sequence[float]:
     """TensorBoard's smoothing: a moving average, freed of its bias towards zero."""
     if not weight or all(number == numbers[0] for number in numbers):
@@ -1729,6 +2215,84 @@ def _smoothed(numbers: Sequence[float], weight: float) -> Sequence[float]:
             bias *= weight
             smoothed[index] = average / (1 - bias)
     return smoothed
+
+
+def _interpolated(curve: _PlainCurve, xs: Sequence[int]) -> Sequence[float]:
+    """Return a curve's numbers at other places, and NaN past its ends."""
+    if curve.xs == xs:
+        return curve.numbers
+
+    numbers = array("d")
+    for x in xs:
+        at = bisect.bisect_right(curve.xs, x) - 1
+        if at >= 0 and curve.xs[at] == x:
+            numbers.append(curve.numbers[at])
+        elif 0 <= at < len(curve.xs) - 1:
+            share = (x - curve.xs[at]) / (curve.xs[at + 1] - curve.xs[at])
+            left, right = curve.numbers[at : at + 2]
+            numbers.append(left * (1 - share) + right * share)
+        else:
+            numbers.append(math.nan)
+    return numbers
+
+
+def _shared_places(curves: Sequence[_PlainCurve]) -> Sequence[int]:
+    """Return every x of any curve; or a sample, if they have few in common.
+
+    Without that limit, the time for a mean would grow as the square of its members.
+    """
+    xs = sorted(set().union(*(curve.xs for curve in curves)))
+    limit = max(_MIN_MEAN_POINTS, *(len(curve.xs) for curve in curves))
+    if len(xs) > limit:
+        ends = [curve.xs[at] for curve in curves for at in (0, -1)]
+        xs = sorted({*xs[:: math.ceil(len(xs) / limit)], *ends})
+    return array("q", xs)
+
+
+class _MeanCurve:
+    """At each place, the mean of those curves that reach it and are finite there."""
+
+    def __init__(self, curves: Sequence[_PlainCurve]) -> None:
+        self.xs = curves[0].xs
+        self.numbers = curves[0].numbers
+        self.fewest = len(curves)  # that any of the means is taken over
+        self._members = [self.numbers]
+        if len(curves) == 1:
+            return
+
+        self.xs = _shared_places(curves)
+        self._members = [_interpolated(curve, self.xs) for curve in curves]
+        self.numbers = array("d", [sum(row) / len(row) for row in zip(*self._members)])
+        for index, mean in enumerate(self.numbers):
+            if not math.isfinite(mean):
+                finite = self._finite_at(index)
+                self.numbers[index] = _mean(finite) if finite else math.nan
+                self.fewest = min(self.fewest, len(finite))
+
+    def deviation(self, index: int) -> float:
+        return _deviation(self._finite_at(index))
+
+    def _finite_at(self, index: int) -> List[float]:
+        numbers = [member[index] for member in self._members]
+        return list(filter(math.isfinite, numbers))
+
+
+# ==== Charts: what plot and report share ====
+
+# Each is legible on white and on black, and early ones are furthest apart.
+_COLOURS = """
+    #2f7fe0 #f0771a #22a14b #e0343f #9a5fe0 #14b0c0 #e255b5 #b5a300 #a0643a #7d8794
+    #5a55e0 #7fc12b #c02a72 #0b8a7c #f2b01e #74b6f5 #ff8f85 #c9a0f0 #5fd3a5 #6f8020
+""".split()
+
+
+class _View(NamedTuple):
+    """How the user wants curves drawn."""
+
+    smooth: float
+    log: bool
+    by_time: bool
+    limits: Optional[Tuple[float, float]]  # of the y axis
 
 
 class _Trace:
@@ -1746,21 +2310,24 @@ class _Trace:
         self.left_out = 0
         self._floor = floor
 
-        kept = {0, len(steps) - 1}
+        self.kept = {0, len(steps) - 1}  # indices, with those that mark a gap
         for start, stop in self._columns(columns):
-            kept.update(
+            self.kept.update(
                 start + at for at in self._indices_to_keep(list(numbers[start:stop]))
             )
 
         # The indices of the points that are kept, in unbroken stretches.
         self.stretches = [
             list(indices)
-            for drawn, indices in itertools.groupby(sorted(kept), self._is_drawn)
+            for drawn, indices in itertools.groupby(sorted(self.kept), self._is_drawn)
             if drawn
         ]
 
     def indices(self) -> List[int]:
         return [index for stretch in self.stretches for index in stretch]
+
+    def drawn_numbers(self) -> List[float]:
+        return [self.numbers[index] for index in self.indices()]
 
     def _is_drawn(self, index: int) -> bool:
         return self._floor < self.numbers[index] < math.inf
@@ -1796,100 +2363,199 @@ class _Trace:
         return indices
 
 
-class _Line(NamedTuple):
-    """One run's part in a chart."""
+class _ThinnedCurve:
+    """What is kept for drawing of one run's curve, or of the mean of a group's.
 
-    run: int  # its number, which gives its colour
+    `size` counts the group's members, also those that lack the tag.
+    """
+
+    def __init__(
+        self, members: Sequence[_PlainCurve], size: int, view: _View, columns: int
+    ) -> None:
+        logged = drawn = _MeanCurve(members)
+        if view.smooth:
+            drawn = _MeanCurve(
+                [
+                    _PlainCurve(xs, _smoothed(numbers, view.smooth))
+                    for xs, numbers in members
+                ]
+            )
+
+        self.size = size
+        self.fewest = logged.fewest
+        self.is_positive = view.log and any(0 < n < math.inf for n in logged.numbers)
+        floor = 0 if self.is_positive else -math.inf
+        trace = _Trace(logged.xs, logged.numbers, floor, columns)
+        self.points = len(logged.xs)
+        self.left_out = trace.left_out
+
+        kept = trace.kept
+        if view.smooth:
+            kept |= _Trace(drawn.xs, drawn.numbers, floor, columns).kept
+        indices = sorted(kept)
+        self.xs = array("q", _picked(logged.xs, indices))
+        self.logged = array("d", _picked(logged.numbers, indices))
+        self.drawn = self.logged
+        if view.smooth:
+            self.drawn = array("d", _picked(drawn.numbers, indices))
+        self.deviations = array("d", map(drawn.deviation, indices) if size > 1 else ())
+
+
+class _Line(NamedTuple):
+    """One run's or group's part in a chart."""
+
+    name: str
+    curve: _ThinnedCurve
     logged: _Trace
     drawn: _Trace  # the same, unless it is smoothed
 
 
+def _bulk(ranges: List[Tuple[float, float]]) -> Tuple[float, float]:
+    """Return a range that holds all ends of these, but for those far from the rest.
+
+    Far is six times as large as the median line gets. Of two lines neither is the
+    rest, so it takes a hundred. And it is above 1: no accuracy or rate has diverged.
+    """
+    sizes = sorted(max(-low, high) for low, high in ranges if low or high) or [0.0]
+    median = sizes[(len(sizes) - 1) // 2]
+    far = max(median * (100 if len(sizes) == 2 else 6), 1)
+    ends = [end for each in ranges for end in each if abs(end) <= far]
+    return min(ends), max(ends)
+
+
 class _ThinnedChart:
-    """One tag of several runs, smoothed and thinned for drawing."""
+    """One tag of several runs or groups, ready to be drawn in so many columns."""
 
     def __init__(
-        self, curves: Dict[int, _RewoundCurve], smooth: float, log: bool, columns: int
+        self, curves: Dict[str, _ThinnedCurve], view: _View, columns: int
     ) -> None:
-        self.log = log and any(
-            0 < number < math.inf for each in curves.values() for number in each.numbers
-        )
+        self._view = view
+        self.log = any(curve.is_positive for curve in curves.values())
         floor = 0 if self.log else -math.inf
 
         self.lines = []
-        for run, curve in curves.items():
-            logged = drawn = _Trace(curve.steps, curve.numbers, floor, columns)
-            if smooth:
-                numbers = _smoothed(curve.numbers, smooth)
-                drawn = _Trace(curve.steps, numbers, floor, columns)
-            self.lines.append(_Line(run, logged, drawn))
+        for name, curve in curves.items():
+            logged = drawn = _Trace(curve.xs, curve.logged, floor, columns)
+            if view.smooth:
+                drawn = _Trace(curve.xs, curve.drawn, floor, columns)
+            self.lines.append(_Line(name, curve, logged, drawn))
 
-        self.first_step = min(curve.steps[0] for curve in curves.values())
-        self.last_step = max(curve.steps[-1] for curve in curves.values())
+    def x_axis(self, gaps: int) -> _Axis:
+        last = max(line.curve.xs[-1] for line in self.lines)
+        if self._view.by_time:
+            return _time_axis(last, gaps)
+        return _step_axis(min(line.curve.xs[0] for line in self.lines), last, gaps)
 
-        self.notes = []
-        if log and not self.log:
-            self.notes.append("linear scale, as no value is positive")
-        left_out = sum(line.logged.left_out for line in self.lines)
+    def y_axis(self, gaps: int, with_logged: bool = False) -> _Axis:
+        """Return the axis that was asked for, or one that fits most lines."""
+        make = _log_axis if self.log else _linear_axis
+        if self._view.limits:
+            return make(*self._view.limits, gaps).narrowed(*self._view.limits)
+
+        ranges = []
+        for line in self.lines:
+            numbers = line.drawn.drawn_numbers()
+            if with_logged:
+                numbers += line.logged.drawn_numbers()
+            if numbers:
+                ranges.append((min(numbers), max(numbers)))
+        return make(*_bulk(ranges), gaps) if ranges else _Axis(0.0, 1.0, 1.0, False, [])
+
+    def notes(self, y: _Axis) -> List[_Note]:
+        """Say what the chart does not show. Some notes are a title alone."""
+        notes = []
+        if self._view.log and not self.log:
+            notes.append(_Note("linear scale, as no value is positive", []))
+
+        off = []
+        short = []
+        left_out = 0
+        for name, curve, _, drawn in self.lines:
+            outside = [n for n in drawn.drawn_numbers() if not 0 <= y.reach(n) <= 1]
+            if outside:
+                off.append(f"{name} to {_short_number(max(outside, key=abs))}")
+            if curve.fewest < curve.size:
+                short.append(f"{name} down to {curve.fewest} of {curve.size}")
+            is_unseen = self.log and not curve.is_positive
+            left_out += curve.points if is_unseen else curve.left_out
+
+        if off:
+            notes.append(_Note("off the chart", off))
+        if short:
+            notes.append(_Note("means over fewer runs in places", short))
         if left_out:
             why = "NaN, infinite or not positive" if self.log else "NaN or infinite"
-            self.notes.append(f"{_counted(left_out, 'point')} not drawn: {why}")
-
-    def y_axis(self, traces: Iterable[_Trace], gaps: int) -> _Axis:
-        """Return an axis that holds all of `traces`."""
-        numbers = [trace.numbers[at] for trace in traces for at in trace.indices()]
-        if not numbers:
-            return _Axis(0.0, 1.0, 1.0, False, [])
-        make = _log_axis if self.log else _linear_axis
-        return make(min(numbers), max(numbers), gaps)
+            notes.append(_Note(f"{_counted(left_out, 'point')} not drawn", [why]))
+        return notes
 
 
-def _curves_by_tag(runs: Dict[int, _LoggedRun]) -> Dict[str, Dict[int, _RewoundCurve]]:
-    """Return the curves that runs have caught up with, by tag and the run's number."""
-    curves: Dict[str, Dict[int, _RewoundCurve]] = collections.defaultdict(dict)
-    for number, run in runs.items():
-        for tag, curve in run.history.curves.items():
-            curves[tag][number] = curve
-    return {tag: curves[tag] for tag in sorted(curves, key=_natural)}
+class _Gallery:
+    """Collects the curves of a sweep, and keeps of each only what can be drawn.
 
-
-# ==== Sweeps: what compare and report share ====
-
-
-class _Column:
-    """One hparam or scalar of all runs."""
+    Lines are thinned to the first of `columns` with which all of them together have
+    at most `budget` points, or else to the last.
+    """
 
     def __init__(
-        self, name: str, is_hparam: bool, cells: Sequence[Optional[_HParam]]
+        self, view: _View, columns: Sequence[int], budget: float = math.inf
     ) -> None:
-        self.name = name
-        self.is_hparam = is_hparam
-        self.cells = cells  # for each run; None if it has no such value
+        self.view = view
+        self.names: Dict[str, int] = {}  # of the lines, each with its number
+        self._curves: Dict[str, Dict[str, _ThinnedCurve]] = {}  # by tag and name
+        self._members: Dict[Tuple[str, str], List[_PlainCurve]] = {}  # the same
+        self._points = dict.fromkeys(columns, 0)  # that each choice would take
+        self._budget = budget
 
-    def text(self, row: int) -> str:
-        cell = self.cells[row]
-        if self.is_hparam or not isinstance(cell, float):
-            return _value_text(cell)
-        return _short_number(cell)
+    def add_member(self, name: str, history: _History) -> None:
+        """Take one run's curves for the line of this name."""
+        last_xs: Sequence[int] = ()
+        for tag, curve in history.curves.items():
+            xs = _elapsed(curve.wall_times) if self.view.by_time else curve.steps
+            if xs != last_xs:  # most tags have the same steps, which are held once
+                last_xs = xs
+            members = self._members.setdefault((tag, name), [])
+            members.append(_PlainCurve(last_xs, curve.numbers))
 
-    def is_numeric(self) -> bool:
-        return all(cell is None or isinstance(cell, float) for cell in self.cells)
+    def close_group(self, size: int) -> None:
+        """Make lines of the members that were added, of a group of so many."""
+        for members in self._members.values():
+            length = max(len(member.xs) for member in members)
+            for columns in self._points:
+                self._points[columns] += min(length, 2 * columns)
 
-    def is_missing(self, row: int) -> bool:
-        cell = self.cells[row]
-        return cell is None or (isinstance(cell, float) and math.isnan(cell))
+        for (tag, name), members in self._members.items():
+            self.names.setdefault(name, len(self.names))
+            curve = _ThinnedCurve(members, size, self.view, self._columns())
+            self._curves.setdefault(tag, {})[name] = curve
+        self._members = {}
 
-    def order(self, descending: bool = False) -> List[int]:
-        """Return the rows as sorted by this column. What is missing or NaN is last."""
-        keys = {}  # (is text, number, natural text), so that numbers come first
-        missing = []
-        for row, cell in enumerate(self.cells):
-            if isinstance(cell, str):
-                keys[row] = (True, 0.0, _natural(cell))
-            elif cell is None or self.is_missing(row):
-                missing.append(row)
-            else:
-                keys[row] = (False, float(cell), _natural(""))
-        return sorted(keys, key=keys.__getitem__, reverse=descending) + missing
+    def tags(self) -> List[str]:
+        return sorted(self._curves, key=_natural)
+
+    def chart(self, tag: str) -> _ThinnedChart:
+        return _ThinnedChart(self._curves[tag], self.view, self._columns())
+
+    def _columns(self) -> int:
+        affordable = [n for n, points in self._points.items() if points <= self._budget]
+        return max(affordable, default=min(self._points))
+
+
+# ==== Sweeps: what compare, plot and report share ====
+#
+# A trial is a run with the sub-runs that belong to it. A group is the trials that make
+# one row of the table; without --group, each is a group of its own.
+
+
+class _Question(NamedTuple):
+    """What the user asks of a sweep."""
+
+    best: Optional[str]  # the scalar at whose best step each trial is taken
+    descending: bool
+    group: Sequence[str]  # hparams
+    group_names: Optional[Pattern[str]]
+
+    def is_grouped(self) -> bool:
+        return bool(self.group or self.group_names)
 
 
 def _value_text(value: Optional[_HParam], digits: str = ".6g") -> str:
@@ -1902,40 +2568,550 @@ def _value_text(value: Optional[_HParam], digits: str = ".6g") -> str:
     return format(value, digits)
 
 
+def _below(name: str, part: str) -> str:
+    """Join the parts of a name. An empty one, and the folder ".", add nothing."""
+    return "/".join(each for each in (name, part) if each not in ("", ".")) or name
+
+
+def _best_step(curve: _RewoundCurve, descending: bool) -> Optional[int]:
+    """Return the first step with the lowest finite number, or with the highest."""
+    finite = list(filter(math.isfinite, curve.numbers))
+    if not finite:
+        return None
+    return curve.steps[curve.numbers.index(max(finite) if descending else min(finite))]
+
+
+class _Trial:
+    """A run and its sub-runs. What they reached is known after `conclude`."""
+
+    def __init__(self, run: _LoggedRun, configs: List[_HParams]) -> None:
+        self.name = run.name
+        self.runs = {"": run}  # by part: the name below the trial's
+        self.hparams = configs[0] if configs else {}
+        self.last_hparams = configs[-1] if configs else {}  # after a resume
+
+        # Scalars are named as columns are, with their run's part in front.
+        self.values: Dict[str, Optional[float]] = {}
+        self.best_step: Optional[int] = None
+        self.last_step: Optional[int] = None
+        self.last_time: Optional[float] = None
+        self.first_bad: Optional[Tuple[int, str]] = None  # a step, and a scalar
+
+    def conclude(self, question: _Question) -> None:
+        """Take from the runs' histories all that the table needs."""
+        curves = self._curves()
+        self.last_step = max((each.steps[-1] for each in curves.values()), default=None)
+        times = [curve.wall_times[-1] for curve in curves.values()]
+        self.last_time = max(filter(math.isfinite, times), default=None)
+
+        bad = []
+        for name, curve in curves.items():
+            index = _first_not_finite(curve.numbers)
+            if index is not None:
+                bad.append((curve.steps[index], name))
+        self.first_bad = min(bad, key=lambda at: (at[0], _natural(at[1])), default=None)
+
+        self.values = {name: curve.numbers[-1] for name, curve in curves.items()}
+        if question.best is not None:
+            self._go_to_best(curves, question.best, question.descending)
+
+    def value(self, name: str) -> Optional[float]:
+        return self.values.get(name)
+
+    def finite_scalars(self) -> Set[str]:
+        values = self.values.items()
+        return {name for name, n in values if n is not None and math.isfinite(n)}
+
+    def _go_to_best(
+        self, curves: Dict[str, _RewoundCurve], best: str, descending: bool
+    ) -> None:
+        if best in curves:
+            self.best_step = _best_step(curves[best], descending)
+        for name, curve in curves.items():
+            count = 0
+            if self.best_step is not None:
+                count = bisect.bisect_right(curve.steps, self.best_step)
+            if count:
+                self.values[name] = curve.numbers[count - 1]
+            elif name != best:  # which keeps its NaN, to show why it has no best step
+                self.values[name] = None
+
+    def _curves(self) -> Dict[str, _RewoundCurve]:
+        curves = {}
+        for part, run in self.runs.items():
+            for tag, curve in run.history.curves.items():
+                name = f"{part}/{tag}" if part else tag
+                while name in curves:
+                    name += " (sub-run)"
+                curves[name] = curve
+        return curves
+
+
+def _trials(runs: List[_LoggedRun]) -> List[_Trial]:
+    """As in TensorBoard, a run without hparams joins the nearest above with some."""
+    alone = [_Trial(run, run.configs()) for run in runs]
+    parents = {trial.name: trial for trial in alone if trial.hparams}
+    trials = []
+    for trial in alone:
+        above = trial.name
+        while above not in parents and above != ".":
+            above = above.rpartition("/")[0] or "."
+
+        parent = parents.get(above, trial)
+        if parent is trial:
+            trials.append(trial)
+        else:
+            part = trial.name if above == "." else trial.name[len(above) + 1 :]
+            parent.runs[part] = trial.runs[""]
+    return trials
+
+
 class _Sweep:
-    """A table of runs: their hparams, and the last value of each of their scalars."""
+    """The answer to a question: trials by group. `read` must be called once.
+
+    Without `tabulate`, hparams are looked for only if the groups need them.
+    """
+
+    def __init__(self, logs: _Logs, question: _Question, tabulate: bool = True) -> None:
+        self.question = question
+        self.points = 0  # that the rules for resumed runs leave
+        self._logs = logs
+        self._hidden: Dict[str, int] = {}  # the points that they do not, by run
+        self._ungrouped: List[str] = []
+        self._twins: List[str] = []
+
+        if tabulate or question.is_grouped():
+            self.trials = _trials(logs.runs)
+        else:
+            self.trials = [_Trial(run, []) for run in logs.runs]
+        if question.is_grouped():
+            self._drop_twins()
+
+        groups = collections.defaultdict(list)
+        for trial in self.trials:
+            groups[self._group_name(trial)].append(trial)
+        self.groups = {name: groups[name] for name in sorted(groups, key=_natural)}
+
+    def read(
+        self,
+        gallery: Optional[_Gallery] = None,
+        finish: Callable[[_LoggedRun], None] = _LoggedRun.release,
+    ) -> None:
+        """Read trial by trial. `finish` gets each run while it has its history."""
+        for name, trials in self.groups.items():
+            for trial in trials:
+                for part, run in trial.runs.items():
+                    self._catch_up(run, part)
+                trial.conclude(self.question)
+
+                for part, run in trial.runs.items():
+                    if gallery:
+                        gallery.add_member(_below(name, part), run.history)
+                    finish(run)
+            if gallery:
+                gallery.close_group(len(trials))
+
+    def check_groups(self) -> None:
+        """Refuse to group by what no run has."""
+        known = {name for trial in self.trials for name in trial.hparams}
+        for name in self.question.group:
+            if name not in known:
+                raise _Refusal(
+                    f"cannot group by {name!r}: no run has such an hparam; "
+                    + _closest(name, known)
+                )
+        if self._ungrouped and len(self._ungrouped) == len(self.trials):
+            example = self._ungrouped[0]
+            raise _Refusal(f"--group-names matches no run; one is called {example!r}")
+
+    def check_tags(self) -> None:
+        """Refuse, after the reading, if a tag that was asked for is not there."""
+        _require_a_tag(self._logs)
+        best = self.question.best
+        known = {name for trial in self.trials for name in trial.values}
+        if best is not None and best not in known:
+            raise _Refusal(
+                f"cannot find the best of {best!r}: there is no such scalar; "
+                + _closest(best, known.union(self._logs.wanted_tag.seen))
+            )
+
+    def notes(self) -> List[_Note]:
+        """Say what was left out of the rows and the curves."""
+        hidden = sum(self._hidden.values())
+        total = _counted(hidden + self.points, "point")
+        notes = [
+            _Note(
+                f"Resumes and repeated steps hide {hidden:,} of {total}",
+                [f"{count:,} in {name}" for name, count in self._hidden.items()],
+            ),
+            _Note("Not matched by --group-names", self._ungrouped),
+            _Note("Counted once, under another name", self._twins),
+        ]
+        return [note for note in notes if note.items]
+
+    def _catch_up(self, run: _LoggedRun, part: str) -> None:
+        def wanted(tag: str) -> bool:
+            """A sub-run's tag may also be asked for by the name of its column."""
+            column = f"{part}/{tag}" if part else tag
+            answers = [self._logs.wanted_tag(name) for name in (tag, column)]
+            return any(answers) or column == self.question.best
+
+        run.wanted = wanted
+        run.catch_up()
+        hidden = run.history.hidden()
+        self.points += run.history.logged - hidden
+        if hidden:
+            self._hidden[run.name] = hidden
+
+    def _drop_twins(self) -> None:
+        """A link such as `latest` must not count as one more seed."""
+        paths = {trial: trial.runs[""].files[0].path for trial in self.trials}
+        first: Dict[str, _Trial] = {}
+        for trial in sorted(paths, key=lambda trial: _links_in(paths[trial])):
+            first.setdefault(os.path.realpath(paths[trial]), trial)
+        kept = set(first.values())
+        self._twins = [trial.name for trial in self.trials if trial not in kept]
+        self.trials = [trial for trial in self.trials if trial in kept]
+
+    def _group_name(self, trial: _Trial) -> str:
+        words = []
+        pattern = self.question.group_names
+        if pattern:
+            match = pattern.search(trial.name)
+            word = match[1] if match else None
+            if not word:
+                self._ungrouped.append(trial.name)
+            words.append(word or trial.name)
+        for name in self.question.group:
+            words.append(f"{name}={_value_text(trial.hparams.get(name, '(none)'), '')}")
+        return ", ".join(words) or trial.name
+
+
+def _links_in(path: str) -> int:
+    """Count the links on the way to a file."""
+    parts = os.path.abspath(path).split(os.sep)
+    ways = [os.sep.join(parts[: at + 1]) for at in range(len(parts))]
+    return sum(map(os.path.islink, ways))
+
+
+# ==== Tables: what compare and report share ====
+
+_EARLY = 0.9  # a trial ended early if it reached less than this of the median's steps
+_PLUS_OR_MINUS = "\u00b1"
+
+_Cell = Union[_HParam, int, None]  # None if a row has no such value
+
+
+class _Column:
+    """One thing about all rows. `kind` is "hparam", "scalar" or "run"."""
 
     def __init__(
-        self, runs: List[_LoggedRun], last_values: List[Dict[str, float]]
+        self,
+        name: str,
+        kind: str,
+        cells: Sequence[_Cell],
+        texts: Optional[List[str]] = None,
     ) -> None:
-        configs = [run.hparams() or {} for run in runs]
-        self.runs = _Column("run", True, [run.name for run in runs])
-        self.hparams = _columns(configs, is_hparam=True)
-        self.scalars = _columns(last_values, is_hparam=False)
+        self.name = name
+        self.kind = kind
+        self.cells = cells
+        self.texts = texts or [_value_text(cell) for cell in cells]
+        self.details: List[_Column] = []  # what the texts tell, as columns for a CSV
 
-        # A run with no hparams at all, such as a sub-run, does not make them differ.
-        rows = [row for row, config in enumerate(configs) if config]
-        self.differing = []
-        self.shared = {}
-        for column in self.hparams:
-            if len({repr(column.cells[row]) for row in rows}) > 1:
-                self.differing.append(column)
+    def is_numeric(self) -> bool:
+        return not any(isinstance(cell, (str, bool)) for cell in self.cells)
+
+    def is_missing(self, row: int) -> bool:
+        cell = self.cells[row]
+        return cell is None or (isinstance(cell, float) and math.isnan(cell))
+
+    def order(self, descending: bool = False, finite: bool = False) -> List[int]:
+        """Return the rows as sorted by this column. What is missing or NaN is last.
+
+        With `finite`, so is what is infinite.
+        """
+        keys = {}  # (is text, number, natural text), so that numbers come first
+        missing = []
+        for row, cell in enumerate(self.cells):
+            if isinstance(cell, str):
+                keys[row] = (True, 0.0, _natural(cell))
+            elif cell is None or math.isnan(cell) or (finite and math.isinf(cell)):
+                missing.append(row)
             else:
-                self.shared[column.name] = column.text(rows[0])
+                keys[row] = (False, cell, _natural(""))
+        return sorted(keys, key=keys.__getitem__, reverse=descending) + missing
+
+
+def _plain_column(name: str, kind: str, cells: Sequence[Optional[float]]) -> _Column:
+    texts = [
+        _short_number(cell) if isinstance(cell, float) else _value_text(cell)
+        for cell in cells
+    ]
+    return _Column(name, kind, cells, texts)
+
+
+def _mean_column(name: str, kind: str, groups: List[List[Optional[float]]]) -> _Column:
+    """Return each group's mean. If some of its members have no number, it says so."""
+    means: List[Optional[float]] = []
+    deviations = []
+    counts = []
+    texts = []
+    for members in groups:
+        given = [float(number) for number in members if number is not None]
+        finite = list(filter(math.isfinite, given))
+        mean = _mean(finite) if finite else math.nan
+        deviation = _deviation(finite)
+        means.append(mean if given else None)
+        deviations.append(deviation if len(finite) > 1 else None)
+        counts.append(len(finite))
+
+        text = _short_number(mean) if given else ""
+        if len(finite) > 1:
+            spread = f"{deviation:.0f}" if 10 <= deviation < 1e7 else f"{deviation:.2g}"
+            text += f" {_PLUS_OR_MINUS}{spread}"
+        if finite and len(finite) < len(members):
+            text += f" ({len(finite)}/{len(members)})"
+        texts.append(text)
+
+    column = _Column(name, kind, means, texts)
+    column.details.append(_Column(f"{name} std", kind, deviations))
+    if counts != list(map(len, groups)):
+        column.details.append(_Column(f"{name} n", kind, counts))
+    return column
+
+
+def _age_text(seconds: Optional[float]) -> str:
+    if seconds is None:
+        return ""
+    for unit, suffix in _TIME_UNITS:
+        if seconds * 1000 >= 2 * unit:
+            return f"{seconds * 1000 // unit:.6g}{suffix}"
+    return "now"
+
+
+class _SweepTable:
+    """The columns of a sweep that has been read. It has a row for each group."""
+
+    def __init__(self, sweep: _Sweep) -> None:
+        self._sweep = sweep
+        self._question = sweep.question
+        self._groups = list(sweep.groups.values())
+        self._is_grouped = sweep.question.is_grouped()
+
+        title = "group" if self._is_grouped else "run"
+        self.names = _Column(title, "run", list(sweep.groups))
+        self.scalars = self._scalar_columns()
+        self.asked = self._asked_columns()  # "n" and "best step"
+        self.progress = [self._last_steps(), self._ages()]
+
+        self.hparams: List[_Column] = []  # those with one value in each group
+        self.differing: List[_Column] = []  # those of them that tell the rows apart
+        self.shared: Dict[str, str] = {}
+        self._mixed: List[str] = []
+        self._sort_hparams()
 
         self.shared_title = "Same in all runs"
-        if len(runs) == 1:
+        if len(sweep.trials) == 1:
             self.shared_title = "Hparams"
-        elif len(rows) < len(runs):
+        elif not all(trial.hparams for trial in sweep.trials):
             self.shared_title += " that have hparams"
 
+    def ranking(self) -> Tuple[_Column, List[int]]:
+        """Return the column that the question ranks by, and the rows in its order."""
+        best = [each for each in self.scalars if each.name == self._question.best]
+        column = best[0] if best else self.names
+        return column, column.order(self._question.descending, finite=True)
 
-def _columns(rows: Sequence[Mapping[str, _HParam]], is_hparam: bool) -> List[_Column]:
-    names = sorted({name for row in rows for name in row}, key=_natural)
-    return [_Column(name, is_hparam, [row.get(name) for row in rows]) for name in names]
+    def notes(self) -> List[_Note]:
+        """Say all that a reader of the numbers should know."""
+        trials = self._sweep.trials
+        bad = [
+            "{} at step {} in {}".format(trial.name, *trial.first_bad)
+            for trial in trials
+            if trial.first_bad
+        ]
+        notes = [
+            _Note("First NaN or infinite", bad),
+            self._early_ends(),
+            _Note("A resume changed hparams", list(self._changes())),
+            _Note("Missing from means", list(self._missing_members())),
+            _Note("Hparams that vary within groups", self._mixed),
+        ]
+        return [note for note in notes if note.items] + self._sweep.notes()
+
+    def _column(
+        self, name: str, kind: str, number: Callable[[_Trial], Optional[float]]
+    ) -> _Column:
+        numbers = [[number(trial) for trial in group] for group in self._groups]
+        if self._is_grouped:
+            return _mean_column(name, kind, numbers)
+        return _plain_column(name, kind, [only for (only,) in numbers])
+
+    def _scalar_columns(self) -> List[_Column]:
+        names = {name for trial in self._sweep.trials for name in trial.values}
+        return [
+            self._column(name, "scalar", operator.methodcaller("value", name))
+            for name in sorted(names, key=_natural)
+        ]
+
+    def _asked_columns(self) -> List[_Column]:
+        columns = []
+        if self._is_grouped:
+            columns.append(_Column("n", "run", list(map(len, self._groups))))
+        if self._question.best is not None:
+            columns.append(
+                self._column("best step", "run", lambda each: each.best_step)
+            )
+        return columns
+
+    def _last_steps(self) -> _Column:
+        """A group shows the range of its members' last steps, and sorts by its low."""
+        cells = []
+        texts = []
+        for group in self._groups:
+            steps = sorted(
+                {each.last_step for each in group if each.last_step is not None}
+            )
+            del steps[1:-1]
+            cells.append(steps[0] if steps else None)
+            texts.append("..".join(map(str, steps)))
+        return _Column("last step", "run", cells, texts)
+
+    def _ages(self) -> _Column:
+        now = time.time()
+        ages = [
+            min(
+                (now - t.last_time for t in group if t.last_time is not None),
+                default=None,
+            )
+            for group in self._groups
+        ]
+        return _Column("age", "run", ages, list(map(_age_text, ages)))
+
+    def _sort_hparams(self) -> None:
+        """A trial with no hparams at all does not make them differ."""
+        groups = [[t.hparams for t in group if t.hparams] for group in self._groups]
+        configs = [config for group in groups for config in group]
+
+        def varies(name: str, among: List[_HParams]) -> bool:
+            return len({repr(config.get(name)) for config in among}) > 1
+
+        for name in sorted({name for each in configs for name in each}, key=_natural):
+            if any(varies(name, group) for group in groups):
+                self._mixed.append(name)
+                continue
+            cells = [group[0].get(name) if group else None for group in groups]
+            self.hparams.append(_Column(name, "hparam", cells))
+            if not varies(name, configs):
+                self.shared[name] = _value_text(configs[0][name])
+            elif name not in self._question.group:  # those are in the rows' names
+                self.differing.append(self.hparams[-1])
+
+    def _early_ends(self) -> _Note:
+        ends = {
+            t.name: t.last_step for t in self._sweep.trials if t.last_step is not None
+        }
+        median = sorted(ends.values())[len(ends) // 2] if ends else 0
+        early = [
+            f"{name} at {step}"
+            for name, step in ends.items()
+            if step < min(_EARLY * median, median)
+        ]
+        return _Note(f"Well short of the median run's last step, {median}", early)
+
+    def _changes(self) -> Iterator[str]:
+        for trial in self._sweep.trials:
+            for name in sorted({*trial.hparams, *trial.last_hparams}, key=_natural):
+                old, new = (
+                    _value_text(config.get(name, "(none)"), "")
+                    for config in (trial.hparams, trial.last_hparams)
+                )
+                if old != new:
+                    yield f"{name} of {trial.name} from {old} to {new}"
+
+    def _missing_members(self) -> Iterator[str]:
+        """Name each trial that has no number where others of its group have one."""
+        for group in self._groups:
+            finite = [trial.finite_scalars() for trial in group]
+            of_any = set().union(*finite)
+            for trial, own in zip(group, finite):
+                names = sorted(of_any - own, key=_natural)
+                if len(names) > 1:
+                    yield f"{trial.name} ({names[0]} and {len(names) - 1} more)"
+                elif names:
+                    yield f"{trial.name} ({names[0]})"
 
 
-# ==== Media: what report and extract share ====
+# ==== Profiles: what memory and report share ====
+
+
+class _Profile(NamedTuple):
+    """The statistics of the nodes that ran on one device."""
+
+    title: str  # says where it was logged, and on which device
+    nodes: List[_Message]
+
+
+class _Cost(NamedTuple):
+    """What some nodes took together."""
+
+    scope: str
+    nodes: int
+    micros: int
+    size: int  # the sum of their total_bytes, which TensorBoard shows as memory
+    peak: int  # the highest of their peak_bytes. That may be a level, so it is no sum.
+
+
+def _memory_sum(node: _Message, field: str) -> int:
+    return sum(each.get(field, 0) for each in node.get("memory", ()))
+
+
+def _cost(scope: str, nodes: List[_Message]) -> _Cost:
+    return _Cost(
+        scope,
+        len(nodes),
+        sum(node.get("all_end_rel_micros", 0) for node in nodes),
+        sum(_memory_sum(node, "total_bytes") for node in nodes),
+        max((_memory_sum(node, "peak_bytes") for node in nodes), default=0),
+    )
+
+
+def _costs_by_scope(nodes: List[_Message], depth: Optional[int]) -> List[_Cost]:
+    """Add up nodes by the first `depth` parts of their names, in the log's order."""
+    scopes = collections.defaultdict(list)
+    for node in nodes:
+        scopes["/".join(node.get("node_name", "").split("/")[:depth])].append(node)
+    return [_cost(scope, members) for scope, members in scopes.items()]
+
+
+def _decoded_profiles(
+    run: _LoggedRun, path: str, title: str, data: bytes
+) -> List[_Profile]:
+    """Return each device's part of a RunMetadata. A bad one is the run's problem."""
+    try:
+        stats = _decode("RunMetadata", data, {}).get("step_stats", {})
+    except ValueError as error:
+        cause = f"{title} is not valid RunMetadata: {error}"
+        run.problems.append(DamagedFile(path, 0, cause))
+        return []
+    return [
+        _Profile(f"{title}, on {each.get('device', '')}", each.get("node_stats", []))
+        for each in stats.get("dev_stats", ())
+    ]
+
+
+def _logged_profiles(run: _LoggedRun, entry: _Item) -> List[_Profile]:
+    """Return the profiles in an entry; none if it is of another kind."""
+    if "run_metadata" not in entry.kind:
+        return []
+    value = entry.load()
+    wrapped = value.get("tensor", {}).get("string_val", [b""])[0]  # by TensorFlow 2
+    title = f"run {run.name}, tag {entry.tag}, step {entry.step}"
+    data = value.get("run_metadata", wrapped)
+    return _decoded_profiles(run, os.path.dirname(entry.path), title, data)
+
+
+# ==== Media: what report, extract and copy share ====
 
 _MEDIA_KINDS = ("images", "audio", "text")
 
@@ -1957,6 +3133,21 @@ class _Medium(NamedTuple):
     data: bytes
     suffix: str
     mime_type: str
+
+
+def _evenly(items: List[_Element], count: int) -> List[_Element]:
+    """Choose at most `count` evenly spaced items, the last among them."""
+    if len(items) <= count:
+        return items
+    last = len(items) - 1
+    gaps = max(count - 1, 1)
+    return [items[last - (back * last) // gaps] for back in reversed(range(count))]
+
+
+def _at_even_steps(entries: List[_Item], count: int) -> List[_Item]:
+    """Choose at most `count` steps, each with all its entries."""
+    steps = set(_evenly(sorted({entry.step for entry in entries}), count))
+    return [entry for entry in entries if entry.step in steps]
 
 
 def _media(entry: _Item) -> List[_Medium]:
@@ -2001,24 +3192,25 @@ _BLOCKS = "".join(map(chr, range(0x2581, 0x2589)))  # from one eighth to a full 
 _ASCII_BLOCKS = "_.-:=+*#"
 
 
-def _mean(numbers: Sequence[float]) -> float:
-    if numbers[0] == numbers[-1] and min(numbers) == max(numbers):
-        return numbers[0]  # rounding would give a flat curve a trend
-    total = sum(numbers)
-    if math.isfinite(total):
-        return total / len(numbers)
-    return sum(number / len(numbers) for number in numbers)
+def _pooled(first: Tuple[float, int], second: Tuple[float, int]) -> Tuple[float, int]:
+    """Join two means, each with its count. Dividing first keeps off an overflow."""
+    if not (first[1] and second[1]):
+        return first if first[1] else second
+    count = first[1] + second[1]
+    one_in = count / second[1]
+    return first[0] + (second[0] / one_in - first[0] / one_in), count
 
 
 class _Trend:
     """A curve as a few means, in constant memory. When they run out, pairs merge."""
 
     def __init__(self) -> None:
-        self._means: List[float] = []
-        self._capacity = 1  # how many numbers each mean stands for
+        # Each is a mean, and how many finite numbers it is taken over.
+        self._means: List[Tuple[float, int]] = []
+        self._capacity = 1  # how many numbers each stands for, finite or not
         self._filled = 1  # how many the last has so far
 
-    def add(self, numbers: Sequence[float]) -> None:
+    def add(self, numbers: Sequence[float], all_finite: bool) -> None:
         at = 0
         while at < len(numbers):
             if self._filled == self._capacity:
@@ -2027,24 +3219,29 @@ class _Trend:
             at += len(taken)
             self._filled += len(taken)
 
-            # A running mean. Dividing first keeps it from overflowing.
-            one_in = self._filled / len(taken)
-            self._means[-1] += _mean(taken) / one_in - self._means[-1] / one_in
+            finite = taken if all_finite else list(filter(math.isfinite, taken))
+            if finite:
+                self._means[-1] = _pooled(self._means[-1], (_mean(finite), len(finite)))
 
     def sparkline(self) -> str:
+        """Return a bar for each mean, and a gap where no number was finite."""
         levels = _BLOCKS if _encodable(_BLOCKS) == _BLOCKS else _ASCII_BLOCKS
-        halves = [mean / 2 for mean in self._means]  # no difference of them overflows
+        halves = [
+            mean / 2 for mean, count in self._means if count
+        ]  # lest they overflow
         low = min(halves, default=0)
         span = (max(halves, default=0) - low) or 1
         top = len(levels) - 1
-        return "".join(levels[round((half - low) / span * top)] for half in halves)
+        return "".join(
+            levels[round((mean / 2 - low) / span * top)] if count else " "
+            for mean, count in self._means
+        )
 
     def _start_a_mean(self) -> None:
         if len(self._means) == _TREND_WIDTH:
-            pairs = zip(self._means[0::2], self._means[1::2])
-            self._means = [first / 2 + second / 2 for first, second in pairs]
+            self._means = list(map(_pooled, self._means[0::2], self._means[1::2]))
             self._capacity *= 2
-        self._means.append(0.0)
+        self._means.append((0.0, 0))
         self._filled = 0
 
 
@@ -2059,22 +3256,25 @@ class _Statistics:
         self._low = math.inf
         self._high = -math.inf
         self._trend = _Trend()
+        self.first_bad: Optional[int] = None  # the step of a number that is not finite
 
     def add_steps(self, steps: Sequence[int]) -> None:
         self._count += len(steps)
         self._min_step = min(self._min_step, min(steps))
         self._max_step = max(self._max_step, max(steps))
 
-    def add_numbers(self, numbers: Sequence[float]) -> None:
+    def add_points(self, steps: Sequence[int], numbers: Sequence[float]) -> None:
+        self.add_steps(steps)
         self._last = numbers[-1]
-        finite = numbers
-        if not _all_finite(numbers):
+        bad = _first_not_finite(numbers)
+        self._trend.add(numbers, all_finite=bad is None)
+        if bad is not None:
             numbers = [number for number in numbers if not math.isnan(number)]
-            finite = [number for number in numbers if math.isfinite(number)]
+            if self.first_bad is None:
+                self.first_bad = steps[bad]
 
         self._low = min(self._low, min(numbers, default=math.inf))
         self._high = max(self._high, max(numbers, default=-math.inf))
-        self._trend.add(finite)
 
     def cells(self) -> List[str]:
         cells = [str(self._count), f"{self._min_step}..{self._max_step}"]
@@ -2093,23 +3293,34 @@ def _summary(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
         tags: Dict[Tuple[str, str], _Statistics] = collections.defaultdict(_Statistics)
         for batch in run.surviving(args.rewind):
             for series in batch.curves():
-                statistics = tags[series.tag, "scalars"]
-                statistics.add_steps(series.steps)
-                statistics.add_numbers(series.numbers)
+                tags[series.tag, "scalars"].add_points(series.steps, series.numbers)
             for entry in batch.entries:
                 tags[entry.tag, entry.kind].add_steps([entry.step])
 
         console.print([f"run {run.name}"])
-        if tags:
+        keys = sorted(tags, key=lambda key: (_natural(key[0]), key[1]))
+        if keys:
             header = "tag kind count steps last min max trend".split()
-            rows = [[*key, *tags[key].cells()] for key in sorted(tags)]
+            rows = [[*key, *tags[key].cells()] for key in keys]
             console.print(_table(header, rows, "<<><>>><"))
+
+        steps = [(tags[key].first_bad, key[0]) for key in keys]
+        bad = [(step, tag) for step, tag in steps if step is not None]
+        if bad:
+            step, tag = min(bad, key=operator.itemgetter(0))
+            console.note(
+                f"run {run.name}: first NaN or infinite at step {step} in {tag}"
+            )
 
 
 # ==== scalars ====
 
 
 def _scalars(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
+    if args.wide:
+        _wide_scalars(logs, args.rewind, console)
+        return
+
     console.print(["run,tag,step,wall_time,value"])
     for run in logs.runs:
         run_cell = _csv_cell(run.name)
@@ -2124,28 +3335,75 @@ def _scalars(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
             console.print(line for _, line in rows)
 
 
+def _wide_scalars(logs: _Logs, rewind: bool, console: _Console) -> None:
+    """The header needs all tags, so the logs are read twice, a run at a time."""
+    found = {
+        series.tag
+        for run in logs.runs
+        for batch in run.from_the_start().surviving(rewind)
+        for series in batch.series
+    }
+    tags = sorted(found, key=_natural)
+    header = ["run", "step"]
+    for tag in tags:
+        name = tag
+        while name in ("run", "step") or (name != tag and name in found):
+            name += " (scalar)"
+        header.append(name)
+    console.print([",".join(map(_csv_cell, header))])
+
+    for run in logs.runs:
+        rows, replaced = _numbers_by_step(run, rewind)
+        name = _csv_cell(run.name)
+        for step in sorted(rows):
+            cells = [str(rows[step].get(tag, "")) for tag in tags]
+            console.print([",".join([name, str(step), *cells])])
+        if replaced:
+            points = _counted(replaced, "point")
+            console.note(
+                f"run {run.name}: {points} gave way to a later one at its step"
+            )
+
+
+def _numbers_by_step(
+    run: _LoggedRun, rewind: bool
+) -> Tuple[Dict[int, Dict[str, float]], int]:
+    """Return the last number of each step and tag, and how many others there were."""
+    rows: Dict[int, Dict[str, float]] = collections.defaultdict(dict)
+    count = 0
+    for batch in run.surviving(rewind):
+        for series in batch.curves():
+            count += len(series.steps)
+            for step, number in zip(series.steps, series.numbers):
+                rows[step][series.tag] = number
+    return rows, count - sum(map(len, rows.values()))
+
+
 # ==== memory ====
+
+_COST_ORDERS = {"time": "micros", "bytes": "size"}  # from --sort to a field of _Cost
 
 
 def _memory(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
+    found = False
     for run in logs.runs:
-        for path, title, data in _profiles(run):
-            try:
-                stats = _decode("RunMetadata", data, {}).get("step_stats", {})
-            except ValueError as error:
-                cause = f"{title} is not valid RunMetadata: {error}"
-                run.problems.append(DamagedFile(path, 0, cause))
-                continue
+        for title, nodes in _profiles(run):
+            found = True
+            console.print([title])
+            if args.depth or args.sort:
+                console.print(_cost_table(nodes, args.depth, args.sort))
+            else:
+                console.print(_node_table(nodes))
 
-            header = "node micros outputs requested allocated peak live allocator"
-            for device in stats.get("dev_stats", ()):
-                rows = map(_node_row, device.get("node_stats", ()))
-                console.print([f"{title}, on {device.get('device', '')}"])
-                console.print(_table(header.split(), rows, "<><>>>><"))
+    if not found and not logs.damage():
+        _require_a_tag(logs)
+        raise _Refusal(
+            f"{logs}: no run metadata; add_graph(..., profile=True) logs some"
+        )
 
 
-def _profiles(run: _LoggedRun) -> Iterator[Tuple[str, str, bytes]]:
-    """Yield the path, a title and the bytes of each RunMetadata in a run."""
+def _profiles(run: _LoggedRun) -> Iterator[_Profile]:
+    """Yield all profiles of a run, which may also be a file of one bare RunMetadata."""
     first = run.files[0]
     if "tfevents" not in os.path.basename(first.path):
         with open(first.path, "rb") as file:
@@ -2153,18 +3411,55 @@ def _profiles(run: _LoggedRun) -> Iterator[Tuple[str, str, bytes]]:
                 if first.size > _MAX_SIZE:
                     raise _Refusal(f"{first.path}: too large to be a RunMetadata")
                 file.seek(0)
-                yield first.path, "the file", file.read()
+                title = "the file" if run.name == "." else f"the file {run.name}"
+                yield from _decoded_profiles(run, first.path, title, file.read())
                 return
 
     for batch in run.surviving(rewind=False):
         for entry in batch.entries:
-            if "run_metadata" in entry.kind:
-                value = entry.load()
-                # TensorFlow 2 wraps it in a tensor.
-                wrapped = value.get("tensor", {}).get("string_val", [b""])[0]
-                title = f"run {run.name}, tag {entry.tag}, step {entry.step}"
-                folder = os.path.dirname(entry.path)
-                yield folder, title, value.get("run_metadata", wrapped)
+            yield from _logged_profiles(run, entry)
+
+
+def _cost_table(
+    nodes: List[_Message], depth: Optional[int], order: Optional[str]
+) -> List[str]:
+    """Return a row for each scope, and a total. Names are long, so they come last."""
+    costs = _costs_by_scope(nodes, depth)
+    if order:
+        costs.sort(key=operator.attrgetter(_COST_ORDERS[order]), reverse=True)
+
+    shared = os.path.commonprefix([cost.scope for cost in costs])
+    shared = shared[: shared.rfind("/") + 1]
+    costs = [cost._replace(scope=cost.scope[len(shared) :]) for cost in costs]
+    total = _cost("total", nodes)
+
+    def share(part: int, whole: int) -> str:
+        return f"{part / whole:.0%}" if whole else ""
+
+    header = ["micros", "", "bytes", "", "peak", "nodes", "scope"]
+    if shared:
+        header[-1] += f" in {shared}"
+    rows = [header]
+    for scope, count, micros, size, peak in [*costs, total]:
+        row = [f"{micros:,}", share(micros, total.micros)]
+        row += [f"{size:,}", share(size, total.size), f"{peak:,}"]
+        rows.append([*row, str(count), scope])
+    if not total.peak:
+        rows = [row[:4] + row[5:] for row in rows]
+    return _table(rows[0], rows[1:], ">" * (len(rows[0]) - 1) + "<")
+
+
+def _node_table(nodes: List[_Message]) -> List[str]:
+    """Return a row for each node. Total bytes are shown unless they equal the peaks."""
+    header = "node micros outputs requested allocated peak live allocator".split()
+    rows = [_node_row(node) for node in nodes]
+    totals = [_memory_sum(node, "total_bytes") for node in nodes]
+    if any(totals) and totals != [_memory_sum(node, "peak_bytes") for node in nodes]:
+        at = header.index("peak")
+        header.insert(at, "total")
+        for row, total in zip(rows, totals):
+            row.insert(at, total)
+    return _table(header, rows, "<><".ljust(len(header) - 1, ">") + "<")
 
 
 def _node_row(node: _Message) -> List[object]:
@@ -2179,8 +3474,8 @@ def _node_row(node: _Message) -> List[object]:
         "".join(shapes).replace(" ", ""),
         sum(each.get("requested_bytes", 0) for each in outputs),
         sum(each.get("allocated_bytes", 0) for each in outputs),
-        sum(each.get("peak_bytes", 0) for each in memory),
-        sum(each.get("live_bytes", 0) for each in memory),
+        _memory_sum(node, "peak_bytes"),
+        _memory_sum(node, "live_bytes"),
         ",".join(sorted(allocators - {""})),
     ]
 
@@ -2222,7 +3517,7 @@ def _verify(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
             events += sum(len(part.group.offsets) for part in _read_parts(file))
 
     damage = logs.damage()
-    lines = [str(each) for each in damage]
+    lines = [DamagedFile.__str__(each) for each in damage]  # all with offset and cause
     for file in files:
         if file.cut_off:
             note = DamagedFile(file.path, file.offset, "the last record is cut off")
@@ -2237,52 +3532,59 @@ _NO_LIMIT = 10**6  # the width of what is not a terminal
 
 
 def _compare(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
-    runs = _in_natural_order(logs.runs)
-    sweep = _Sweep(runs, [_last_values(run) for run in runs])
-    key = _sort_column(sweep, args.sort)
-    order = key.order(args.descending)
+    sweep = _Sweep(logs, args.question)
+    sweep.check_groups()
+    sweep.read()
+    sweep.check_tags()
+
+    table = _SweepTable(sweep)
+    key, order = table.ranking()
+    if args.sort is not None:
+        key = _sort_column(table, args.sort)
+        order = key.order(args.descending)
 
     if args.csv:
-        console.print(_sweep_csv(sweep, order))
+        console.print(_sweep_csv(table, order))
+        for note in table.notes():
+            console.note(note)
     else:
         width = shutil.get_terminal_size((_NO_LIMIT, 0)).columns
-        console.print(_sweep_table(sweep, key, order, width))
+        console.print(_sweep_lines(table, key, order, width))
 
 
-def _last_values(run: _LoggedRun) -> Dict[str, float]:
-    """No history is needed for this: a rewind never erases the last point."""
-    last = {}
-    for batch in run.read():
-        for series in batch.curves():
-            last[series.tag] = series.numbers[-1]
-    return last
-
-
-def _named_columns(sweep: _Sweep) -> Dict[str, _Column]:
+def _named_columns(table: _SweepTable) -> Dict[str, _Column]:
     """Return all columns by name. Only a name that is taken gets its kind added."""
-    scalars = {column.name for column in sweep.scalars}
-    columns = {"run": sweep.runs}
-    for column in sweep.hparams + sweep.scalars:
+    scalars = [each for column in table.scalars for each in (column, *column.details)]
+    asked = [each for column in table.asked for each in (column, *column.details)]
+    details = [each for column in table.scalars for each in column.details]
+
+    names: Dict[_Column, str] = {}
+    taken = set()
+    by_right = [table.names, *asked, *table.scalars, *table.hparams, *details]
+    for column in by_right + table.progress:
         name = column.name
-        while name in columns or (column.is_hparam and name in scalars):
-            name += " (hparam)" if column.is_hparam else " (scalar)"
-        columns[name] = column
-    return columns
+        while name in taken:
+            name += f" ({column.kind})"
+        taken.add(name)
+        names[column] = name
+
+    in_order = [table.names, *table.hparams, *asked, *scalars, *table.progress]
+    return {names[column]: column for column in in_order}
 
 
-def _sort_column(sweep: _Sweep, name: str) -> _Column:
-    columns = _named_columns(sweep)
+def _sort_column(table: _SweepTable, name: str) -> _Column:
+    columns = _named_columns(table)
     if name not in columns:
-        similar = difflib.get_close_matches(name, columns, n=5, cutoff=0)
         raise _Refusal(
             f"cannot sort by {name!r}: there is no such hparam or scalar among those "
-            f"chosen; the closest names are {', '.join(similar)}"
+            f"chosen; {_closest(name, columns)}"
         )
     return columns[name]
 
 
-def _sweep_csv(sweep: _Sweep, order: List[int]) -> Iterator[str]:
-    columns = _named_columns(sweep)
+def _sweep_csv(table: _SweepTable, order: List[int]) -> Iterator[str]:
+    named = _named_columns(table).items()
+    columns = {name: column for name, column in named if column not in table.progress}
     yield ",".join(map(_csv_cell, columns))
     for row in order:
         cells = [column.cells[row] for column in columns.values()]
@@ -2292,22 +3594,23 @@ def _sweep_csv(sweep: _Sweep, order: List[int]) -> Iterator[str]:
         )
 
 
-def _sweep_table(
-    sweep: _Sweep, key: _Column, order: List[int], width: int
+def _sweep_lines(
+    table: _SweepTable, key: _Column, order: List[int], width: int
 ) -> List[str]:
-    """Return the table, what all runs share, and what there was no room for."""
-    relevant = {sweep.runs, key, *sweep.differing, *sweep.scalars}
+    """Return the table, its notes, and what there was no room for."""
+    relevant = {table.names, key, *table.differing, *table.asked}
+    relevant.update(table.scalars, table.progress)
     columns = {
         name: column
-        for name, column in _named_columns(sweep).items()
+        for name, column in _named_columns(table).items()
         if column in relevant
     }
 
     texts = _column_texts(columns, order, width)
-    shown = {"run"}
-    room = width - _column_width(texts["run"])
+    shown = {table.names.name}
+    room = width - _column_width(texts[table.names.name])
     for name in _by_importance(columns, key):
-        if _column_width(texts[name]) <= room:
+        if name not in shown and _column_width(texts[name]) <= room:
             shown.add(name)
             room -= _column_width(texts[name])
 
@@ -2315,12 +3618,13 @@ def _sweep_table(
     header, *rows = zip(*(texts[name] for name in names))
     align = "".join(">" if columns[name].is_numeric() else "<" for name in names)
     lines = list(filter(None, _table(header, rows, align)))
-    if sweep.shared:
-        shared = [f"{name}={text}" for name, text in sweep.shared.items()]
-        lines += ["", *_listed(sweep.shared_title, shared, width)]
+
+    shared = [f"{name}={text}" for name, text in table.shared.items()]
     left_out = [name for name in columns if name not in shown]
-    if left_out:
-        lines += ["", *_listed("Left out for room (see --csv)", left_out, width)]
+    notes = [_Note(table.shared_title, shared), *table.notes()]
+    for title, items in [*notes, _Note("Left out for room (see --csv)", left_out)]:
+        if items:
+            lines += ["", *_listed(title, items, width)]
     return lines
 
 
@@ -2331,13 +3635,26 @@ def _column_texts(
     longest = width // 3
     texts = {}
     for name, column in columns.items():
-        cells = _shortened_together([column.text(row) for row in order], longest)
+        cells = [column.texts[row] for row in order]
+        if column.details and _encodable(_PLUS_OR_MINUS) != _PLUS_OR_MINUS:
+            cells = [cell.replace(_PLUS_OR_MINUS, "+-") for cell in cells]
+        if column.is_numeric():  # a number is shown whole or not at all
+            cells = _lined_up(cells)
+        else:
+            cells = _shortened_together(cells, longest)
         texts[name] = [_shortened(name, longest), *cells]
 
     if sum(map(_column_width, texts.values())) > width:
         for name, cells in texts.items():
             cells[:1] = [_shortened(half, longest) for half in _in_two_lines(name)]
     return texts
+
+
+def _lined_up(cells: List[str]) -> List[str]:
+    """Pad what follows each mean, so that the means end in one column."""
+    rests = [len(cell) - len(cell.partition(" ")[0]) for cell in cells]
+    longest = max(rests, default=0)
+    return [cell + " " * (longest - rest) for cell, rest in zip(cells, rests)]
 
 
 def _column_width(cells: List[str]) -> int:
@@ -2352,25 +3669,17 @@ def _in_two_lines(name: str) -> Tuple[str, str]:
 
 
 def _by_importance(columns: Dict[str, _Column], key: _Column) -> List[str]:
-    """Name the sort key first, and then scalars and hparams by turns."""
-    others = [name for name in columns if name != "run"]
-    first = [name for name in others if columns[name] is key]
-    others = [name for name in others if name not in first]
-    scalars = [name for name in others if not columns[name].is_hparam]
-    hparams = [name for name in others if columns[name].is_hparam]
+    """Name the sort key, what tells of the runs, and scalars and hparams by turns."""
+    first = [name for name, column in columns.items() if column is key]
+    about_runs, scalars, hparams = (
+        [name for name in columns if columns[name].kind == kind and name not in first]
+        for kind in ("run", "scalar", "hparam")
+    )
+    kin = key.name.partition("/")[0] + "/"  # beside val/loss, val/accuracy tells most
+    scalars.sort(key=lambda name: not name.startswith(kin))
     turns = itertools.zip_longest(scalars, hparams)
-    return first + [name for turn in turns for name in turn if name is not None]
-
-
-def _listed(title: str, items: List[str], width: int) -> List[str]:
-    """Return a title and a list, broken into lines only between its items."""
-    lines = [_shortened(title + ":", width)]
-    for index, item in enumerate(items):
-        text = _shortened(item, width - 3) + ("," if index < len(items) - 1 else "")
-        if _text_width(f"{lines[-1]} {text}") > min(width, 160):
-            lines.append(" ")
-        lines[-1] += " " + text
-    return lines
+    others = [name for turn in turns for name in turn if name is not None]
+    return first + about_runs + others
 
 
 # ==== plot ====
@@ -2506,36 +3815,90 @@ class _DotCanvas:
         self._runs[row][column] = run
 
 
-class _Plotter:
-    """Turns what runs have caught up with into lines of text."""
+def _clipped(points: List[Tuple[float, float]]) -> List[List[Tuple[float, float]]]:
+    """Return the pieces of a line that have a y from 0 to 1, cut at those edges."""
+    pieces = [points[:1]] if 0 <= points[0][1] <= 1 else []
+    for (x0, y0), (x1, y1) in zip(points, points[1:]):
+        if max(y0, y1) < 0 or min(y0, y1) > 1:
+            continue
+        if not 0 <= y0 <= 1:
+            edge = 0 if y0 < 0 else 1
+            pieces.append([(x0 + (x1 - x0) * (edge - y0) / (y1 - y0), edge)])
+        if 0 <= y1 <= 1:
+            pieces[-1].append((x1, y1))
+        else:
+            edge = 0 if y1 < 0 else 1
+            pieces[-1].append((x0 + (x1 - x0) * (edge - y0) / (y1 - y0), edge))
+    return pieces
 
-    def __init__(self, smooth: float, log: bool) -> None:
-        self._smooth = smooth
-        self._log = log
-        self._names: List[str] = []  # by number; a run keeps its own when others appear
+
+def _note_lines(note: _Note, width: int, most_lines: int) -> List[str]:
+    """Return a note with as many of its items as fit, and a count of the rest."""
+    if not note.items:
+        return [_shortened(note.title, width)]
+    for count in range(min(len(note.items), 50), -1, -1):
+        rest = [f"+{len(note.items) - count} more"] if count < len(note.items) else []
+        lines = _listed(note.title, note.items[:count] + rest, width)
+        if len(lines) <= most_lines:
+            break
+    return lines
+
+
+class _Plotter:
+    """Reads what is new in the logs, and turns all of it into lines of text."""
+
+    def __init__(self, logs: _Logs, args: argparse.Namespace) -> None:
+        self._logs = logs
+        self._question: _Question = args.question
+        self._view: _View = args.view
+        self._follows: bool = args.follow
+        self._numbers: Dict[str, int] = {}  # a line keeps its own when others appear
         self._pens = _Pens(0)
 
-    def lines(
-        self, runs: List[_LoggedRun], width: int, height: Optional[int]
-    ) -> List[str]:
+    def lines(self, width: int, height: Optional[int]) -> List[str]:
         """Return all charts; or, given a height, as many as fit into it."""
-        curves = _curves_by_tag(self._numbered(runs))
-        tags = list(curves)
-        if not tags:
-            return []
+        sweep = _Sweep(self._logs, self._question, tabulate=False)
+        gallery = _Gallery(self._view, [2 * width])
+        if self._follows:  # the runs that a group needs may be yet to come
+            sweep.read(gallery, finish=lambda run: None)
+        else:
+            sweep.check_groups()
+            sweep.read(gallery)
 
+        for name in gallery.names:
+            self._numbers.setdefault(name, len(self._numbers))
+        self._pens = _Pens(len(gallery.names))
+
+        notes = [
+            self._pens.styled(_FAINT, line)
+            for note in sweep.notes()
+            for line in _note_lines(note, width, 3 if height is None else 1)
+        ]
+        if not gallery.tags():
+            return notes
+        if height is not None:
+            return self._charts(gallery, width, height - len(notes)) + notes
+        return self._charts(gallery, width, None) + (["", *notes] if notes else [])
+
+    def _charts(
+        self, gallery: _Gallery, width: int, height: Optional[int]
+    ) -> List[str]:
+        tags = gallery.tags()
         across = max(min(width // _MIN_PLOT_WIDTH, len(tags), 2), 1)
         each_width = (width - 3 * (across - 1)) // across
         bands = [tags[at : at + across] for at in range(0, len(tags), across)]
         each_height = None
         if height is not None:
-            legend_height = min(math.ceil(len(runs) / 4), 5)  # roughly
+            legend_height = min(math.ceil(len(gallery.names) / 4), 5)  # roughly
             del bands[max(height // (_MIN_PLOT_HEIGHT + legend_height + 1), 1) :]
             each_height = (height - 1) // len(bands) - 1
 
         lines = []
         for band in bands:
-            panels = [self._panel(t, curves[t], each_width, each_height) for t in band]
+            panels = [
+                self._panel(tag, gallery.chart(tag), each_width, each_height)
+                for tag in band
+            ]
             lines += [*_side_by_side(panels, each_width + 3), ""]
 
         unseen = len(tags) - sum(map(len, bands))
@@ -2544,40 +3907,30 @@ class _Plotter:
             return lines + [_shortened(note, width)]
         return lines[:-1]
 
-    def _numbered(self, runs: List[_LoggedRun]) -> Dict[int, _LoggedRun]:
-        """Number the runs, each as before if it is known, and choose pens for them."""
-        numbers = {name: number for number, name in enumerate(self._names)}
-        numbered = {}
-        for run in _in_natural_order(runs):
-            numbered[numbers.setdefault(run.name, len(numbers))] = run
-        self._names = list(numbers)
-        self._pens = _Pens(sum(1 for run in runs if run.history.curves))
-        return numbered
-
     def _panel(
-        self,
-        tag: str,
-        curves: Dict[int, _RewoundCurve],
-        width: int,
-        height: Optional[int],
+        self, tag: str, chart: _ThinnedChart, width: int, height: Optional[int]
     ) -> List[str]:
-        chart = _ThinnedChart(curves, self._smooth, self._log, columns=2 * width)
         title = self._pens.styled(_BOLD, _shortened(tag, width))
-        notes = [self._pens.styled(_FAINT, _shortened(n, width)) for n in chart.notes]
-
         if height is None:
-            legend = self._legend(chart, width, len(curves))
-            height = _PLOT_HEIGHT
+            legend = self._legend(chart, width, len(chart.lines))
+            rows = _PLOT_HEIGHT - 3  # less the title and the axis of steps
         else:
             legend = self._legend(chart, width, max(height // 3, 1))
-            height -= len(legend) + len(notes)
-        rows = max(height - 3, 3)  # less the title and the axis of steps
-        return [title, *self._axes(chart, width, rows), *legend, *notes]
+            rows = max(height - len(legend) - 3, 3)
 
-    def _axes(self, chart: _ThinnedChart, width: int, rows: int) -> List[str]:
+        y = chart.y_axis(min((rows + 1) // 2, 6))
+        notes = [
+            self._pens.styled(_FAINT, line)
+            for note in chart.notes(y)
+            for line in _note_lines(note, width, 3 if height is None else 1)
+        ]
+        if height is not None:
+            rows = max(rows - len(notes), 3)
+        return [title, *self._axes(chart, y, width, rows), *legend, *notes]
+
+    def _axes(self, chart: _ThinnedChart, y: _Axis, width: int, rows: int) -> List[str]:
         """Draw a chart's lines, with an axis to their left and one below."""
         frame = self._pens.frame
-        y = chart.y_axis([line.drawn for line in chart.lines], min((rows + 1) // 2, 6))
         gaps = max(len(y.ticks) - 1, 1)
         if gaps < rows:
             rows -= (rows - 1) % gaps  # so that each tick falls on a line
@@ -2585,13 +3938,14 @@ class _Plotter:
         margin = max(y.longest_label(), 5)
 
         columns = max(width - margin - 2, 2)
-        x = _step_axis(chart.first_step, chart.last_step, max(columns // 10, 2))
+        x = chart.x_axis(max(columns // 10, 2))
         canvas = _DotCanvas(columns, rows)
-        for run, _, trace in chart.lines:
+        for name, _, _, trace in chart.lines:
             for stretch in trace.stretches:
                 xs = [x.fraction(trace.steps[index]) for index in stretch]
-                ys = [y.fraction(trace.numbers[index]) for index in stretch]
-                canvas.draw(run, list(zip(xs, ys)))
+                ys = [y.reach(trace.numbers[index]) for index in stretch]
+                for piece in _clipped(list(zip(xs, ys))):
+                    canvas.draw(self._numbers[name], piece)
 
         lines = []
         for row in range(rows):
@@ -2601,17 +3955,20 @@ class _Plotter:
         return lines + _step_ruler(x, frame, margin + 2, columns)
 
     def _legend(self, chart: _ThinnedChart, width: int, most_lines: int) -> List[str]:
-        """Name each run with its last value as logged, in as many columns as fit."""
+        """Name each line with its last value as logged, in as many columns as fit."""
         values = [_short_number(line.logged.numbers[-1]) for line in chart.lines]
         value_width = max(map(len, values))
-        names = [self._names[line.run] for line in chart.lines]
+        names = [line.name for line in chart.lines]
+        if self._question.is_grouped():
+            names = [f"{line.name} (n={line.curve.size})" for line in chart.lines]
         beside_name = value_width + 7  # with the indent, the mark and the spaces
         names = _shortened_together(names, width - beside_name)
         name_width = max(map(_text_width, names))
 
         entries = []
         for line, name, value in zip(chart.lines, names, values):
-            mark = self._pens.coloured(line.run, self._pens.mark(line.run))
+            number = self._numbers[line.name]
+            mark = self._pens.coloured(number, self._pens.mark(number))
             entries.append(f"  {mark} {_padded(name, name_width)}  {value}")
 
         entry_width = name_width + beside_name + 1  # and a gutter
@@ -2650,22 +4007,22 @@ def _side_by_side(blocks: List[List[str]], width: int) -> List[str]:
 
 
 def _plot(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
-    plotter = _Plotter(args.smooth, args.log)
+    plotter = _Plotter(logs, args)
     if args.follow:
         _follow(logs, plotter, console)
         return
 
-    for run in logs.runs:
-        run.catch_up()
-    lines = plotter.lines(logs.runs, shutil.get_terminal_size().columns - 1, None)
+    lines = plotter.lines(shutil.get_terminal_size().columns - 1, None)
     if not lines and not logs.damage():
         where = " under such a tag" if args.tag else ""
-        raise _Refusal(f"{logs.path}: no scalars{where}")
+        raise _Refusal(
+            "; ".join([f"{logs}: no scalars{where}", *logs.wanted_tag.misses()])
+        )
     console.write("".join(line + "\n" for line in lines))
 
 
 def _follow(logs: _Logs, plotter: _Plotter, console: _Console) -> None:
-    """Draw again whenever the logs or the window change, until Ctrl-C.
+    """Draw again whenever the logs or the window change, until Ctrl-C or SIGTERM.
 
     The terminal's modes are never touched. The charts are on its alternate screen,
     so that leaving it brings back what was there. Without one, they are appended.
@@ -2689,8 +4046,7 @@ def _follow(logs: _Logs, plotter: _Plotter, console: _Console) -> None:
                 drawn = state
 
             time.sleep(_POLL_SECONDS)
-            with contextlib.suppress(FileNotFoundError):  # a folder is being deleted
-                logs.refresh()
+            logs.refresh()
     finally:
         if on_screen:
             console.write(_RETURN_SCREEN)
@@ -2704,10 +4060,16 @@ def _follow_screen(
     status = f"Ctrl-C ends. Changed at {time.strftime('%H:%M:%S')}."
     if logs.damage():
         status += f" {_counted(len(logs.damage()), 'damaged file')}."
-    status = _shortened(f"{status} Following {logs.path}", width)
+    status = _shortened(f"{status} Following {logs}", width)
 
     height = size.lines - 1 if on_screen else None
-    lines = plotter.lines(logs.runs, width, height) or ["No scalars yet."]
+    lines = plotter.lines(width, height)
+    if not lines:
+        missing = [path for path in logs.paths if not os.path.exists(path)]
+        reasons = [f"{path} does not exist" for path in missing]
+        if logs.runs:
+            reasons += logs.wanted_tag.misses()
+        lines = [_shortened(line, width) for line in ["No scalars yet.", *reasons]]
     if not on_screen:
         return "\n".join([*lines, status, "", ""])
     shown = [*lines[:height], status]
@@ -2787,7 +4149,7 @@ def _of_run(run: int, classes: str = "") -> str:
     return f'class="r{run}{classes}" data-run="{run}"'
 
 
-def _svg_axes(x: _Axis, y: _Axis, drawing: str) -> str:
+def _svg_axes(x: _Axis, y: _Axis, drawing: str, clip: bool = False) -> str:
     """Put axes around a drawing. It stretches to any width, and the labels do not."""
     parts = []
     for fraction, label in y.ticks:
@@ -2803,17 +4165,18 @@ def _svg_axes(x: _Axis, y: _Axis, drawing: str) -> str:
     right = max(math.ceil(x.longest_label() / 2), 2)
     left = max(y.longest_label(), right)
     margins = f"--left:{left};--right:{right}"
+    overflow = ' style="overflow:hidden"' if clip else ""
     return (
         f'<div class="axes" style="{margins}"><svg width="100%" height="190">'
         f'{"".join(parts)}<svg viewBox="0 0 {_VIEW_WIDTH} {_VIEW_HEIGHT}" '
-        f'preserveAspectRatio="none">{drawing}</svg></svg></div>'
+        f'preserveAspectRatio="none"{overflow}>{drawing}</svg></svg></div>'
     )
 
 
-def _page_step_axis(first: int, last: int, y: _Axis) -> _Axis:
+def _page_x_axis(make: Callable[[int], _Axis], y: _Axis) -> _Axis:
     """Return an axis with as many ticks as have room for their labels on a phone."""
     for gaps in 6, 4, 2:
-        axis = _step_axis(first, last, gaps)
+        axis = make(gaps)
         needed = len(axis.ticks) * (axis.longest_label() + 1) + y.longest_label()
         if needed <= _PHONE_DIGITS:
             break
@@ -2845,12 +4208,33 @@ def _svg_path(style: str, stretches: Iterable[List[_Place]]) -> str:
 
 def _places(trace: _Trace, x: _Axis, y: _Axis) -> List[List[_Place]]:
     return [
-        [_place(x.fraction(trace.steps[i]), y.fraction(trace.numbers[i])) for i in each]
+        [_place(x.fraction(trace.steps[i]), y.reach(trace.numbers[i])) for i in each]
         for each in trace.stretches
     ]
 
 
-def _svg_line(line: _Line, x: _Axis, y: _Axis) -> str:
+def _svg_spread(curve: _ThinnedCurve, x: _Axis, y: _Axis) -> str:
+    """Draw a band of one standard deviation around a group's mean."""
+
+    def has_band(index: int) -> bool:
+        is_drawn = curve.drawn[index] > 0 or not y.log
+        return is_drawn and math.isfinite(curve.deviations[index])
+
+    def edge(index: int, sign: int) -> _Place:
+        number = curve.drawn[index] + sign * curve.deviations[index]
+        height = y.fraction(number) if number > 0 or not y.log else 0
+        return _place(x.fraction(curve.xs[index]), height)
+
+    outlines = []
+    for is_band, stretch in itertools.groupby(range(len(curve.deviations)), has_band):
+        if is_band:
+            indices = list(stretch)
+            upper = [edge(index, 1) for index in indices]
+            outlines.append(upper + [edge(index, -1) for index in reversed(indices)])
+    return _svg_path("band", outlines)
+
+
+def _svg_line(line: _Line, run: int, x: _Axis, y: _Axis) -> str:
     """Draw one run's curve, with the steps and logged values of its points."""
     stretches = _places(line.drawn, x, y)
     # A point alone would vanish, and so would a line within one place.
@@ -2858,15 +4242,16 @@ def _svg_line(line: _Line, x: _Axis, y: _Axis) -> str:
     paths = _svg_path("drawn", stretches) + _svg_path("dots", dots)
     if line.logged is not line.drawn:
         paths = _svg_path("logged", _places(line.logged, x, y)) + paths
+    paths = _svg_spread(line.curve, x, y) + paths
 
     indices = line.drawn.indices()
     if not indices:
-        return f"<g {_of_run(line.run)}>{paths}</g>"
+        return f"<g {_of_run(run)}>{paths}</g>"
     steps = [line.logged.steps[index] for index in indices]
     changes = " ".join(map(str, map(operator.sub, steps, [0, *steps])))
     values = " ".join(_value_text(line.logged.numbers[i], ".7g") for i in indices)
     data = f'data-steps="{changes}" data-values="{values}"'
-    return f"<g {_of_run(line.run)} {data}>{paths}</g>"
+    return f"<g {_of_run(run)} {data}>{paths}</g>"
 
 
 def _buckets(value: _Message) -> List[Tuple[float, float, float]]:
@@ -2903,7 +4288,7 @@ def _percentiles(buckets: List[Tuple[float, float, float]]) -> List[float]:
 def _svg_bands(entries: List[_Item]) -> str:
     """Draw histograms as nested bands over the steps, around a line for the median."""
     percentiles = {}
-    for entry in _evenly(entries, _HISTOGRAM_STEPS):
+    for entry in entries:
         buckets = _buckets(entry.load())
         if buckets:
             percentiles[entry.step] = _percentiles(buckets)
@@ -2912,7 +4297,9 @@ def _svg_bands(entries: List[_Item]) -> str:
 
     numbers = [number for each in percentiles.values() for number in each]
     y = _linear_axis(min(numbers), max(numbers), gaps=6)
-    x = _page_step_axis(min(percentiles), max(percentiles), y)
+    x = _page_x_axis(
+        functools.partial(_step_axis, min(percentiles), max(percentiles)), y
+    )
     columns = [(x.fraction(step), each) for step, each in percentiles.items()]
     if len(columns) == 1:  # give a single step some width
         ((middle, only),) = columns
@@ -2955,19 +4342,55 @@ def _card(title: str, content: str, attributes: str = 'class="card"') -> str:
     return f"<figure {attributes}>{caption}{content}</figure>"
 
 
-class _Report:
-    """Makes the page of runs that have caught up. Each method gives one part of it."""
+class _Sample(NamedTuple):
+    """The entries of one run's tag that the page shows, and how many steps it has."""
 
-    def __init__(self, logs: _Logs, smooth: float, log: bool, media: int) -> None:
+    entries: List[_Item]
+    steps: int
+
+
+class _Report:
+    """Reads a sweep, run by run, and keeps only what the page shows.
+
+    Each method from `page` on gives one part of that.
+    """
+
+    def __init__(
+        self, logs: _Logs, question: _Question, view: _View, media: int
+    ) -> None:
         self._logs = logs
-        self._runs = _in_natural_order(logs.runs)
-        self._curves = _curves_by_tag(dict(enumerate(self._runs)))
-        self._smooth = smooth
-        self._log = log
+        self._question = question
+        self._view = view
         self._media = media
+        # By kind, tag and run.
+        self._samples: Dict[str, Dict[str, Dict[str, _Sample]]] = {}
 
         # A path may be private; its last part says enough.
         self._title = os.path.basename(os.path.abspath(logs.path)) or logs.path
+
+        # Smoothing adds a second path, but no second set of values for hovering.
+        budget = _PAGE_POINTS * (0.75 if view.smooth else 1)
+        self._gallery = _Gallery(view, _PAGE_COLUMNS, budget)
+        sweep = _Sweep(logs, question)
+        sweep.check_groups()
+        sweep.read(self._gallery, self._take_entries)
+        sweep.check_tags()
+        self._table = _SweepTable(sweep)
+        self._points = sweep.points
+
+        # Whatever has a colour: the runs; or the groups, and runs that show media.
+        names = {*sweep.groups, *self._gallery.names}
+        for kind in (*_MEDIA_KINDS, "histograms"):
+            names.update(*self._samples.get(kind, {}).values())
+        self._numbers = {name: n for n, name in enumerate(sorted(names, key=_natural))}
+
+    def _take_entries(self, run: _LoggedRun) -> None:
+        for (tag, kind), entries in run.history.entries.items():
+            count = _HISTOGRAM_STEPS if kind == "histograms" else self._media
+            steps = len({entry.step for entry in entries})
+            by_run = self._samples.setdefault(kind, {}).setdefault(tag, {})
+            by_run[run.name] = _Sample(_at_even_steps(entries, count), steps)
+        run.release()
 
     def page(self) -> str:
         sections = [
@@ -2991,16 +4414,15 @@ class _Report:
         )
 
     def _subtitle(self) -> str:
-        curves = [curve for each in self._curves.values() for curve in each.values()]
-        runs = _counted(len(self._runs), "run")
-        points = _counted(sum(len(curve.steps) for curve in curves), "point")
+        runs = _counted(len(self._logs.runs), "run")
+        points = _counted(self._points, "point")
         now = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime())
         return f"{runs} &middot; {points} &middot; as of {now}"
 
     def _run_styles(self) -> str:
         """Give each run a colour. When those run out, they come again with dashes."""
         rules = []
-        for run in range(len(self._runs)):
+        for run in self._numbers.values():
             turn, index = divmod(run, len(_COLOURS))
             dashes, border = _DASHES[turn % len(_DASHES)]
             colour = _COLOURS[index]
@@ -3009,73 +4431,75 @@ class _Report:
             )
         return "\n".join(rules)
 
-    def _run_name(self, run: _LoggedRun) -> str:
-        return self._title if run.name == "." else run.name
+    def _run_name(self, name: str) -> str:
+        return self._title if name == "." else name
 
-    def _label(self, run: int) -> str:
+    def _of(self, name: str, classes: str = "") -> str:
+        return _of_run(self._numbers[name], classes)
+
+    def _label(self, name: str) -> str:
         """Return a run's name after a stroke of its colour."""
-        name = _html_name(self._run_name(self._runs[run]))
-        return f'<span class="run"><i></i><span>{name}</span></span>'
+        text = _html_name(self._run_name(name))
+        return f'<span class="run"><i></i><span>{text}</span></span>'
 
     def _run_list(self) -> str:
         labels = [
-            f'<label {_of_run(run)}><input type="checkbox" autocomplete="off" checked '
-            f"hidden>{self._label(run)}</label>"
-            for run in range(len(self._runs))
+            f'<label {self._of(name)}><input type="checkbox" autocomplete="off" '
+            f"checked hidden>{self._label(name)}</label>"
+            for name in self._numbers
         ]
         buttons = [f'<button value="{x}" hidden>{x}</button>' for x in ("all", "none")]
         content = f"<h2>Runs{''.join(buttons)}</h2><div>{''.join(labels)}</div>"
-        hidden = " hidden" if len(self._runs) == 1 else ""
+        hidden = " hidden" if len(labels) == 1 else ""
         return f"<nav{hidden}>{content}</nav>"
 
     def _sweep(self) -> str:
-        last_values = [
-            {tag: curve.numbers[-1] for tag, curve in run.history.curves.items()}
-            for run in self._runs
-        ]
-        sweep = _Sweep(self._runs, last_values)
+        table = self._table
         parts = []
-        if sweep.differing or sweep.scalars:
-            parts.append(self._sweep_table(sweep.differing + sweep.scalars))
-        if sweep.shared:
+        if table.differing or table.scalars:
+            columns = table.differing + table.asked + table.scalars + table.progress
+            parts.append(self._sweep_table(columns))
+        parts += [f"<p>{_html(str(note))}</p>" for note in table.notes()]
+        if table.shared:
             shared = " ".join(
                 f"<li>{_html_name(name)} = <b>{_html(text)}</b></li>"
-                for name, text in sweep.shared.items()
+                for name, text in table.shared.items()
             )
             parts.append(
-                f'<h3>{sweep.shared_title}</h3><ul class="shared">{shared}</ul>'
+                f'<h3>{table.shared_title}</h3><ul class="shared">{shared}</ul>'
             )
         return _section("Overview", "sweep", parts)
 
     def _sweep_table(self, columns: List[_Column]) -> str:
-        head = "<th><div>run</div></th>"
+        head = f"<th><div>{self._table.names.name}</div></th>"
         rows = []
-        for run in range(len(self._runs)):
-            name = f'<th data-rank="{run}"><div>{self._label(run)}</div></th>'
-            rows.append([f"<tr {_of_run(run)}>", name])
+        for rank, run in enumerate(self._table.names.texts):
+            name = f'<th data-rank="{rank}"><div>{self._label(run)}</div></th>'
+            rows.append([f"<tr {self._of(run)}>", name])
 
+        taken = "last value" if self._question.best is None else "at best step"
         for column in columns:
             style = ' class="number"' if column.is_numeric() else ""
-            kind = "hparam" if column.is_hparam else "last value"
+            kind = {"hparam": "hparam", "scalar": taken}.get(column.kind, "")
             name = _html_name(column.name)
             head += f"<th{style}><small>{kind}</small><div>{name}</div></th>"
             for rank, row in enumerate(column.order()):
-                text = _html(column.text(row))
+                text = _html(column.texts[row])
                 ranked = "" if column.is_missing(row) else f' data-rank="{rank}"'
                 content = text if style else f"<div>{text}</div>"
                 rows[row].append(f"<td{style}{ranked}>{content}</td>")
 
-        body = "\n".join("".join(row) + "</tr>" for row in rows)
+        _, order = self._table.ranking()
+        body = "\n".join("".join(rows[row]) + "</tr>" for row in order)
         table = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
         hint = '<p id="wider" class="faint" hidden>Scroll sideways for more.</p>'
         return f'<div class="card scroll">{table}</div>{hint}'
 
     def _scalars(self) -> str:
-        columns = self._affordable_columns()
         by_prefix = collections.defaultdict(list)
-        for tag, curves in self._curves.items():
+        for tag in self._gallery.tags():
             prefix, slash, _ = tag.partition("/")
-            chart = _ThinnedChart(curves, self._smooth, self._log, columns)
+            chart = self._gallery.chart(tag)
             by_prefix[prefix + slash if slash else ""].append(self._figure(tag, chart))
 
         groups = []
@@ -3090,60 +4514,50 @@ class _Report:
                 f'<section class="{span}">{heading}<div>{cards}</div></section>'
             )
 
-        notes = ["by step"]
-        if self._log:
+        notes = ["by time" if self._view.by_time else "by step"]
+        if self._question.is_grouped():
+            notes.append("mean and standard deviation")
+        if self._view.log:
             notes.append("log scale")
-        if self._smooth:
-            notes.append(
-                f"smoothed by {self._smooth:g}, over the logged values in pale"
-            )
+        if self._view.smooth:
+            weight = self._view.smooth
+            notes.append(f"smoothed by {weight:g}, over the logged values in pale")
         return _section("Scalars", "grid", groups, ", ".join(notes))
 
-    def _affordable_columns(self) -> int:
-        lengths = [
-            len(c.steps) for each in self._curves.values() for c in each.values()
-        ]
-        # Smoothing adds a second path, but no second set of values for hovering.
-        budget = _PAGE_POINTS * (0.75 if self._smooth else 1)
-        for columns in _PAGE_COLUMNS:
-            if sum(min(length, 2 * columns) for length in lengths) <= budget:
-                break
-        return columns
-
     def _figure(self, tag: str, chart: _ThinnedChart) -> str:
-        traces = [trace for line in chart.lines for trace in (line.logged, line.drawn)]
-        y = chart.y_axis(traces, gaps=6)
-        x = _page_step_axis(chart.first_step, chart.last_step, y)
-        content = _svg_axes(
-            x, y, "".join(_svg_line(line, x, y) for line in chart.lines)
-        )
+        y = chart.y_axis(gaps=6, with_logged=True)
+        x = _page_x_axis(chart.x_axis, y)
+        lines = [
+            _svg_line(line, self._numbers[line.name], x, y) for line in chart.lines
+        ]
+        numbers = [n for line in chart.lines for n in line.logged.drawn_numbers()]
+        extremes = [min(numbers), max(numbers)] if numbers else []
+        clip = any(not 0 <= y.reach(number) <= 1 for number in extremes)
+        content = _svg_axes(x, y, "".join(lines), clip)
 
         if len(chart.lines) <= 4:  # more would crowd it; the overview has them all
             entries = [
-                f"<span {_of_run(line.run)}>{self._label(line.run)} "
+                f"<span {self._of(line.name)}>{self._label(line.name)} "
                 f"<b>{_short_number(line.logged.numbers[-1])}</b></span>"
                 for line in chart.lines
             ]
             content += f'<div class="legend">{"".join(entries)}</div>'
-        content += "".join(f'<p class="faint">{note}</p>' for note in chart.notes)
+        for note in chart.notes(y):
+            content += f'<p class="faint">{_html(str(note))}</p>'
         return _card(tag, content)
 
-    def _entries(self, kind: str) -> Dict[str, Dict[int, List[_Item]]]:
-        """Return all entries of a kind, by tag and by the number of their run."""
-        found: Dict[str, Dict[int, List[_Item]]] = collections.defaultdict(dict)
-        for number, run in enumerate(self._runs):
-            for (tag, its_kind), entries in run.history.entries.items():
-                if its_kind == kind:
-                    found[tag][number] = entries
+    def _entries(self, kind: str) -> Dict[str, Dict[str, _Sample]]:
+        """Return what is shown of a kind, by tag and by run."""
+        found = self._samples.get(kind, {})
         return {tag: found[tag] for tag in sorted(found, key=_natural)}
 
     def _histograms(self) -> str:
         cards = []
         for tag, by_run in self._entries("histograms").items():
-            for run, entries in by_run.items():
+            for run, (entries, _) in by_run.items():
                 legend = f'<div class="legend"><span>{self._label(run)}</span></div>'
                 content = _svg_bands(entries) + legend
-                cards.append(_card(tag, content, _of_run(run, " card")))
+                cards.append(_card(tag, content, self._of(run, " card")))
         note = (
             "by step: the median, and the middle 38%, 68%, 87% and 100% of the values"
         )
@@ -3156,10 +4570,10 @@ class _Report:
         ]
         return _section(title, "stack", cards)
 
-    def _strip(self, run: int, entries: List[_Item]) -> str:
+    def _strip(self, run: str, sample: _Sample) -> str:
         """Show some steps of one run's media tag, side by side."""
         figures = []
-        for entry in _evenly(entries, self._media):
+        for entry in sample.entries:
             step = f"step {entry.step}"
             media = [
                 _html_medium(each, f"{entry.tag}, {step}") for each in _media(entry)
@@ -3170,25 +4584,24 @@ class _Report:
             )
 
         heading = self._label(run)
-        if len(figures) < len(entries):
-            heading += (
-                f" <small>{len(figures)} of {_counted(len(entries), 'step')}</small>"
-            )
+        shown = len({entry.step for entry in sample.entries})
+        if shown < sample.steps:
+            heading += f" <small>{shown} of {_counted(sample.steps, 'step')}</small>"
         strip = f'<div class="strip">{"".join(figures)}</div>'
-        return f"<div {_of_run(run)}><p>{heading}</p>{strip}</div>"
+        return f"<div {self._of(run)}><p>{heading}</p>{strip}</div>"
 
     def _left_out(self) -> str:
-        tags = collections.defaultdict(set)  # by what to call their kind
-        for run in self._runs:
-            for tag, kind in run.history.entries:
-                if kind == "graph":  # it has no tag
-                    tags["Graphs, in runs"].add(self._run_name(run))
-                elif kind not in (*_MEDIA_KINDS, "histograms", "hparams"):
-                    tags[_TENSORBOARD_ONLY.get(kind, f"Other data ({kind})")].add(tag)
+        tags: Dict[str, Set[str]] = collections.defaultdict(set)  # by their heading
+        for kind, by_tag in self._samples.items():
+            if kind == "graph":  # it has no tag
+                tags["Graphs, in runs"].update(map(self._run_name, *by_tag.values()))
+            elif kind not in (*_MEDIA_KINDS, "histograms", "hparams"):
+                tags[_TENSORBOARD_ONLY.get(kind, f"Other data ({kind})")].update(by_tag)
 
+        for run in self._logs.runs:
             folder = os.path.dirname(run.files[0].path)
             if os.path.exists(os.path.join(folder, _PROJECTOR_CONFIG)):
-                tags["Embeddings, in runs"].add(self._run_name(run))
+                tags["Embeddings, in runs"].add(self._run_name(run.name))
 
         items = []
         for kind in sorted(tags):
@@ -3203,7 +4616,7 @@ class _Report:
         items = []
         for damage in self._logs.damage():
             path = os.path.relpath(damage.path, above)
-            text = str(DamagedFile(path, damage.offset, damage.cause))
+            text = str(type(damage)(path, damage.offset, damage.cause))
             items.append(f"<li>{_html(text)}</li>")
         return _list_section(
             "Damaged files", items, "what follows the damage is missing"
@@ -3221,13 +4634,8 @@ def _report(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
         if is_read or "tfevents" in os.path.basename(os.path.realpath(args.output)):
             raise _Refusal(f"{args.output}: this is one of the event files")
 
-    for run in logs.runs:
-        run.catch_up()
-    page = _Report(logs, args.smooth, args.log, args.media).page().encode("utf-8")
-
-    os.makedirs(os.path.dirname(os.path.abspath(args.output)), exist_ok=True)
-    with open(args.output, "wb") as file:
-        file.write(page)
+    page = _Report(logs, args.question, args.view, args.media).page().encode("utf-8")
+    _replace_file(args.output, [page])
     console.print([f"Wrote {args.output} ({math.ceil(len(page) / 1000):,} kB)"])
 
 
@@ -3266,21 +4674,11 @@ class _Names:
         return unicodedata.normalize("NFC", path).casefold()
 
 
-def _lies_in(path: str, folder: str) -> bool:
-    """Say whether a path is a folder or lies in it, once links are followed."""
-    path, folder = [
-        os.path.normcase(os.path.join(os.path.realpath(each), ""))
-        for each in (path, folder)
-    ]
-    return path.startswith(folder)
-
-
-def _create(path: str, folder: str, mode: str) -> IO[bytes]:
-    """Open a file for writing, unless a link that was there leads out of `folder`."""
+def _write_inside(folder: str, path: str, chunks: Iterable[bytes]) -> None:
+    """Write a file whole or not at all, unless a link leads out of `folder`."""
     if not _lies_in(path, folder):
         raise _Refusal(f"{path}: a link leads out of {folder}")
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    return open(path, mode)
+    _replace_file(path, chunks)
 
 
 def _extract(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
@@ -3299,7 +4697,8 @@ def _extract(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
                 count += _extract_entry(entry, folders[entry.tag], names, args.output)
 
     if not count and not logs.damage():
-        raise _Refusal(f"{logs.path}: no images, audio or text")
+        misses = logs.wanted_tag.misses()
+        raise _Refusal("; ".join([f"{logs}: no images, audio or text", *misses]))
     console.print([f"Wrote {_counted(count, 'file')} to {args.output}"])
 
 
@@ -3310,8 +4709,7 @@ def _extract_entry(entry: _Item, folder: str, names: _Names, output: str) -> int
         stem = f"{entry.step:06}"
         if len(media) > 1:
             stem += f"-{index}"
-        with _create(names.new(folder, stem, medium.suffix), output, "wb") as file:
-            file.write(medium.data)
+        _write_inside(output, names.new(folder, stem, medium.suffix), [medium.data])
     return len(media)
 
 
@@ -3411,6 +4809,8 @@ class _Selection:
     """Decides what is copied of a run. A record that is wanted whole is not changed."""
 
     def __init__(self, run: _LoggedRun, media: Optional[int]) -> None:
+        self.events = 0  # that were kept
+        self.dropped_media = 0
         self._wanted = run.wanted
         self._plugins: _Plugins = {}
         self._chosen = None if media is None else _chosen_media(run, media)
@@ -3418,11 +4818,16 @@ class _Selection:
         # It is empty once that is done.
         self._owed: Dict[str, bytes] = {}
 
-    def records(self, path: str, parts: List[_Part]) -> List[bytes]:
-        """Return what is wanted of a block, in order."""
+    def records(self, path: str, blocks: Iterable[List[_Part]]) -> Iterator[bytes]:
+        """Yield what is wanted of a file, in order."""
+        for parts in blocks:
+            yield from self._of_block(path, parts)
+
+    def _of_block(self, path: str, parts: List[_Part]) -> List[bytes]:
         kept = []
         for part in sorted(parts, key=lambda part: part.group.offsets[0]):
             kept += self._of_part(path, part)
+        self.events += len(kept)
         return [record for _, record in sorted(kept)]
 
     def _of_part(self, path: str, part: _Part) -> List[Tuple[int, bytes]]:
@@ -3462,9 +4867,11 @@ class _Selection:
             elif (path, part.group.offsets[0], slot) in self._chosen:
                 additions[slot] = self._owed.get(tag, b"")
                 self._owed[tag] = b""
-            elif "metadata" in message and tag not in self._owed:
-                value = _raw_values(part.group.records[0])[slot]
-                self._owed[tag] = _metadata_field(value)
+            else:
+                self.dropped_media += 1
+                if "metadata" in message and tag not in self._owed:
+                    value = _raw_values(part.group.records[0])[slot]
+                    self._owed[tag] = _metadata_field(value)
         return additions
 
 
@@ -3479,11 +4886,11 @@ def _chosen_media(run: _LoggedRun, count: int) -> Set[Tuple[str, int, int]]:
     history = _History()
     for file in _readable(run):
         for parts in _Salvage(file).blocks():
-            history.add(_Batch([], tagger.batch(file.path, parts).entries))
+            history.add(tagger.batch(file.path, parts)._replace(series=[]))
     return {
         (entry.path, entry.offset, entry.slot)
         for entries in history.entries.values()
-        for entry in _evenly(entries, count)
+        for entry in _at_even_steps(entries, count)
     }
 
 
@@ -3504,29 +4911,49 @@ def _copy(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
             if os.path.lexists(target):
                 raise _Refusal(f"{target}: this file exists, so nothing was copied")
 
-    events = 0
+    written: List[str] = []
+    try:
+        lines = _copy_runs(logs, output, args.media, written)
+        _require_a_tag(logs)
+    except BaseException:  # a part of a run would look like all of it
+        for path in written:
+            with contextlib.suppress(OSError):
+                os.remove(path)
+        raise
+    console.print([f"{lines[0]} to {args.output}", *lines[1:]])
+
+
+def _copy_runs(
+    logs: _Logs, output: str, media: Optional[int], written: List[str]
+) -> List[str]:
+    """Copy, and say what was copied and what was not. New files go into `written`."""
+    selections = []
     salvages = []
     for run in logs.runs:
-        selection = _Selection(run, args.media)
+        selection = _Selection(run, media)
         for file in _readable(run):
             salvage = _Salvage(file)
-            with _create(_copy_target(run, file, output), output, "xb") as stream:
-                for parts in salvage.blocks():
-                    records = selection.records(file.path, parts)
-                    stream.writelines(records)
-                    events += len(records)
+            target = _copy_target(run, file, output)
+            written.append(target)
+            _write_inside(
+                output, target, selection.records(file.path, salvage.blocks())
+            )
             run.problems += salvage.damage
             salvages.append(salvage)
+        selections.append(selection)
 
-    files = _counted(len(salvages), "file")
-    lines = [f"Copied {_counted(events, 'event')} in {files} to {args.output}"]
+    events = _counted(sum(each.events for each in selections), "event")
+    lines = [f"Copied {events} in {_counted(len(salvages), 'file')}"]
+    dropped = sum(each.dropped_media for each in selections)
+    if dropped:
+        lines.append(f"Left out {dropped:,} of the images and clips, for --media")
     lost = sum(salvage.lost for salvage in salvages)
     if lost:
         lines.append(f"Lost {_counted(lost, 'byte')} to damage")
     cut_off = sum(salvage.cut_off for salvage in salvages)
     if cut_off:
         lines.append(f"Left out {_counted(cut_off, 'byte')} of unfinished last records")
-    console.print(lines)
+    return lines
 
 
 # ==== Command line ====
@@ -3544,6 +4971,32 @@ def _count(text: str) -> int:
         if int(text) >= 0:
             return int(text)
     raise argparse.ArgumentTypeError(f"expected a whole number from 0 on, got {text!r}")
+
+
+def _depth(text: str) -> int:
+    with contextlib.suppress(ValueError):
+        if int(text) >= 1:
+            return int(text)
+    raise argparse.ArgumentTypeError(f"expected a whole number from 1 on, got {text!r}")
+
+
+def _limit(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if math.isfinite(float(text)):
+            return float(text)
+    raise argparse.ArgumentTypeError(f"expected a finite number, got {text!r}")
+
+
+def _name_pattern(text: str) -> Pattern[str]:
+    try:
+        pattern = re.compile(text)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"{error}, in {text!r}") from None
+    if not pattern.groups:
+        raise argparse.ArgumentTypeError(
+            f"expected parentheses around what the runs of a group share, got {text!r}"
+        )
+    return pattern
 
 
 def _output(text: str) -> str:
@@ -3579,20 +5032,58 @@ _REWIND = _switch(
     "let a step that repeats or goes back erase its tag's points from there on, "
     "as TensorBoard does by default",
 )
-_LOG = _switch("--log", "use a logarithmic scale for the values")
-_SMOOTH = _Option(
-    "--smooth",
-    type=_smoothing_weight,
-    default=0.0,
-    metavar="W",
-    help="smooth as TensorBoard's slider does: from 0, the default, to below 1",
-)
+_BEST = [
+    _Option(
+        "--best",
+        metavar="TAG",
+        help="take each run at the step where this scalar was lowest, and rank by it",
+    ),
+    _switch("--descending", "put the highest first, and let --best mean highest"),
+]
+_GROUPS = [
+    _Option(
+        "--group",
+        action="append",
+        metavar="NAME",
+        help="take the mean of runs with equal values of this hparam; repeatable",
+    ),
+    _Option(
+        "--group-names",
+        type=_name_pattern,
+        metavar="REGEX",
+        help="the same for runs whose names are equal in the pattern's first group",
+    ),
+]
+_VIEW = [
+    _Option(
+        "--smooth",
+        type=_smoothing_weight,
+        default=0.0,
+        metavar="W",
+        help="smooth as TensorBoard's slider does: from 0, the default, to below 1",
+    ),
+    _switch("--log", "use a logarithmic scale for the values"),
+    _Option(
+        "--x",
+        choices=["step", "time"],
+        default="step",
+        help="draw along the steps, or along the time since each curve's first point",
+    ),
+    _Option(
+        "--ylim",
+        nargs=2,
+        type=_limit,
+        metavar=("LOW", "HIGH"),
+        help="the ends of the y axis; by default it fits the bulk of the runs",
+    ),
+]
 
 
 class _Command(NamedTuple):
     function: Callable[[_Logs, argparse.Namespace, _Console], None]
     help: str
     options: Sequence[_Option] = ()
+    takes_several_paths: bool = True
 
 
 _COMMANDS = {
@@ -3601,33 +5092,58 @@ _COMMANDS = {
         "each run's tags: kind, count, steps, last, min, max and trend",
         [_REWIND],
     ),
-    "scalars": _Command(_scalars, "every point, as CSV", [_REWIND]),
+    "scalars": _Command(
+        _scalars,
+        "every point, as CSV",
+        [
+            _REWIND,
+            _switch("--wide", "a row for each run and step, a column for each tag"),
+        ],
+    ),
     "memory": _Command(
-        _memory, "time and bytes per graph node; PATH may be a bare RunMetadata"
+        _memory,
+        "time and bytes per graph node; PATH may be a bare RunMetadata",
+        [
+            _Option(
+                "--depth",
+                type=_depth,
+                metavar="N",
+                help="add up the nodes by scope, N levels deep, with a total",
+            ),
+            _Option(
+                "--sort",
+                choices=list(_COST_ORDERS),
+                help="put the slowest or the biggest first, with a total",
+            ),
+        ],
     ),
     "dump": _Command(_dump, "every event, as one JSON object a line"),
     "verify": _Command(_verify, "each damaged file, with offset and cause"),
     "compare": _Command(
         _compare,
-        "a row for each run: the hparams that differ, and the last values",
+        "a row for each run: the hparams that differ, and the last or best values",
         [
-            _Option("--sort", default="run", metavar="NAME", help="an hparam or a tag"),
-            _switch("--descending", "put the highest first"),
+            *_BEST,
+            *_GROUPS,
+            _Option(
+                "--sort", metavar="NAME", help="an hparam, a tag or another column"
+            ),
             _switch("--csv", "print every column in full, as CSV"),
         ],
     ),
     "plot": _Command(
         _plot,
         "a chart of each scalar, in the terminal",
-        [_SMOOTH, _LOG, _switch("--follow", "draw again as the logs grow")],
+        [*_GROUPS, *_VIEW, _switch("--follow", "draw again as the logs grow")],
     ),
     "report": _Command(
         _report,
         "one HTML file to open or send",
         [
             _destination("FILE", "the page to write"),
-            _SMOOTH,
-            _LOG,
+            *_BEST,
+            *_GROUPS,
+            *_VIEW,
             _media_limit(
                 "steps to show of each image, audio or text tag; default 4", 4
             ),
@@ -3637,6 +5153,7 @@ _COMMANDS = {
         _extract,
         "images, audio and text as files, by run, tag and step",
         [_destination("FOLDER", "where to put the files")],
+        takes_several_paths=False,
     ),
     "copy": _Command(
         _copy,
@@ -3645,6 +5162,7 @@ _COMMANDS = {
             _destination("FOLDER", "where to put the new runs"),
             _media_limit("steps to keep of each image or audio tag; default all"),
         ],
+        takes_several_paths=False,
     ),
 }
 
@@ -3681,12 +5199,17 @@ def _command_before_dashes(argv: Sequence[str]) -> List[str]:
     if "--" in words:
         at = words.index("--")
         after = words[at + 1 :]
-        if len(after) == 2:  # so they are the command and the path
-            words[at:] = [after[0], "--", after[1]]
+        pairs = zip(["", *words], words[:at])
+        has_command = any(
+            word in _COMMANDS and not re.fullmatch("--[a-z]+", before)
+            for before, word in pairs
+        )
+        if len(after) >= 2 and not has_command:
+            words[at:] = [after[0], "--", *after[1:]]
     return words
 
 
-def _arguments(argv: Optional[Sequence[str]]) -> argparse.Namespace:
+def _arguments(argv: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(
         prog=_PROGRAM,
         description="Read, compare and share TensorBoard runs.",
@@ -3702,44 +5225,104 @@ def _arguments(argv: Optional[Sequence[str]]) -> argparse.Namespace:
             name, help=command.help, description=f"{name}: {command.help}"
         )
         subparser.add_argument(
-            "path", metavar="PATH", help="an event file, a run, or a folder of runs"
+            "paths",
+            nargs="+" if command.takes_several_paths else 1,
+            metavar="PATH",
+            help="an event file, a run, or a folder of runs",
         )
         for option in command.options:
             subparser.add_argument(*option.flags, **option.settings)
         _add_filters(subparser, "")
 
-    args = parser.parse_args(
-        _command_before_dashes(sys.argv[1:] if argv is None else argv)
-    )
+    args = parser.parse_args(_command_before_dashes(argv))
     args.run = (args.early_run + args.run) or None
     args.tag = (args.early_tag + args.tag) or None
+    if "group" in args:
+        best = getattr(args, "best", None)
+        descending = getattr(args, "descending", False)
+        args.question = _Question(best, descending, args.group or [], args.group_names)
+    if "ylim" in args:
+        if args.ylim and args.ylim[0] >= args.ylim[1]:
+            parser.error("--ylim: LOW must be below HIGH")
+        if args.ylim and args.log and args.ylim[0] <= 0:
+            parser.error("--ylim: with --log, LOW must be above 0")
+        limits = (args.ylim[0], args.ylim[1]) if args.ylim else None
+        args.view = _View(args.smooth, args.log, args.x == "time", limits)
     return args
 
 
 def _execute(args: argparse.Namespace, console: _Console) -> List[DamagedFile]:
     """Run a command, and return the damage that it met."""
     progress = console.show_progress if sys.stderr.isatty() else None
-    logs = _Logs(args.path, args.run, args.tag, progress)
-    may_wait = args.command == "plot" and args.follow
-    if not (logs.runs or logs.damage() or may_wait):
+    wait = args.command == "plot" and args.follow
+    logs = _Logs(
+        *args.paths, runs=args.run, tags=args.tag, progress=progress, wait=wait
+    )
+    if not (logs.runs or logs.damage() or wait):
         where = " in such a run" if args.run else ""
-        raise _Refusal(f"{args.path}: no event files{where}")
+        raise _Refusal(
+            "; ".join([f"{logs}: no event files{where}", *logs.passed_over()])
+        )
+    for note in logs.passed_over():
+        console.note(note)
 
     _COMMANDS[args.command].function(logs, args, console)
     console.flush()
+    if args.command != "verify":  # which checks every tag
+        _require_a_tag(logs)
+        for note in logs.wanted_tag.misses():
+            console.note(note)
     return logs.damage()
 
 
-def _main(argv: Optional[Sequence[str]] = None) -> int:
-    """Run a command line, and return its exit status."""
-    args = _arguments(argv)
+class _Termination(BaseException):
+    """To SIGTERM what KeyboardInterrupt is to Ctrl-C."""
+
+
+@contextlib.contextmanager
+def _termination_raises() -> Iterator[None]:
+    """Let a command tidy up after SIGTERM, unless the program has a use for that."""
+
+    def terminate(*_: object) -> None:
+        raise _Termination
+
+    is_ours = False
+    if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        with contextlib.suppress(ValueError):  # only the main thread may
+            signal.signal(signal.SIGTERM, terminate)
+            is_ours = True
+    try:
+        yield
+    finally:
+        if is_ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+def main(argv: Optional[Sequence[_Path]] = None) -> int:
+    """Run a command line, such as ["compare", "runs"], and return its exit status.
+
+    By default it is that of the process. The status is 0, or 1 if a file is damaged,
+    2 for a wrong call or if there is nothing to read, 130 after Ctrl-C and 143 after
+    SIGTERM. Results go to sys.stdout, and notes and errors to sys.stderr.
+    """
+    if isinstance(argv, str):
+        raise TypeError(f"expected a list of arguments, got the string {argv!r}")
+    try:
+        args = _arguments(
+            sys.argv[1:] if argv is None else list(map(os.fsdecode, argv))
+        )
+    except SystemExit as exit:  # argparse's way to end, after --help or an error
+        return int(exit.code or 0)
+
     console = _Console()
     errors = []
     try:
-        damage = _execute(args, console)
+        with _termination_raises():
+            damage = _execute(args, console)
         status = _DAMAGED if damage else 0
-        if args.command != "verify":  # whose output it is
-            errors = [str(each) for each in damage]
+        if args.command == "verify":  # whose output it is, but for this advice
+            damage = [each for each in damage if isinstance(each, _ForeignFile)]
+        errors = [str(each) for each in damage]
     except BrokenPipeError:  # the reader has seen enough
         # Python flushes standard output once more at exit; keep that quiet too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -3751,11 +5334,16 @@ def _main(argv: Optional[Sequence[str]] = None) -> int:
             errors = [f"{error.filename}: {error.strerror}"]
     except KeyboardInterrupt:
         status = _INTERRUPTED
+    except _Termination:
+        status = _TERMINATED
 
     console.clear_progress()
     for text in errors:
         print(f"{_PROGRAM}: {_printable(text)}", file=sys.stderr)
     return status
+
+
+_main = main  # the name that the installed scripts of release 1.1 call
 
 
 # ==== Embedded ====
@@ -4291,4 +5879,4 @@ onload = () => {
 """
 
 if __name__ == "__main__":
-    sys.exit(_main())
+    sys.exit(main())

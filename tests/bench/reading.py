@@ -7,6 +7,7 @@ Rivals are timed in turns, in one run, and each figure is a median.
 
 import contextlib
 import functools
+import itertools
 import os
 import random
 import re
@@ -49,11 +50,25 @@ start = time.perf_counter()
 proto_wire.read_scalars(sys.argv[1])
 print(time.perf_counter() - start)
 """
+COMPARE = """
+import contextlib, os, sys, time, proto_wire
+start = time.perf_counter()
+with contextlib.redirect_stdout(open(os.devnull, "w")):
+    assert proto_wire.main(["compare", "--csv", sys.argv[1]]) == 0
+print(time.perf_counter() - start)
+"""
+REPORT = """
+import contextlib, os, sys, time, proto_wire
+start = time.perf_counter()
+with contextlib.redirect_stdout(open(os.devnull, "w")):
+    assert proto_wire.main(["report", *sys.argv[1:]]) == 0
+print(time.perf_counter() - start, peak_bytes())
+"""
 
 
 def command(*args):
     with open(os.devnull, "w") as sink, contextlib.redirect_stdout(sink):
-        assert proto_wire._main(list(map(str, args))) == 0
+        assert proto_wire.main(list(map(str, args))) == 0
 
 
 # ==== Logs to read: each function writes `count` events ====
@@ -74,10 +89,14 @@ def new_style(folder, count):
     add_scalar(folder, count, new_style=True)
 
 
-def add_metrics(folder, count):
+def add_metrics(folder, count, tags=TAGS):
     with lite.Writer(folder) as writer:
         for step in range(count):
-            writer.add_metrics({tag: RANDOM.random() for tag in TAGS}, step)
+            writer.add_metrics({tag: RANDOM.random() for tag in tags}, step)
+
+
+def fifty_tags(folder, count):
+    add_metrics(folder, count, [f"train/metric_{i}" for i in range(50)])
 
 
 def from_torch(folder, count, **options):
@@ -137,14 +156,37 @@ def logs(write, count):
 # ==== Rows ====
 
 
+def load(path, count):
+    """Have TensorBoard's Python loader read the version, and so many events."""
+    return list(itertools.islice(LegacyEventFileLoader(path).Load(), count + 1))
+
+
 def beside_the_python_loader(write, count=30_000):
+    """The loader's time for each event is taken from the first 30,000."""
     folder = logs(write, count)
     (path,) = map(str, Path(folder).iterdir())
     ours, theirs = in_turns(
         lambda: seconds(proto_wire.read_scalars, folder) / count * 1e6,
-        lambda: seconds(list, LegacyEventFileLoader(path).Load()) / count * 1e6,
+        lambda: seconds(load, path, 30_000) / 30_000 * 1e6,
     )
     return f"{ours:.2f} µs against {theirs:.1f} µs: {theirs / ours:.1f}×"
+
+
+def wide_events(keys, steps):
+    """Each of our reads is the first of its process. The loader reads only a part."""
+    tags = [f"grad_norm/blocks.{i}.weight" for i in range(keys)]
+    with tempfile.TemporaryDirectory() as folder:
+        add_metrics(folder, steps, tags)
+        (path,) = map(str, Path(folder).iterdir())
+        part = 30_000 // keys
+        compared, ours, theirs = in_turns(
+            lambda: python(COMPARE, NOW, folder)[0] / (keys * steps) * 1e6,
+            lambda: python(READ_SCALARS, NOW, folder)[0] / (keys * steps) * 1e6,
+            lambda: seconds(load, path, part) / (keys * part) * 1e6,
+            rounds=3,
+        )
+    ratio = f"{ours:.2f} µs against {theirs:.1f} µs: {theirs / ours:.1f}×"
+    return f"{ratio}; `compare` {compared:.2f} µs"
 
 
 def rust_load_time(folder, *flags):
@@ -213,6 +255,18 @@ def report(write):
     )
 
 
+def report_of_many_runs(runs):
+    """One measurement. The runs are hard links to one file, to save time and space."""
+    (source,) = Path(logs(fifty_tags, 5000)).iterdir()
+    with tempfile.TemporaryDirectory(dir=SCRATCH.name) as folder:
+        for run in range(runs):
+            Path(folder, f"run{run}").mkdir()
+            os.link(source, Path(folder, f"run{run}", source.name))
+        page = Path(folder, "report.html")
+        took, peak = python(DEFINE_PEAK + REPORT, NOW, folder, "-o", page)
+        return f"{took:.1f} s, {peak / 1e6:.0f} MB; {page.stat().st_size / 1e6:.1f} MB page"
+
+
 SOURCES = {
     "our `add_scalar`": add_scalar,
     "our `add_scalar`, 500 tags": many_tags,
@@ -229,6 +283,15 @@ ROWS = {
         )
         for name, write in SOURCES.items()
     },
+    "The same, for 200,000 events on 500 tags": lambda: beside_the_python_loader(
+        many_tags, 200_000
+    ),
+    **{
+        f"`read_scalars` per value, wide events: {keys:,} keys, {steps:,} steps": (
+            functools.partial(wide_events, keys, steps)
+        )
+        for keys, steps in [(50, 20_000), (500, 2000), (3000, 333), (10_000, 100)]
+    },
     "A million events, against the Rust loader": beside_the_rust_loader,
     "`summary`, `verify` and `scalars`: peak memory": lambda: peak_memory(
         ["summary", "verify", "scalars"], [100_000, 1_000_000]
@@ -237,6 +300,8 @@ ROWS = {
     "`summary`, `verify` and `scalars` on tensors of 40 MB: memory": large_tensors,
     "`report`, 20 runs of 100,000 points on 1 tag": lambda: report(sweep_of_one_tag),
     "`report`, 20 runs of 100,000 points on 10 tags": lambda: report(sweep_of_ten_tags),
+    "`report`, 20 runs × 50 tags × 5,000 steps": lambda: report_of_many_runs(20),
+    "`report`, 200 runs × 50 tags × 5,000 steps": lambda: report_of_many_runs(200),
 }
 
 

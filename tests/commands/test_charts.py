@@ -2,6 +2,7 @@
 
 import math
 import re
+import statistics
 from decimal import Decimal
 
 import numpy as np
@@ -146,3 +147,53 @@ def test_twenty_runs_have_twenty_colours_in_a_terminal_too():
     codes = {proto_wire._xterm_colour(index) for index in range(20)}
     assert len(codes) == 20
     assert all(re.fullmatch(r"\x1b\[38;5;\d+m", code) for code in codes)
+
+
+points = st.dictionaries(
+    st.integers(0, 30), st.floats(-9, 9) | st.just(math.nan), min_size=1, max_size=8
+)
+
+
+@given(st.lists(points, min_size=2, max_size=4))
+def test_a_mean_interpolates_as_pandas_does_and_never_past_an_end(members):
+    members = [pd.Series(each).sort_index() for each in members]
+    table = pd.concat(members, axis=1).sort_index()
+    for at, member in enumerate(members):
+        # pandas bridges a NaN, and we do not: it is interpolated as a mark of its own.
+        filled, spoiled = (
+            each.reindex(table.index).interpolate("index", limit_area="inside")
+            for each in (member.fillna(0), member.isna().astype(float))
+        )
+        table[at] = filled.where(spoiled == 0)
+
+    curves = [proto_wire._PlainCurve(list(m.index), list(m)) for m in members]
+    mean = proto_wire._MeanCurve(curves)
+    deviations = [mean.deviation(index) for index in range(len(mean.xs))]
+    assert list(mean.xs) == list(table.index)
+    assert mean.fewest == table.count(axis=1).min()
+    for ours, theirs in (
+        (mean.numbers, table.mean(axis=1)),
+        (deviations, table.std(axis=1)),
+    ):
+        assert list(ours) == pytest.approx(list(theirs), abs=1e-9, nan_ok=True)
+
+
+def test_members_without_common_steps_do_not_multiply_the_points():
+    curves = [
+        proto_wire._PlainCurve(range(at, 50_000, 10), [at] * 5000) for at in range(10)
+    ]
+    mean = proto_wire._MeanCurve(curves)
+    assert 5000 <= len(mean.xs) <= 5020 and (mean.xs[0], mean.xs[-1]) == (0, 49_999)
+    assert mean.numbers[2500] == 4.5
+
+
+@given(st.lists(finite, min_size=2, max_size=5))
+def test_a_deviation_of_any_size_is_right(numbers):
+    try:
+        expected = statistics.stdev(numbers)
+    except OverflowError:
+        expected = math.inf
+    slack = max(map(abs, numbers)) * 1e-15 + 1e-320
+    assert proto_wire._deviation(numbers) == pytest.approx(
+        expected, abs=slack, rel=1e-9
+    )

@@ -8,8 +8,10 @@ import math
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -43,7 +45,7 @@ def logs(tmp_path):
 def test_summary(logs, encoding, trend):
     assert [
         line.split()
-        for line in run("summary", logs, "--run", "a", encoding=encoding)[0]
+        for line in run("summary", logs, "--run", "a", encoding=encoding, notes=1)[0]
     ] == [
         ["run", "a"],
         ["tag", "kind", "count", "steps", "last", "min", "max", "trend"],
@@ -60,7 +62,8 @@ def test_a_long_curves_trend_keeps_its_shape(writer, tmp_path):
 
 
 def test_scalars_with_filters(logs):
-    lines, _ = run("scalars", logs, "--tag", "u?", "--tag", "none")
+    lines, (note,) = run("scalars", logs, "--tag", "u?", "--tag", "none", notes=1)
+    assert "no tag matches 'none'" in note
     assert lines == ["run,tag,step,wall_time,value"] + [
         f"a,up,{10 + i},2.5,{i}.0" for i in range(8)
     ]
@@ -77,7 +80,7 @@ def test_no_csv_cell_is_a_formula(logs):
 @pytest.mark.parametrize("encoding", ["utf-8", "ascii"])
 @pytest.mark.parametrize("command", ["summary", "scalars", "memory", "dump"])
 def test_no_escape_code_reaches_the_terminal(logs, command, encoding):
-    lines, _ = run(command, logs, encoding=encoding)
+    lines, _ = run(command, logs, encoding=encoding, notes=command == "summary")
     assert "[2J" in "".join(lines) and all(line.isprintable() for line in lines)
 
 
@@ -161,7 +164,7 @@ def test_quiet_on_a_closed_pipe(logs):
 def test_progress_only_on_a_terminal(logs, capsys, monkeypatch, terminal):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     monkeypatch.setattr(proto_wire.time, "monotonic", itertools.count(step=5).__next__)
-    assert proto_wire._main(["verify", str(logs)]) == 0
+    assert proto_wire.main(["verify", str(logs)]) == 0
     shown = capsys.readouterr().err
     assert ("%" in shown and shown.endswith(" \r")) if terminal else shown == ""
 
@@ -196,11 +199,12 @@ def test_a_flat_curve_of_doubles_has_a_flat_trend(writer, tmp_path):
         "--r a summary PATH",
         "--run a -- summary PATH",
         "summary --run a -- PATH",
+        "summary --run a -- PATH PATH",
     ],
 )
 def test_other_spellings_of_a_command_line(logs, line):
     args = [logs if word == "PATH" else word for word in line.split()]
-    assert run(*args) == run("summary", logs, "--run", "a")
+    assert run(*args, notes=1) == run("summary", logs, "--run", "a", notes=1)
 
 
 @pytest.mark.parametrize("command", proto_wire._COMMANDS)
@@ -218,6 +222,16 @@ def test_each_command_has_its_own_help(command):
         ("report --output=", "expected a path"),
         ("copy --output=unused --media -1", "whole number"),
         ("compare --sort upp", "closest names are up,"),
+        ("compare --best upp", "closest names are up,"),
+        ("compare --best upp --tag lost", "closest names are up,"),
+        ("plot --group seed", "no run has such an hparam; there are none"),
+        ("plot --group-names a", "expected parentheses"),
+        ("plot --group-names (a", "unterminated"),
+        ("compare --group-names (z)", "matches no run"),
+        ("plot --ylim 2 1", "LOW must be below HIGH"),
+        ("plot --ylim 0 1 --log", "LOW must be above 0"),
+        ("plot --ylim 0 inf", "a finite number"),
+        ("memory --depth 0", "from 1 on"),
     ],
 )
 def test_a_wrong_call_names_its_cause(logs, line, cause):
@@ -231,15 +245,23 @@ def test_every_command_gives_the_same_on_other_pythons(python, tmp_path):
     shutil.copytree(DATA / "release-1.0" / "run", logs / "run")
     shutil.copytree(DATA / "tensorflow" / "v2", logs / "v2")
     script = f"""
-import os, sys
+import os, sys, time
 sys.path.insert(0, {str(ROOT)!r})
 import proto_wire
 os.environ["TERM"] = "dumb"
+time.time = lambda: 2e9
+sys.stderr = sys.stdout
 for line in sys.argv[1:]:
-    assert proto_wire._main(line.split() + [{str(logs)!r}]) == 0
+    assert proto_wire.main(line.split() + [{str(logs)!r}]) == 0
 """
     lines = ["scalars --rewind", "dump", "verify", "memory", "compare --sort loss"]
     lines += ["plot --log --smooth 0.5", "report -o page", "extract -o media"]
+    lines += [
+        "scalars --wide",
+        "memory --depth 1",
+        "compare --best loss --group-names (.)",
+    ]
+    lines += ["plot --x time --group-names (.*) --ylim 0 1"]
     lines += ["copy -o copy --media 1 --tag [cilp]*"]
 
     def results(executable, folder):
@@ -261,7 +283,7 @@ def test_long_reads_show_progress(line, tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setattr(proto_wire.time, "monotonic", itertools.count(step=5).__next__)
-    assert proto_wire._main([*line.split(), str(DATA / "tensorflow")]) == 0
+    assert proto_wire.main([*line.split(), str(DATA / "tensorflow")]) == 0
     shown = capsys.readouterr().err
     assert "100%" in shown and shown.endswith(" \r")
 
@@ -273,3 +295,44 @@ def test_a_report_never_replaces_the_log_of_a_run_that_is_left_out(logs):
         "event files" in run("report", logs, "--run", "=*", "-o", path, status=2)[1][0]
     )
     assert path.read_bytes() == before
+
+
+def test_summary_leaves_a_gap_and_names_the_first_nan(tmp_path):
+    numbers = [0, math.nan, math.inf, 7]
+    write_run(tmp_path, *(scalar(at, value=n) for at, n in enumerate(numbers)))
+    lines, (note,) = run("summary", tmp_path, notes=1)
+    assert lines[-1].endswith("  ▁  █")
+    assert note.endswith("run .: first NaN or infinite at step 1 in a")
+
+
+def test_main_returns_the_status_of_any_call(logs, capsys):
+    assert proto_wire.main(["verify", logs]) == proto_wire._main(["--version"]) == 0
+    assert proto_wire.main(["verify"]) == 2 and "PATH" in capsys.readouterr().err
+    with pytest.raises(TypeError, match="a list of arguments"):
+        proto_wire.main("verify runs")
+
+
+def test_main_leaves_sigterm_as_it_was_and_works_in_a_thread(logs):
+    before = signal.getsignal(signal.SIGTERM)
+    assert proto_wire.main(["verify", logs]) == 0
+    assert signal.getsignal(signal.SIGTERM) == before
+    with ThreadPoolExecutor() as pool:
+        assert pool.submit(proto_wire.main, ["verify", logs]).result() == 0
+
+
+def test_several_paths_give_distinct_names_and_each_run_once(tmp_path):
+    for name in "x/run", "y/run", "y/other":
+        write_run(tmp_path / name, scalar(1))
+    (tmp_path / "empty").mkdir()
+    paths = [tmp_path / name for name in ("y/run", "x", "x/run", "empty")]
+    lines, (note,) = run("compare", *paths, "--csv", notes=1)
+    assert lines == ["run,a", "x/run,1", "y/run,1"]
+    assert note.endswith("empty: no event files")
+    assert "missing" in run("summary", paths[0], tmp_path / "missing", status=2)[1][0]
+
+
+def test_wide_scalars_say_when_a_step_was_logged_twice(tmp_path):
+    write_run(tmp_path, scalar(2), scalar(1, "step"), scalar(2, value=5))
+    lines, (note,) = run("scalars", tmp_path, "--wide", notes=1)
+    assert lines == ["run,step,a,step (scalar)", ".,1,,1.0", ".,2,5.0,"]
+    assert "1 point gave way" in note

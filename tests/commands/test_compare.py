@@ -2,6 +2,7 @@
 
 import csv
 import math
+import time
 import unicodedata
 
 import pytest
@@ -10,14 +11,16 @@ from shell import HOSTILE, run
 
 from tfevents_lite import Writer
 
+HOURS_AGO = time.time() - 3 * 3600
+
 
 def log_run(folder, config, **last_values):
     with Writer(folder) as writer:
         if config:
             writer.add_hparams(config, {})
         for tag, value in last_values.items():
-            writer.add_scalar(tag, 99, 0)
-            writer.add_scalar(tag, value, 1)
+            writer.add_scalar(tag, 99, 0, HOURS_AGO)
+            writer.add_scalar(tag, value, 1, HOURS_AGO)
 
 
 @pytest.fixture
@@ -35,12 +38,14 @@ def first_column(lines):
 
 def test_differing_hparams_then_last_values_and_the_rest_once(sweep):
     assert run("compare", sweep)[0] == [
-        "  run   rate  size   loss  top",
-        "  t2    0.01    32  -0.25",
-        "  t3   1e-05          nan    2",
-        "  t10    0.1    32    0.5    1",
+        "  run   rate  size   loss  top  last step  age",
+        "  t2    0.01    32  -0.25               1   3h",
+        "  t3   1e-05          nan    2          1   3h",
+        "  t10    0.1    32    0.5    1          1   3h",
         "",
         "Same in all runs: bias=True, model=mlp",
+        "",
+        "First NaN or infinite: t3 at step 1 in loss",
     ]
 
 
@@ -59,7 +64,7 @@ def test_sorting_puts_missing_values_last(sweep, options, order):
 
 
 def test_the_csv_has_everything(sweep):
-    assert run("compare", sweep, "--csv", "--sort", "loss", columns=20)[0] == [
+    assert run("compare", sweep, "--csv", "--sort", "loss", columns=20, notes=1)[0] == [
         "run,bias,model,rate,size,loss,top",
         "t2,True,mlp,0.01,32,-0.25,",
         "t10,True,mlp,0.1,32,0.5,1",
@@ -69,12 +74,12 @@ def test_the_csv_has_everything(sweep):
 
 def test_tags_choose_scalars_but_not_hparams(sweep):
     lines, _ = run("compare", sweep, "--tag", "top", "--run", "t?")
-    assert lines[0].split() == ["run", "rate", "size", "top"]
+    assert lines[0].split() == ["run", "rate", "size", "top", "last", "step", "age"]
 
 
 def test_the_last_value_is_that_after_a_rewind(tmp_path):
     write_run(tmp_path, scalar(1), scalar(9), scalar(2))
-    assert run("compare", tmp_path, "--csv")[0] == ["run,a", ".,2"]
+    assert run("compare", tmp_path, "--csv", notes=1)[0] == ["run,a", ".,2"]
 
 
 def test_names_that_are_taken_stay_apart(tmp_path):
@@ -107,11 +112,14 @@ def test_the_table_fits_and_names_what_it_left_out(tmp_path, columns):
         wide = sum(unicodedata.east_asian_width(char) == "W" for char in line)
         assert len(line) + wide <= columns
 
-    header, first, second, _, *note = lines
+    *headers, first, second = lines[: lines.index("")]
+    note = lines[lines.index("") + 1 :]
+    header = " ".join(headers)
     assert first.split()[0].endswith("s1") and second.split()[0].endswith("s2")
     assert "m39" in header.split() and note[0].startswith("Left out")
     left_out = " ".join(note).split(":")[1].replace(",", "").split()
-    assert sorted(header.split()[1:] + left_out) == sorted([*config, *values])
+    expected = ["run", *config, *values, "last", "step", "age"]
+    assert sorted(header.split() + left_out) == sorted(expected)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "ascii"])

@@ -5,12 +5,13 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
 
 import pytest
-from handmade import scalar, write_run
+from handmade import scalar, start, write_run
 from shell import COMMAND, HOSTILE, run
 
 from tfevents_lite import Writer
@@ -209,3 +210,85 @@ def test_follow_shows_what_is_new_and_leaves_the_terminal_as_it_was(terminal, tm
     assert f"before={modes}" in screen and f"after={modes}" in screen
     assert "status=130" in screen and "loss" not in screen
     assert terminal.state() == ["0", "1"]
+
+
+def test_follow_waits_for_its_folder_and_tidies_up_after_sigterm(terminal, tmp_path):
+    folder = tmp_path / "later"
+    command = shlex.join([*COMMAND, "plot", str(folder), "--follow"])
+    noted = f"echo $$ > {tmp_path}/pid; exec {command}"
+    terminal.type(f"sh -c {shlex.quote(noted)}; echo status=$?")
+    terminal.wait_for("does not exist")
+    write_run(folder / "first", scalar(1), scalar(2), scalar(2, value=7))
+    terminal.wait_for(r"first +7\n\s*Resumes and repeated steps hide 1 of 3")
+
+    os.kill(int((tmp_path / "pid").read_text()), signal.SIGTERM)
+    terminal.wait_for("status=143")
+    assert terminal.state() == ["0", "1"]
+
+
+def y_labels(lines):
+    return [row[1] for row in map(re.compile(r" *(\S+) \+").match, lines) if row]
+
+
+def curves(folder, **numbers):
+    for name, each in numbers.items():
+        write_run(folder / name, *(scalar(at, value=n) for at, n in enumerate(each)))
+
+
+def test_a_diverged_run_leaves_the_chart_and_is_named(tmp_path):
+    curves(tmp_path, a=[1] + [1e6] * 9, b=[2] + [1] * 9, c=[1, 1, 5] + [0] * 7)
+    lines, _ = run("plot", tmp_path, columns=80)
+    assert y_labels(lines) == list("543210")  # with the spike
+    assert lines[-1] == "off the chart: a to 1000000"
+    assert {at for line in lines[1:-4] for at, c in enumerate(line) if c == "*"} == {7}
+
+
+@pytest.mark.parametrize(
+    "numbers, top",
+    [
+        ([0.001, 0.001, 0.8], "0.8"),
+        ([1, 40], "40"),
+        ([1, 1e9], "1.10"),
+        ([0, 0, 200], "200"),
+    ],
+    ids=["the one that learns", "two runs", "one of two diverges", "zeros"],
+)
+def test_what_counts_as_diverged(tmp_path, numbers, top):
+    curves(tmp_path, **{f"r{at}": [n, n] for at, n in enumerate(numbers)})
+    assert y_labels(run("plot", tmp_path, columns=80)[0])[0] == top
+
+
+def test_ylim_is_the_axis_exactly(tmp_path):
+    lines = plot(tmp_path, range(101), "--ylim", "25", "75")
+    rows = drawn(lines)
+    assert [label for label, _ in rows if label] == "70 60 50 40 30".split()
+    assert (rows[-1][1][0], rows[0][1][-1]) == (18, 53)  # a quarter and three, of 71
+    assert lines[-1] == "off the chart: . to 100"
+
+
+def test_time_counts_from_the_first_point_and_never_goes_back(tmp_path):
+    minutes = [0, 30, 20, math.nan, 60]
+    events = [scalar(step, value=step) for step in range(5)]
+    for event, minute in zip(events, minutes):
+        event.wall_time = 1e9 + 60 * minute
+    write_run(tmp_path / "run", *events)
+    lines, _ = run(
+        "plot", tmp_path / "run", "--x", "time", encoding="ascii", columns=80
+    )
+    assert lines[-2].split() == "0m 10m 20m 30m 40m 50m 60m".split()
+    assert dict(drawn(lines))["2"] == [36]
+
+
+def test_a_group_is_one_line_that_says_when_members_are_missing(tmp_path):
+    curves(tmp_path, a1=[0, 0, 0], a2=[2, 2], b1=[4, 4, 4])
+    lines, _ = run("plot", tmp_path, "--group-names", "^(.)", columns=80)
+    assert lines[-2].split() == "* a (n=2) 0 o b (n=1) 4".split()
+    assert lines[-1] == "means over fewer runs in places: a down to 1 of 2"
+    assert dict(drawn(lines))["1"][:36] == list(range(36))
+
+
+def test_purged_points_are_not_drawn_and_are_counted(tmp_path):
+    write_run(tmp_path, scalar(1), scalar(9), scalar(8, "gone"), start(5))
+    lines, _ = run("plot", tmp_path, encoding="ascii", columns=80)
+    assert "gone" not in lines and lines[-3].split() == ["*", ".", "1"]
+    assert lines[-1] == "Resumes and repeated steps hide 2 of 3 points: 2 in ."

@@ -14,6 +14,7 @@ from handmade import NAME, TENSOR_IN_AN_EVENT, nested, records, start, varint
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from judges import frame, parse
+from tensorboard.compat.proto.event_pb2 import Event
 
 import proto_wire
 
@@ -36,6 +37,7 @@ VALUES = [
     lambda noise: nested(b"\x08\x01", 8) + SCALARS_PLUGIN,
     lambda noise: nested(b"\x08\x01\x2d" + noise(4), 8) + nested(b"other", 9, 1, 1),
     lambda noise: nested(b"\x09" + noise(8), 5),
+    lambda noise: b"\x15" + noise(4) + b"\x11" + noise(8),  # a wrong wire type
 ]
 
 layouts = st.fixed_dictionaries(
@@ -128,7 +130,7 @@ def test_blocks_and_shapes_change_no_point_and_no_message(data, block_size):
             assert everything_read(folder) == expected
 
 
-@given(st.integers(0, 300), st.integers(1, 40), st.randoms(use_true_random=True))
+@given(st.integers(0, 1100), st.integers(1, 40), st.randoms(use_true_random=True))
 def test_checksums_by_columns_agree_with_the_crc32c_package(size, count, random):
     shared = random.randbytes(size)
     payloads = [changed(shared, random) if size else b"" for _ in range(count)]
@@ -193,3 +195,60 @@ def test_a_tensor_that_is_not_shown_is_not_expanded(tmp_path, field):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 3 * len(content)
+
+
+@pytest.mark.parametrize("keys, steps", [(40, 300), (400, 200), (3000, 40)])
+def test_wide_events_take_the_fast_path_and_a_wrong_bit_ends_them(
+    tmp_path, keys, steps
+):
+    numbers = np.random.default_rng(0).random((steps, keys), "f4").tolist()
+    pieces = []
+    for step, row in enumerate(numbers):
+        values = [dict(tag=f"layer/{at}", simple_value=n) for at, n in enumerate(row)]
+        pieces.append(
+            records(Event(step=step, wall_time=step, summary=dict(value=values)))
+        )
+    pieces[-2] = pieces[-2][:40] + bytes([pieces[-2][40] ^ 1]) + pieces[-2][41:]
+    (tmp_path / NAME).write_bytes(b"".join(pieces))
+
+    with mock.patch.object(proto_wire, "_split", wraps=proto_wire._split) as split:
+        with pytest.warns(UserWarning, match="fails its checksum"):
+            curves = proto_wire.read_scalars(tmp_path)["."]
+    assert split.call_count < 12 * keys
+    assert curves == {
+        f"layer/{at}": [(s, numbers[s][at], s) for s in range(steps - 2)]
+        for at in range(keys)
+    }
+
+
+# Known fields with a wire type that is not theirs: in the event, summary and value.
+WRONG_TYPES = [
+    (b"\x08\x07", b"", b""),
+    (b"\x11" + bytes(range(8)), b"", b""),
+    (b"\x28\x07", b"\x0d1234", b""),
+    (b"", b"", b"\x10\x07"),
+    (b"", b"", b"\x11" + bytes(range(8))),
+    (b"", b"", nested(b"1234", 2)),
+    (b"", b"", b"\x0d1234"),
+]
+
+
+@pytest.mark.parametrize("count", [1, 50], ids=["decoder", "shapes"])
+@pytest.mark.parametrize("in_event, in_summary, in_value", WRONG_TYPES)
+def test_a_field_of_the_wrong_wire_type_is_skipped_as_protobuf_does(
+    tmp_path, in_event, in_summary, in_value, count
+):
+    payloads = []
+    for step in range(1, count + 1):
+        value = nested(b"a", 1) + b"\x15" + np.float32(step / 4).tobytes() + in_value
+        head = Event(step=step, wall_time=step + 0.5).SerializeToString()
+        payloads.append(head + nested(nested(value, 1) + in_summary, 5) + in_event)
+    (tmp_path / NAME).write_bytes(b"".join(map(frame, payloads)))
+
+    expected = [
+        (event.step, event.summary.value[0].simple_value, event.wall_time)
+        for event in map(Event.FromString, payloads)
+    ]
+    with mock.patch.object(proto_wire, "_split", wraps=proto_wire._split) as split:
+        assert proto_wire.read_scalars(tmp_path) == {".": {"a": expected}}
+    assert expected[-1] == (count, count / 4, count + 0.5) and split.call_count < 50

@@ -190,3 +190,65 @@ def test_a_file_that_is_overwritten_in_place_is_read_anew(tmp_path):
     logs.refresh()
     logs.runs[0].catch_up()
     assert list(logs.runs[0].history.curves) == ["new"]
+
+
+def test_hparams_of_chosen_runs(tmp_path):
+    for name in "ab":
+        with Writer(tmp_path / name) as writer:
+            writer.add_hparams({"name": name})
+    assert read_hparams(tmp_path, runs="b") == {"b": {"name": "b"}}
+
+
+@pytest.mark.parametrize(
+    "ordered",
+    [
+        "lr1e-05 lr3e-05 lr0.0003 lr0.003 lr0.02 lr0.1 lr1 lr1.25 lr1.5 lr10",
+        "lr0.003.s1 lr0.02.s0 lr0.02.s1",
+        "layer3.2.conv layer3.10.conv layer10.1.conv",
+        "v1.2.9 v1.2.10 v1.10.0",
+    ],
+)
+def test_numbers_in_names_sort_by_value(tmp_path, ordered):
+    for name in ordered.split():
+        write_run(tmp_path / name, scalar(1))
+    assert list(read_scalars(tmp_path)) == ordered.split()
+
+
+@pytest.mark.parametrize("option", ["runs", "tags"])
+def test_a_pattern_that_matches_nothing_gives_a_warning(tmp_path, option):
+    write_run(tmp_path / "loss", scalar(1, "loss"))
+    with pytest.warns(UserWarning, match="matches 'los': the closest names are loss$"):
+        assert read_scalars(tmp_path, **{option: ["l*", "los"]})
+
+
+def test_the_events_of_a_folder_of_runs_are_none_with_a_warning(tmp_path):
+    write_run(tmp_path / "a", scalar(1))
+    with pytest.warns(UserWarning, match="no event files; name a run in it"):
+        assert list(proto_wire.read_events(tmp_path)) == []
+
+
+def test_a_dead_link_in_place_of_an_event_file_is_damage(tmp_path):
+    write_run(tmp_path, scalar(1))
+    (tmp_path / f"{NAME}.gone").symlink_to("nowhere")
+    with pytest.warns(UserWarning, match="gone: .*the link leads nowhere"):
+        assert names(read_scalars(tmp_path)) == {".": ["a"]}
+    with pytest.raises(proto_wire.DamagedFile, match="leads nowhere"):
+        list(proto_wire.read_events(tmp_path))
+
+
+@pytest.mark.parametrize("target", ["..", "../..", "../../.."])
+def test_a_link_to_a_folder_above_is_not_followed(tmp_path, target):
+    for name in "top/runs/a", "top/beside", "far":
+        write_run(tmp_path / name, scalar(1))
+    (tmp_path / "top/runs/a/code").symlink_to(target)
+    assert list(read_scalars(tmp_path / "top/runs")) == ["a"]
+
+
+@pytest.mark.parametrize(
+    "damage", [records(scalar(7))[:-1] + b"?", frame(b"\x2a\x7f")], ids=["crc", "event"]
+)
+def test_only_a_start_before_the_damage_purges(tmp_path, damage):
+    good = records(scalar(1), scalar(5), start(4), scalar(2), scalar(3))
+    (tmp_path / NAME).write_bytes(good + damage + records(start(2)))
+    with pytest.warns(UserWarning, match=f"offset {len(good)}"):
+        assert [point.step for point in read_scalars(tmp_path)["."]["a"]] == [1, 2, 3]

@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 import pytest
-from handmade import scalar, write_run
+from handmade import scalar, start, write_run
 from interpreters import find
 from judges import DATA
 from playwright.sync_api import expect, sync_playwright
@@ -298,3 +298,32 @@ def test_an_event_file_is_never_overwritten(tmp_path):
     before = path.read_bytes()
     assert "event files" in run("report", tmp_path, "-o", path, status=2)[1][0]
     assert path.read_bytes() == before
+
+
+def test_groups_have_a_mean_and_a_band_and_are_ranked_by_their_best(visit, tmp_path):
+    for name, height in ("a1", 1), ("a2", 3), ("b1", 4), ("b2", 4):
+        events = [scalar(step, value=height - (step == 1)) for step in range(3)]
+        write_run(tmp_path / "logs" / name, *events)
+    options = "--group-names ^(.) --best a --descending".split()
+    page = visit(report(tmp_path / "logs", *options))
+    assert rows(page) == ["b", "a"]
+    cells = page.locator("tbody tr").last.locator("td").all_inner_texts()
+    assert cells[:3] == ["2", "0 ±0", "2 ±1.4"]
+    expect(card(page, "a").locator(".band")).to_have_count(2)
+    assert hover(page, "a", 0.5, 0.01) == ["a", "step 1", "1"]
+
+
+def test_the_page_says_what_diverged_and_what_a_resume_hid(visit, tmp_path):
+    logs = tmp_path / "logs"
+    write_run(logs / "<i>", scalar(0), scalar(1, value=1e6))
+    write_run(logs / "b", scalar(0), scalar(1), scalar(9), start(2))
+    page = visit(report(logs))
+    assert card(page, "a").locator("text.y").all_text_contents()[-1] == "1.0"
+    expect(card(page, "a")).to_contain_text("off the chart: <i> to 1000000")
+    expect(page.locator(".sweep")).to_contain_text("hide 1 of 5 points: 1 in b")
+
+
+def test_every_image_of_a_step_is_shown(writer, visit, tmp_path):
+    for number in range(6):
+        writer.add_image("image", [[0]], number // 3, dataformats="HW")
+    expect(visit(report(tmp_path, "--media", 1)).locator("img")).to_have_count(3)

@@ -10,12 +10,20 @@ COMMAND = [sys.executable, "-S", "-W", "error", str(ROOT / "proto_wire.py")]
 HOSTILE = ["=1+1", " @x", "-a", "\x1b[2J\x9b\u202e", 'a,"b"\nc', "é"]
 
 
-def run(*args, status=0, encoding="utf-8", columns=None):
-    """Return the lines of standard output and of standard error."""
+NOTE = "tfevents-lite: note: "
+
+
+def run(*args, status=0, encoding="utf-8", columns=None, notes=0):
+    """Return the lines of standard output and of standard error.
+
+    A command that succeeds must have nothing on standard error but so many notes.
+    """
     env = dict(os.environ, PYTHONIOENCODING=encoding, COLUMNS=str(columns or ""))
     env["TERM"] = "xterm"
     done = subprocess.run(
         [*COMMAND, *map(str, args)], capture_output=True, encoding=encoding, env=env
     )
-    assert done.returncode == status and (status or not done.stderr), done.stderr
-    return done.stdout.splitlines(), done.stderr.splitlines()
+    errors = done.stderr.splitlines()
+    assert done.returncode == status, done.stderr
+    assert status or [line[: len(NOTE)] for line in errors] == [NOTE] * notes, errors
+    return done.stdout.splitlines(), errors
