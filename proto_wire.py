@@ -346,6 +346,8 @@ class _BadHeader(ValueError):
 
 
 def _picked(items: Sequence[_Element], indices: Sequence[int]) -> Sequence[_Element]:
+    if isinstance(indices, range):
+        return items[indices.start : indices.stop : indices.step]
     if len(indices) < 2:  # itemgetter is quicker, but only then gives a tuple
         return [items[index] for index in indices]
     picked: Sequence[_Element] = operator.itemgetter(*indices)(items)
@@ -836,7 +838,19 @@ class _KnownShapes:
 _known_shapes = _KnownShapes()
 
 
-def _alike(records: Sequence[bytes], mask: bytes) -> Iterable[List[int]]:
+def _period(columns: List[bytes]) -> Optional[int]:
+    """Count the distinct rows, if they only take turns, as the tags in a loop do."""
+    seen = set()
+    for row in zip(*columns):
+        if row in seen:
+            break
+        seen.add(row)
+    period = len(seen)
+    repeats = all(column[period:] == column[:-period] for column in columns)
+    return period if repeats else None
+
+
+def _alike(records: Sequence[bytes], mask: bytes) -> Iterable[Sequence[int]]:
     """Group the indices of those records that are equal under `mask`."""
     rows = _Rows(records)
     telling = []  # usually a few letters of the tag
@@ -847,7 +861,11 @@ def _alike(records: Sequence[bytes], mask: bytes) -> Iterable[List[int]]:
         if _varies(column):
             telling.append(column)
     if not telling:
-        return [list(range(rows.count))]
+        return [range(rows.count)]
+
+    period = _period(telling)
+    if period:
+        return [range(first, rows.count, period) for first in range(period)]
 
     indices = collections.defaultdict(list)
     for index, key in enumerate(zip(*telling)):
@@ -869,7 +887,7 @@ def _sort_by_shape(group: _Group) -> Tuple[List[_Part], _Group]:
         if sample is None:
             break
 
-        left = []
+        left: List[int] = []
         for indices in _alike(group.records, sample.mask):
             shape = None
             if len(indices) >= _MIN_SHAPE_ROWS:
@@ -942,9 +960,15 @@ class _FloatReader:
 
 def _read_varints(rows: _Rows, place: slice) -> Sequence[int]:
     """Read varints of up to nine bytes: seven bits to a byte, the lowest first."""
+    columns = [column.translate(_LOW_SEVEN_BITS) for column in rows.columns(place)]
+    while columns and columns[-1] == bytes(rows.count):  # a varint may be padded
+        columns.pop()
+    if len(columns) == 1:
+        return tuple(columns[0])
+
     numbers = 0
-    for index, column in enumerate(rows.columns(place)):
-        numbers |= _lanes([column.translate(_LOW_SEVEN_BITS)]) << (7 * index)
+    for index, column in enumerate(columns):
+        numbers |= _lanes([column]) << (7 * index)
     return struct.unpack(f"<{rows.count}q", numbers.to_bytes(8 * rows.count, "little"))
 
 
@@ -1738,18 +1762,17 @@ def read_scalars(
     too. A missing path raises OSError.
     """
     logs = _Logs(path, runs=runs, tags=tags)
-    pieces = []
-    for run in logs.runs:
-        for batch in run.surviving(rewind):
-            for tag, _, steps, numbers, wall_times in batch.curves():
-                pieces.append((run.name, tag, zip(steps, numbers, wall_times)))
-
     found: Dict[str, Dict[str, List[Point]]] = {}
     with _collector_paused():
-        for name, tag, rows in pieces:
-            points = found.setdefault(name, {}).setdefault(tag, [])
-            # This is Point(*row), without a call of Python code for each point.
-            points += map(tuple.__new__, itertools.repeat(Point), rows)
+        for run in logs.runs:
+            curves: Dict[str, List[Point]] = collections.defaultdict(list)
+            for batch in run.surviving(rewind):
+                for tag, _, steps, numbers, wall_times in batch.curves():
+                    rows = zip(steps, numbers, wall_times)
+                    # This is Point(*row), without a call of Python code for each point.
+                    curves[tag] += map(tuple.__new__, itertools.repeat(Point), rows)
+            if curves:
+                found[run.name] = dict(curves)
     _warn_of(logs, logs.wanted_tag.misses() if logs.runs else [])
     return found
 
@@ -2581,7 +2604,7 @@ def _best_step(curve: _RewoundCurve, descending: bool) -> Optional[int]:
     return curve.steps[curve.numbers.index(max(finite) if descending else min(finite))]
 
 
-class _Trial:
+class _SweepTrial:
     """A run and its sub-runs. What they reached is known after `conclude`."""
 
     def __init__(self, run: _LoggedRun, configs: List[_HParams]) -> None:
@@ -2647,9 +2670,9 @@ class _Trial:
         return curves
 
 
-def _trials(runs: List[_LoggedRun]) -> List[_Trial]:
+def _trials(runs: List[_LoggedRun]) -> List[_SweepTrial]:
     """As in TensorBoard, a run without hparams joins the nearest above with some."""
-    alone = [_Trial(run, run.configs()) for run in runs]
+    alone = [_SweepTrial(run, run.configs()) for run in runs]
     parents = {trial.name: trial for trial in alone if trial.hparams}
     trials = []
     for trial in alone:
@@ -2683,7 +2706,7 @@ class _Sweep:
         if tabulate or question.is_grouped():
             self.trials = _trials(logs.runs)
         else:
-            self.trials = [_Trial(run, []) for run in logs.runs]
+            self.trials = [_SweepTrial(run, []) for run in logs.runs]
         if question.is_grouped():
             self._drop_twins()
 
@@ -2766,14 +2789,14 @@ class _Sweep:
     def _drop_twins(self) -> None:
         """A link such as `latest` must not count as one more seed."""
         paths = {trial: trial.runs[""].files[0].path for trial in self.trials}
-        first: Dict[str, _Trial] = {}
+        first: Dict[str, _SweepTrial] = {}
         for trial in sorted(paths, key=lambda trial: _links_in(paths[trial])):
             first.setdefault(os.path.realpath(paths[trial]), trial)
         kept = set(first.values())
         self._twins = [trial.name for trial in self.trials if trial not in kept]
         self.trials = [trial for trial in self.trials if trial in kept]
 
-    def _group_name(self, trial: _Trial) -> str:
+    def _group_name(self, trial: _SweepTrial) -> str:
         words = []
         pattern = self.question.group_names
         if pattern:
@@ -2940,7 +2963,7 @@ class _SweepTable:
         return [note for note in notes if note.items] + self._sweep.notes()
 
     def _column(
-        self, name: str, kind: str, number: Callable[[_Trial], Optional[float]]
+        self, name: str, kind: str, number: Callable[[_SweepTrial], Optional[float]]
     ) -> _Column:
         numbers = [[number(trial) for trial in group] for group in self._groups]
         if self._is_grouped:

@@ -264,7 +264,8 @@ def report_of_many_runs(runs):
             os.link(source, Path(folder, f"run{run}", source.name))
         page = Path(folder, "report.html")
         took, peak = python(DEFINE_PEAK + REPORT, NOW, folder, "-o", page)
-        return f"{took:.1f} s, {peak / 1e6:.0f} MB; {page.stat().st_size / 1e6:.1f} MB page"
+        size = page.stat().st_size
+    return f"{took:.1f} s, {peak / 1e6:.0f} MB; the page has {size / 1e6:.1f} MB"
 
 
 SOURCES = {

@@ -10,7 +10,16 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from handmade import NAME, TENSOR_IN_AN_EVENT, nested, records, start, varint
+from handmade import (
+    NAME,
+    TENSOR_IN_AN_EVENT,
+    nested,
+    records,
+    scalar,
+    start,
+    varint,
+    write_run,
+)
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from judges import frame, parse
@@ -77,7 +86,9 @@ def event_files(draw):
     """Many events of a few layouts, some STARTs, and perhaps one wrong bit."""
     chosen = draw(st.lists(layouts, min_size=1, max_size=4))
     random = draw(st.randoms(use_true_random=True))
-    events = [event(random.choice(chosen), random) for _ in range(150)]
+    in_turns = draw(st.booleans())
+    order = (chosen * 150)[:150] if in_turns else random.choices(chosen, k=150)
+    events = [event(layout, random) for layout in order]
     for step in draw(st.lists(st.integers(0, 300), max_size=2)):
         events.insert(random.randrange(150), start(step).SerializeToString())
 
@@ -252,3 +263,13 @@ def test_a_field_of_the_wrong_wire_type_is_skipped_as_protobuf_does(
     with mock.patch.object(proto_wire, "_split", wraps=proto_wire._split) as split:
         assert proto_wire.read_scalars(tmp_path) == {".": {"a": expected}}
     assert expected[-1] == (count, count / 4, count + 0.5) and split.call_count < 50
+
+
+@pytest.mark.parametrize(
+    "order", ["abc" * 40, "abc" * 40 + "b", "abac" * 30, "abcb" * 30]
+)
+def test_tags_that_take_turns_or_nearly_do_keep_their_points(tmp_path, order):
+    logged = list(enumerate(order, 1))
+    write_run(tmp_path, *(scalar(step, tag) for step, tag in logged))
+    curves = proto_wire.read_scalars(tmp_path)["."]
+    assert sorted((p.step, tag) for tag in curves for p in curves[tag]) == logged
