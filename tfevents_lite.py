@@ -16,10 +16,13 @@ Sections, each of which uses only those above it:
     Files         names, syncing and atomic replacement
     Event files   one file; and all the files of one writer, whatever befalls them
     Arrays        one intake for lists, buffers, NumPy, torch and their like
+    Devices       numbers, histograms and norms of tensors, worked out where they live
+    Trees         one walk over mappings, dataclasses and lists
     Media         PNG, boxes with labels, and WAV
     Summaries     an encoder for each dashboard
     Projector     the files of an embedding
     Graphs        graphs, and time and memory for their nodes
+    Torch models  the graph and the profile of a module, which is left as it was
     Runs          what a writer remembers of its tags and sub-runs
     Writer        the public methods
 
@@ -27,7 +30,7 @@ If you only log, you may delete all that follows Writer; a line marks the place.
 
     Weights       save_weights and load_weights
     State         save_state and load_state
-    Checkpoints   keeping the best weights
+    Checkpoints   keeping the best weights and the latest states
     Stand-ins     install(), which makes frameworks log through this file
 
 Most of it only turns numbers into bytes. Here is all that it does to the world. No
@@ -42,10 +45,12 @@ function writes, deletes or imports unless it is named in brackets.
       _copy_over, _sync_folder]. Such files of its own naming are removed once a killed
       save has left them for an hour [_remove_leftovers].
     - Checkpoints writes in its folder, and removes only what it wrote there
-      [Checkpoints.__init__, Checkpoints._save, _CostLog.append].
+      [Checkpoints.__init__, _Shelf._remove, _CostLog.append].
     - Logs say where they were made: an event file's name, and that of the default
       folder, holds the host's name, and Checkpoints logs the path of each checkpoint.
-    - add_graph runs the model that it is given. add_figure closes its figures.
+    - add_graph runs the model that it is given, and then puts back whatever that has
+      changed in it, in its inputs and in the random state.
+    - add_figure closes its figures.
     - A process's first event registers an os.register_at_fork callback, which forgets
       a cached process id [_cache_process_id].
     - Three modules of the standard library are imported only when they are needed:
@@ -68,6 +73,7 @@ The optional proto_wire.py reads event files back.
 """
 
 import base64
+import binascii
 import bisect
 import collections
 import contextlib
@@ -88,6 +94,7 @@ import sys
 import threading
 import time
 import warnings
+import weakref
 from array import array as _typed_array
 from types import ModuleType, SimpleNamespace
 from typing import (
@@ -109,6 +116,7 @@ from typing import (
     Type,
     TypeVar,
     Union,
+    cast,
 )
 
 try:
@@ -133,6 +141,7 @@ _INTERFACE = 1
 
 _T = TypeVar("_T")
 _Bytes = Union[bytes, bytearray, memoryview]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 _Path = Union[str, "os.PathLike[str]"]
 _Fields = Mapping[str, object]  # a protobuf message, by field name
 
@@ -234,11 +243,40 @@ def _unique(pairs: Iterable[Tuple[str, _T]]) -> Dict[str, _T]:
     return found
 
 
+def _is_part(value: _Foreign) -> bool:
+    """Whether it is a tensor of which this rank holds only a shard, or a term.
+
+    FSDP and tensor parallelism make DTensors, and a norm or sum of one is still spread
+    over the ranks. DeepSpeed's ZeRO-3 leaves a parameter empty between its uses.
+    """
+    if hasattr(type(value), "placements") and hasattr(value, "device_mesh"):
+        is_replicated = all(each.is_replicate() for each in value.placements)
+        return not is_replicated and value.device_mesh.size() > 1
+    full_size = getattr(value, "ds_numel", None)
+    return isinstance(full_size, int) and full_size != value.numel()
+
+
+def _expect_whole(value: _T) -> _T:
+    """Every number and array that comes in passes here, but for Python's own."""
+    if _is_part(value):
+        raise ValueError(
+            "this rank holds only a part of the tensor, and gathering it here "
+            "could hang; call .full_tensor() on every rank and pass the result"
+        )
+    return value
+
+
 class _Problem(NamedTuple):
     """Something to warn of, once for each tag and cause."""
 
     cause: str  # with {} for each detail
     details: Tuple[object, ...] = ()
+    tag: Optional[str] = None  # None stands for the first tag of its call
+
+
+def _listing(items: List[str], most: int = 20) -> str:
+    rest = [f"and {len(items) - most} more"] if len(items) > most else []
+    return "; ".join(items[:most] + rest)
 
 
 def _warn(message: str) -> None:
@@ -349,6 +387,8 @@ _VARINT = 0  # a varint: seven bits to a byte, lowest first; the top bit means "
 _FIXED64 = 1  # eight bytes
 _DELIMITED = 2  # a varint, and that many bytes
 _FIXED32 = 5  # four bytes
+_START_GROUP = 3  # nothing; the fields up to _END_GROUP are a group, which is obsolete
+_END_GROUP = 4
 
 _FIXED_SIZES = {_FIXED64: 8, _FIXED32: 4}
 _NUMBER_WIRE_TYPES = {
@@ -468,6 +508,8 @@ def _encode_number(kind: str, number: _NumberLike) -> bytes:
         return _varint(_uint64(number))
     if kind in ("int", "bool"):
         return _varint(_int64(number) % 2**64)  # in two's complement
+    if type(number) is not float:
+        _expect_whole(number)
     return _encode_numbers(kind, [number])
 
 
@@ -483,14 +525,14 @@ def _encode_numbers(kind: str, numbers: Sequence[_NumberLike]) -> bytes:
 
 
 def _int64(value: _NumberLike) -> int:
-    number = int(value)
+    number = value if type(value) is int else int(_expect_whole(value))
     if not -(2**63) <= number < 2**63:
         raise ValueError(f"{number} does not fit in int64")
     return number
 
 
 def _uint64(value: _NumberLike) -> int:
-    number = int(value)
+    number = value if type(value) is int else int(_expect_whole(value))
     if not 0 <= number < 2**64:
         raise ValueError(f"{number} does not fit in uint64")
     return number
@@ -531,6 +573,7 @@ def _split(
     """
     fields = _FIELDS_BY_NUMBER[message]
     longest_prefix = _LONGEST_PREFIX if strict else _LONGEST_VARINT
+    groups: List[int] = []  # the numbers of those that are open
     offset = 0
     end = len(data)
     while offset < end:
@@ -550,6 +593,13 @@ def _split(
         else:
             if wire_type in _FIXED_SIZES:
                 size = _FIXED_SIZES[wire_type]
+            elif wire_type == _START_GROUP and not strict:
+                groups.append(number)
+                fields = {}  # no message here has a group, so all in one is unknown
+                size = 0
+            elif wire_type == _END_GROUP and groups and groups.pop() == number:
+                fields = {} if groups else _FIELDS_BY_NUMBER[message]
+                size = 0
             elif wire_type != _DELIMITED:
                 raise ValueError(f"{message} has an invalid field key, {key}")
             elif offset < end and data[offset] < 0x80:
@@ -573,6 +623,8 @@ def _split(
             yield field, value, start, offset
         elif strict:
             raise ValueError(f"{message}.{field.name} has wire type {wire_type}")
+    if groups:
+        raise ValueError(f"{message} is cut off inside field {groups[0]}")
 
 
 def _unpack_numbers(field: _Field, data: _Bytes) -> List[Any]:
@@ -1665,7 +1717,7 @@ def _cache_process_id() -> None:
 #
 # Whatever comes in becomes an Array. A missing value, which is a masked one or
 # pandas.NA, becomes NaN. Arithmetic uses NumPy if the program has loaded it, and else
-# plain Python, with the same results. No other section makes that choice.
+# plain Python, with the same results.
 
 
 class _Dtype(NamedTuple):
@@ -1833,7 +1885,7 @@ def _array(value: _ArrayLike, depth: int = 0) -> Array:
     """Take in any kind of array. One that has a buffer never becomes Python numbers."""
     depth = _deeper(depth)
     if isinstance(value, Array):
-        return value
+        return _expect_filled(value)
     if type(value) in _PYTHON_NUMBERS:
         return _from_numbers((), [value], {type(value)})
     if isinstance(value, (list, tuple, range)):
@@ -1844,6 +1896,16 @@ def _array(value: _ArrayLike, depth: int = 0) -> Array:
         return _from_object(value, depth)
 
 
+def _expect_filled(array: Array) -> Array:
+    """Anyone can make an Array, and one that is short would spoil a whole file."""
+    if array.dtype not in _DTYPES:
+        raise TypeError(f"expected an Array of numbers, got one of {array.dtype!r}")
+    size = _product(array.shape) * _DTYPES[array.dtype].size
+    if len(array._data) != size or min(array.shape, default=0) < 0:
+        raise ValueError(f"{array} needs {size} bytes, got {len(array._data)}")
+    return array
+
+
 def _from_object(value: _Foreign, depth: int) -> Array:
     if type(value) in _missing_types():  # among integers, it counts as one
         return _Widened(_pack((), "float64", [math.nan]), [], all_integers=True)
@@ -1851,13 +1913,17 @@ def _from_object(value: _Foreign, depth: int) -> Array:
         return _from_torch(value)
     if _is_a(value, "PIL.Image", "Image"):
         return _from_pillow(value)
+    if _is_a(value, "mlx.core", "array"):
+        return _from_mlx(value)
+    if _is_a(value, "cupy", "ndarray"):  # which refuses to leave its device unasked
+        return _from_numpy(value.get())
     if _is_a(value, "jax", "Array") and _is_jax_key(value):
         value = _loaded("jax").random.key_data(value)
 
     if hasattr(value, "__array__") and _loaded("numpy"):
         try:
             converted = _loaded("numpy").asanyarray(value)
-        except TypeError:  # as CuPy's arrays refuse to leave their device unasked
+        except TypeError:  # as other arrays on a device refuse
             if not hasattr(value, "tolist"):
                 raise
         else:
@@ -1974,32 +2040,54 @@ def _float(value: _NumberLike) -> float:
         return math.inf if value > 0 else -math.inf
 
 
+def _dtype_name(value: _Foreign) -> str:
+    """The name of an array's own dtype, or "" if it has none."""
+    dtype = getattr(value, "dtype", "")
+    return str(getattr(dtype, "name", dtype)).rpartition(".")[2]  # as in torch.int8
+
+
+def _is_jax_key(value: object) -> bool:
+    return _dtype_name(value).startswith("key<")
+
+
+def _from_mlx(array: _Foreign) -> Array:
+    as_bytes = array.flatten().view(_loaded("mlx.core").uint8)  # also of bfloat16
+    data = bytes(memoryview(as_bytes)) if array.size else b""
+    return _from_bytes(array.shape, _dtype_name(array), data, sys.byteorder)
+
+
 def _from_torch(tensor: _Foreign) -> Array:
     torch = _loaded("torch")
-    if tensor.is_meta:
-        raise ValueError("a tensor on the meta device holds no values")
+    tensor = _local_tensor(tensor)
     if _is_a(tensor, "torch.masked", "MaskedTensor"):
         values = tensor.get_data()
         filled = values.double().masked_fill(~tensor.get_mask(), math.nan)
         return _Widened(_from_torch(filled), [], "int" in str(values.dtype))
-    if _is_distributed(tensor):
-        if not _is_whole_on_this_rank(tensor):
-            raise ValueError(
-                "this rank holds only a part of the tensor, and gathering it here "
-                "could hang; call .full_tensor() on every rank and pass the result"
-            )
-        tensor = tensor.to_local()
 
     tensor = tensor.detach()
     if tensor.layout != torch.strided:
         tensor = tensor.to_dense()
     if tensor.is_quantized:
         tensor = tensor.dequantize()
-    dtype = _dtype_name(tensor)
-    if dtype not in _DTYPES:
-        dtype = "complex64" if tensor.is_complex() else "float32"
-        tensor = tensor.to(getattr(torch, dtype))
+    dtype = _dtype_taken_in(tensor)
+    tensor = tensor.to(getattr(torch, dtype))
     return _from_bytes(tensor.shape, dtype, _torch_bytes(tensor), sys.byteorder)
+
+
+def _local_tensor(tensor: _Foreign) -> _Foreign:
+    """Return a tensor that holds all of this one's values here, or raise."""
+    if tensor.is_meta:
+        raise ValueError("a tensor on the meta device holds no values")
+    _expect_whole(tensor)
+    return tensor.to_local() if _is_dtensor(tensor) else tensor
+
+
+def _dtype_taken_in(tensor: _Foreign) -> str:
+    """A tensor's own dtype if an Array can have that, and else a wider one."""
+    dtype = _dtype_name(tensor)
+    if dtype in _DTYPES:
+        return dtype
+    return "complex64" if tensor.is_complex() else "float32"
 
 
 def _torch_bytes(tensor: _Foreign) -> _Bytes:
@@ -2019,19 +2107,13 @@ def _torch_bytes(tensor: _Foreign) -> _Bytes:
     return data
 
 
-def _is_distributed(value: object) -> bool:
-    """Whether it is a DTensor, which FSDP and tensor parallelism spread over ranks."""
+def _is_dtensor(value: object) -> bool:
     return hasattr(value, "placements") and _is_a(value, "torch", "Tensor")
 
 
-def _is_whole_on_this_rank(tensor: _Foreign) -> bool:
-    is_replicated = all(placement.is_replicate() for placement in tensor.placements)
-    return is_replicated or tensor.device_mesh.size() == 1
-
-
 def _own_shard(value: _Foreign) -> Optional[_ArrayLike]:
-    """Return this rank's values of a sharded tensor, and None for anything else."""
-    if not _is_distributed(value) or _is_whole_on_this_rank(value):
+    """Return this rank's values of a sharded DTensor, and None for anything else."""
+    if not (_is_dtensor(value) and _is_part(value)):
         return None
     if any(placement.is_partial() for placement in value.placements):
         return None  # these are terms of a sum over the ranks, not values
@@ -2123,8 +2205,11 @@ def _from_bytes(shape: Iterable[int], dtype: str, data: _Bytes, order: str) -> A
 
 def _number(value: _NumberLike) -> float:
     """Return whatever float() takes, or the element of an array of one, as a float."""
+    is_real = hasattr(value, "is_integer")  # a real scalar; NumPy's have a slow item()
+    if not is_real:
+        _expect_whole(value)
     try:
-        if hasattr(value, "is_integer"):  # a real scalar; NumPy's have a slow item()
+        if is_real:
             return _float(value)
         if hasattr(value, "mask"):  # item() would give 0.0 for a masked value
             return _only_element(value)
@@ -2146,18 +2231,6 @@ def _only_element(value: _ArrayLike) -> float:
     return float(_numbers(array)[0])
 
 
-def _numbers_by_name(values: Mapping[Any, _NumberLike]) -> Dict[str, float]:
-    _expect(values, (dict, Mapping), "a mapping of names to numbers")
-    pairs = []
-    for key, value in values.items():
-        if type(value) is float:
-            pairs.append((str(key), value))
-        else:
-            with _ErrorsAbout(f"key {key!r}"):
-                pairs.append((str(key), _number(value)))
-    return _unique(pairs)
-
-
 def _as_builtins(value: _Foreign, depth: int = 0) -> Any:
     """Turn the arrays in a config or a label into Python's numbers and lists."""
     if type(value) in _missing_types():
@@ -2165,6 +2238,7 @@ def _as_builtins(value: _Foreign, depth: int = 0) -> Any:
     if _is_a(value, "numpy.ma", "MaskedArray"):
         value = value.astype(object).filled(math.nan)
     if hasattr(value, "tolist"):
+        _expect_whole(value)
         # A class has these methods too, and a tensor may be without values.
         with contextlib.suppress(TypeError, ValueError, RuntimeError, AttributeError):
             is_single = hasattr(value, "item") and _product(value.shape) == 1
@@ -2217,25 +2291,6 @@ def _scaled(array: Array, factor: float) -> _Foreign:
         return _typed_array(_DTYPES[array.dtype].code, products)
     with numpy.errstate(all="ignore"):
         return numpy.ravel(array) * factor
-
-
-def _check_integers_fit(array: Array, dtype: str) -> None:
-    """Refuse if storing an array as `dtype` would round an integer that was given."""
-    if "float" not in dtype:
-        return
-
-    given: Iterable[Any] = array.given if isinstance(array, _Widened) else ()
-    if "int" in array.dtype:
-        given = itertools.chain.from_iterable(map(_numbers, _pieces(array, 4096)))
-    for item in given:
-        if isinstance(item, Array):
-            _check_integers_fit(item, dtype)
-        elif type(item) is int and abs(item) > 2**24:  # all below fit even float32
-            if _numbers(_pack((), dtype, [_float(item)])) != [item]:
-                raise ValueError(
-                    f"an integer of {item.bit_length()} bits would be rounded to "
-                    f"{dtype}; save_state keeps it exactly"
-                )
 
 
 def _quantize(array: Array, factor: float, dtype: str, low: int, high: int) -> _Bytes:
@@ -2308,77 +2363,6 @@ def _rows_as_text(array: Array, separator: str) -> Iterator[bytes]:
         yield b"\n"
 
 
-# ---- Back into the caller's libraries ----
-
-
-def _dtype_name(value: _Foreign) -> str:
-    """The name of an array's own dtype, or "" if it has none."""
-    dtype = getattr(value, "dtype", "")
-    return str(getattr(dtype, "name", dtype)).replace("torch.", "")
-
-
-def _as_torch(array: Array, dtype: str) -> _Foreign:
-    torch = _loaded("torch")
-    if not _size(array):
-        return torch.empty(array.shape, dtype=getattr(torch, dtype))
-    # Swapping bytes is its own inverse, so this gives the machine's byte order.
-    native = _from_bytes(array.shape, array.dtype, array._data, sys.byteorder)
-    flat = torch.frombuffer(native._data, dtype=getattr(torch, array.dtype))
-    return flat.reshape(array.shape).to(getattr(torch, dtype), copy=True)
-
-
-def _as_numpy(array: Array, dtype: str) -> _Foreign:
-    """bfloat16 and 8-bit floats stay widened, unless ml_dtypes is loaded."""
-    values = _loaded("numpy").asarray(array)
-    if dtype != values.dtype.name and _loaded("ml_dtypes"):
-        return values.astype(dtype)
-    return values
-
-
-def _is_jax_key(value: object) -> bool:
-    return _dtype_name(value).startswith("key<")
-
-
-def _holds_arrays(items: _ArrayLike) -> bool:
-    """Whether nested lists end in arrays, going by the first item of each."""
-    while isinstance(items, (list, tuple)) and items:
-        items = items[0]
-    return hasattr(items, "dtype")
-
-
-def _in_library_of(like: _Foreign, array: Array, dtype: str) -> _Foreign:
-    """Return an array as the kind of object that `like` is, and where that lives."""
-    if isinstance(like, Array):
-        return array
-    if _is_a(like, "torch", "Tensor"):
-        return _as_torch(array, dtype).to("cpu" if like.is_meta else like.device)
-    if isinstance(like, (list, tuple)) and _size(array) and _holds_arrays(like):
-        rows = _pieces(array, _size(array) // len(like))
-        items = [
-            _in_library_of(item, _reshaped(row, array.shape[1:]), dtype)
-            for item, row in zip(like, rows)
-        ]
-        return items if isinstance(like, list) else tuple(items)
-    if not hasattr(like, "dtype"):
-        return array.tolist()
-
-    values = _as_numpy(array, dtype)
-    if _is_a(like, "numpy", "generic"):
-        return values[()]
-    if not (_is_a(like, "jax", "Array") or _is_a(like, "jax", "ShapeDtypeStruct")):
-        return values
-
-    jax = _loaded("jax")
-    values = jax.numpy.asarray(values)
-    if _is_jax_key(like):
-        # A ShapeDtypeStruct does not say which kind of key, so it gets the default.
-        is_key = _is_a(like, "jax", "Array")
-        kind = jax.random.key_impl(like) if is_key else None
-        values = jax.random.wrap_key_data(values, impl=kind)
-    is_sharded = like.sharding is not None and len(like.sharding.device_set) > 1
-    return jax.device_put(values, like.sharding) if is_sharded else values
-
-
 # ---- Counting ----
 
 
@@ -2416,6 +2400,24 @@ def _sorted_chunks(array: Array) -> Iterator[_Foreign]:
     """_sorted_finite by pieces that fit the cache, which saves time and memory."""
     length = 65536 if _loaded("numpy") else 4096
     return map(_sorted_finite, _pieces(array, length))
+
+
+class _HostValues:
+    """What a histogram needs of an Array. _DeviceValues does the same for a tensor."""
+
+    def __init__(self, array: Array) -> None:
+        self.size = _size(array)
+        self._array = array
+        self._chunks: Iterable[_Foreign] = _sorted_chunks(array)
+
+    def in_order(self) -> _Foreign:
+        """Sort all finite values at once, for edges that depend on them."""
+        values = _sorted_finite(self._array)
+        self._chunks = [values]
+        return values
+
+    def tally(self, edges: Sequence[float]) -> _Tally:
+        return _tally(self._chunks, edges)
 
 
 def _tally(chunks: Iterable[_Foreign], edges: Sequence[float]) -> _Tally:
@@ -2523,6 +2525,406 @@ def _weigh_predictions(
             negatives[int(place)] += (1 - label) * weight
             kept += 1
     return positives, negatives, kept
+
+
+# ======================================================================================
+# Devices: numbers, histograms and norms of tensors, worked out where they live
+# ======================================================================================
+#
+# To read anything from an accelerator is to wait until it has done all its work. So the
+# arithmetic is queued there too, and only its few results travel, all at once.
+
+_DEVICE_PIECE = 2**22  # elements worked on at a time, which bounds extra memory
+_HOST_PIECE = 2**18  # in longer pieces, the CPU's float32 sums lose digits
+
+
+def _is_on_device(tensor: _Foreign) -> bool:
+    """Whether a torch tensor takes this section's paths. Tests force it on the CPU."""
+    return tensor.device.type in ("cuda", "mps", "xpu")
+
+
+def _is_plain_tensor(value: _Foreign) -> bool:
+    """Whether it is a torch tensor of no special kind: not sparse or sharded, say."""
+    torch = _loaded("torch")
+    if not torch or type(value) not in (torch.Tensor, torch.nn.Parameter):
+        return False
+    is_dense = value.layout is torch.strided and not value.is_nested
+    return is_dense and not (value.is_quantized or value.is_meta or _is_part(value))
+
+
+def _tensor_pieces(tensor: _Foreign, most: int) -> List[_Foreign]:
+    """Split a tensor into views of at most so many elements, whatever its strides."""
+    count = tensor.numel()
+    if count <= most:
+        return [tensor]
+    row_size = count // len(tensor)
+    if row_size > most:
+        return [piece for row in tensor for piece in _tensor_pieces(row, most)]
+    return list(tensor.split(most // row_size))
+
+
+# ---- Fetching ----
+
+
+def _fetch(arrays: Sequence[_Foreign]) -> List[List[Any]]:
+    """Return the numbers of small arrays of torch or CuPy, by one transfer a device."""
+    by_device: Dict[str, Dict[str, List[int]]] = {}  # then by dtype: places in `arrays`
+    for place, array in enumerate(arrays):
+        by_dtype = by_device.setdefault(str(array.device), {})
+        by_dtype.setdefault(_dtype_name(array), []).append(place)
+
+    fetched: List[List[Any]] = [[] for _ in arrays]
+    for by_dtype in by_device.values():
+        groups = [[arrays[place] for place in places] for places in by_dtype.values()]
+        stream = io.BytesIO(_joined_bytes(groups))
+        for dtype, places in by_dtype.items():
+            for place in places:
+                shape = arrays[place].shape
+                data = stream.read(_product(shape) * _DTYPES[dtype].size)
+                fetched[place] = _numbers(Array(shape, dtype, data))
+    return fetched
+
+
+def _joined_bytes(groups: List[List[_Foreign]]) -> _Bytes:
+    """Transfer groups of one dtype each. As bytes, they need no common dtype."""
+    is_torch = _is_a(groups[0][0], "torch", "Tensor")
+    library = _loaded("torch" if is_torch else "cupy")
+    join = library.cat if is_torch else library.concatenate
+    rows = [join([array.reshape(-1) for array in group]) for group in groups]
+    return _raw(_array(join([row.view(library.uint8) for row in rows])))
+
+
+def _can_be_fetched(value: _Foreign) -> bool:
+    """Whether it is one real number on a device, of torch or CuPy."""
+    if _is_a(value, "cupy", "ndarray"):  # which computes on its current device only
+        is_there = value.device == _loaded("cupy").cuda.Device()
+    else:
+        is_there = _is_a(value, "torch", "Tensor") and _is_on_device(value)
+        is_there = is_there and _is_plain_tensor(value)
+    if not is_there or _product(value.shape) != 1:
+        return False
+    return _dtype_name(value) in _DTYPES and "complex" not in _dtype_name(value)
+
+
+def _floats(values: Dict[str, _NumberLike], noun: str) -> Dict[str, float]:
+    """Turn each value into a float, in place. Errors call its name a `noun`."""
+    arrays = [name for name, value in values.items() if hasattr(value, "device")]
+    waiting = [name for name in arrays if _can_be_fetched(values[name])]
+    if waiting:
+        fetched = _fetch([values[name] for name in waiting])
+        values.update(zip(waiting, [number for (number,) in fetched]))
+    for name in arrays:  # JAX has no cheap way to join them, but copies side by side
+        if hasattr(type(values[name]), "copy_to_host_async"):
+            with contextlib.suppress(Exception):  # _number will say what is wrong
+                values[name].copy_to_host_async()
+
+    for name, value in values.items():
+        if type(value) is not float:
+            try:
+                values[name] = _number(value)
+            except (TypeError, ValueError):  # only then is the name spelled out
+                with _ErrorsAbout(f"{noun} {name!r}"):
+                    raise
+    return values
+
+
+def _numbers_by_name(values: Mapping[Any, _NumberLike]) -> Dict[str, float]:
+    _expect(values, (dict, Mapping), "a mapping of names to numbers")
+    return _floats(_unique(zip(map(str, values), values.values())), "key")
+
+
+# ---- Counting ----
+
+_EXACT_IN_FLOAT32 = "bool uint8 int8 int16 bfloat16 float16 float32".split()
+
+
+def _can_be_counted_in_place(value: _ArrayLike) -> bool:
+    if not (_is_plain_tensor(value) and _is_on_device(value)) or value.is_complex():
+        return False
+    fits_float32 = _dtype_taken_in(value) in _EXACT_IN_FLOAT32
+    return fits_float32 or _has_float64(value)
+
+
+def _has_float64(tensor: _Foreign) -> bool:
+    return tensor.device.type in ("cpu", "cuda")  # Apple's MPS has none
+
+
+class _DeviceValues:
+    """_HostValues for a torch tensor. Its counts equal the host's exactly."""
+
+    def __init__(self, tensor: _Foreign) -> None:
+        torch = _loaded("torch")
+        self.size: int = tensor.numel()
+        self._tensor = tensor.detach()
+        fits_float32 = _dtype_taken_in(tensor) in _EXACT_IN_FLOAT32
+        self._dtype = torch.float32 if fits_float32 else torch.float64
+        self._sum_dtype = torch.float64 if _has_float64(tensor) else torch.float32
+
+    def in_order(self) -> List[float]:
+        """Return only the ends of the finite values, which even edges need."""
+        ends = []
+        for piece in self._pieces():
+            ends.append(_if_not_finite(piece, math.inf).min())
+            ends.append(_if_not_finite(piece, -math.inf).max())
+        numbers = [number for (number,) in _fetch(ends)]
+        finite = list(filter(math.isfinite, numbers))
+        return [min(finite), max(finite)] if finite else []
+
+    def tally(self, edges: Sequence[float]) -> _Tally:
+        torch = _loaded("torch")
+        thresholds = self._thresholds(edges).to(self._tensor.device)
+        below = torch.zeros_like(thresholds, dtype=torch.int64)  # values, for each
+        lows, highs, sums, squares = [], [], [], []
+        for piece in self._pieces():
+            ordered = _if_not_finite(piece, math.inf).sort().values
+            below += torch.searchsorted(ordered, thresholds)
+            lows.append(ordered[0].clone())  # a view would keep the whole piece alive
+            highs.append(_if_not_finite(piece, -math.inf).max())
+            addends = _if_not_finite(piece, 0).to(self._sum_dtype)
+            sums.append(addends.sum())
+            squares.append(addends.square().sum())
+
+        columns = [torch.stack(each) for each in (lows, highs, sums, squares) if each]
+        counted, *statistics = _fetch([below, *columns])
+        lows, highs, sums, squares = statistics or ([math.inf], [-math.inf], [], [])
+        counts = list(map(operator.sub, counted, [0, *counted]))
+        return _Tally(
+            counted[-1], min(lows), max(highs), sum(sums), sum(squares), counts
+        )
+
+    def _pieces(self) -> Iterator[_Foreign]:
+        if self.size:
+            for piece in _tensor_pieces(self._tensor, _DEVICE_PIECE):
+                yield piece.to(self._dtype).reshape(-1)
+
+    def _thresholds(self, edges: Sequence[float]) -> _Foreign:
+        """Return numbers of the values' dtype that divide them just as the edges do.
+
+        A value is below an edge just if it is below that edge rounded up. The last edge
+        takes values equal to it too, so it goes up even if it is exact. Infinity
+        follows, below which lie all finite values.
+        """
+        torch = _loaded("torch")
+        exact = torch.frombuffer(_typed_array("d", edges), dtype=torch.float64)
+        rounded = exact.to(self._dtype)
+        is_too_low = rounded < exact
+        is_too_low[-1] = rounded[-1].double() <= exact[-1]
+        infinity = rounded.new_full([1], math.inf)
+        raised = rounded.nextafter(infinity).where(is_too_low, rounded)
+        return torch.cat([raised, infinity])
+
+
+def _if_not_finite(tensor: _Foreign, number: float) -> _Foreign:
+    """Return a copy with this number in place of NaN and both infinities."""
+    return tensor.nan_to_num(number, number, number)
+
+
+# ---- Norms ----
+
+
+def _norms(arrays: Mapping[str, _ArrayLike]) -> Dict[str, float]:
+    """Return the L2 norm of each array, summed in float32 or better."""
+    tensors: Dict[object, List[Tuple[str, _Foreign]]] = {}  # pieces, by kind
+    results: List[Tuple[Sequence[str], _Foreign]] = []  # norms, with whose they are
+    for name, array in arrays.items():
+        try:
+            if _is_a(array, "torch", "Tensor"):
+                for piece in _float_pieces(array):
+                    kind = piece.device, piece.dtype
+                    tensors.setdefault(kind, []).append((name, piece))
+            else:
+                results.append(([name], _norm_elsewhere(array)))
+        except (TypeError, ValueError):  # only then is the name spelled out
+            with _ErrorsAbout(f"array {name!r}"):
+                raise
+    for group in tensors.values():
+        names, pieces = zip(*group)
+        results.append((names, _tensor_norms(pieces)))
+
+    waiting = [norms for _, norms in results if _is_torch_or_cupy(norms)]
+    fetched = iter(_fetch(waiting))
+    totals = dict.fromkeys(arrays, 0.0)
+    for owners, norms in results:
+        numbers = next(fetched) if _is_torch_or_cupy(norms) else [float(norms)]
+        for name, number in zip(owners, numbers):
+            totals[name] += number * number
+    return {name: math.sqrt(total) for name, total in totals.items()}
+
+
+def _is_torch_or_cupy(value: object) -> bool:
+    return _is_a(value, "torch", "Tensor") or _is_a(value, "cupy", "ndarray")
+
+
+def _float_pieces(tensor: _Foreign) -> List[_Foreign]:
+    """Return dense tensors of floats whose squares sum to those of this one."""
+    torch = _loaded("torch")
+    if not _is_plain_tensor(tensor):
+        tensor = _local_tensor(tensor).detach()
+        if tensor.is_quantized:
+            tensor = tensor.dequantize()
+        elif tensor.layout is not torch.strided:
+            tensor = tensor.to_sparse().coalesce().values()
+    if tensor.dtype not in (torch.float32, torch.bfloat16, torch.half, torch.double):
+        tensor = tensor.detach().abs() if tensor.is_complex() else tensor.float()
+    return _tensor_pieces(
+        tensor, _DEVICE_PIECE if _is_on_device(tensor) else _HOST_PIECE
+    )
+
+
+def _tensor_norms(tensors: Sequence[_Foreign]) -> _Foreign:
+    """Return the norms of tensors of one device and dtype, as one tensor there."""
+    torch = _loaded("torch")
+    dtype = torch.promote_types(tensors[0].dtype, torch.float32)
+    with torch.no_grad():
+        try:  # a few kernels for all, as in torch's own clip_grad_norm_
+            norms = torch._foreach_norm(tensors, 2, dtype=dtype)
+        except (AttributeError, TypeError):  # an older torch
+            norms = [tensor.norm(dtype=dtype) for tensor in tensors]
+        return torch.stack(norms)
+
+
+def _norm_elsewhere(array: _ArrayLike) -> _NumberLike:
+    """The norm of what is no torch tensor. JAX and CuPy leave it on their device."""
+    if _is_a(array, "jax", "Array"):
+        if not (array.is_fully_addressable or array.is_fully_replicated):
+            raise ValueError(
+                "this process holds only a part of the array, and gathering it here "
+                "could hang; log norms that all processes have computed"
+            )
+        library = _loaded("jax").numpy
+        array = array if array.is_fully_addressable else array.addressable_data(0)
+    elif _is_a(array, "cupy", "ndarray"):
+        library = _loaded("cupy")
+    else:
+        return math.sqrt(sum(map(_sum_of_squares, _pieces(_array(array), 65536))))
+
+    dtype = "float32" if array.dtype.itemsize < 4 else array.dtype
+    return library.linalg.norm(array.astype(dtype, copy=False).ravel())
+
+
+def _sum_of_squares(array: Array) -> float:
+    if "complex" in array.dtype:  # as its real and imaginary halves
+        half = f"float{4 * _DTYPES[array.dtype].size}"
+        array = Array([2 * _size(array)], half, _raw(array))
+    numpy = _loaded("numpy")
+    floats = _cast(array, "float64")
+    return _sums(numpy.asarray(floats) if numpy else _numbers(floats))[1]
+
+
+# ======================================================================================
+# Trees: one walk over mappings, dataclasses and lists
+# ======================================================================================
+#
+# A tree is made of mappings, lists, tuples and structs. A struct is an object with
+# fields: a dataclass, or an instance of a class that is registered with JAX.
+
+_Tree = Any
+_Keys = Tuple[object, ...]  # those that lead from a tree's root to one of its parts
+
+
+def _is_struct(value: object) -> bool:
+    kind = type(value)
+    if value is None or isinstance(value, (Mapping, list, tuple)):
+        return False
+    if hasattr(kind, "__float__") or hasattr(kind, "__array__") or _is_box(value):
+        return False
+    return hasattr(kind, "__dataclass_fields__") or _is_jax_node(value)
+
+
+def _is_jax_node(value: object) -> bool:
+    jax = _loaded("jax")
+    return jax is not None and not jax.tree_util.all_leaves([value])
+
+
+def _split_by_jax(node: _Tree) -> Tuple[Dict[Any, _Tree], _Foreign]:
+    """Return a node's children, and its structure, which holds its static fields."""
+    flatten = _loaded("jax").tree_util.tree_flatten_with_path
+    pairs, structure = flatten(node, is_leaf=lambda each: each is not node)
+    children = {}
+    for place, ((key,), child) in enumerate(pairs):
+        children[getattr(key, "name", getattr(key, "key", place))] = child
+    return children, structure
+
+
+def _is_box(value: object) -> bool:
+    """Whether it is a Variable, in which flax's NNX keeps an array."""
+    return _is_a(value, "flax.nnx", "Variable")
+
+
+def _unboxed(value: _Tree) -> _Tree:
+    if _is_box(value):
+        (value,) = _split_by_jax(value)[0].values()
+    return value
+
+
+def _children(container: _Tree) -> Dict[Any, _Tree]:
+    """Return a container's items by key, field name or index."""
+    if isinstance(container, Mapping):
+        return dict(container.items())
+    if isinstance(container, (list, tuple)):
+        return dict(zip(getattr(container, "_fields", itertools.count()), container))
+    if _is_jax_node(container):
+        return _split_by_jax(container)[0]
+    names = [field.name for field in _loaded("dataclasses").fields(container)]
+    return {name: getattr(container, name, None) for name in names}
+
+
+def _is_branch(tree: _Tree, splits_arrays: bool = False) -> bool:
+    """Whether its parts have names of their own. If not, it is a number or an array.
+
+    A list is a branch if it holds a mapping or a struct, at any depth; with
+    `splits_arrays`, also if it holds an array.
+    """
+    level = [tree]
+    depth = 0
+    while level:
+        lists = {}  # by identity, as one list may stand in very many places
+        for item in level:
+            if isinstance(item, (list, tuple)):
+                lists[id(item)] = item
+            elif isinstance(item, Mapping) or _is_struct(item):
+                return True
+            elif splits_arrays and depth and hasattr(item, "shape"):
+                return True
+
+        depth = _deeper(depth)
+        level = []
+        for items in lists.values():
+            if not set(map(type, items)) <= _PYTHON_NUMBERS:
+                level += items
+    return False
+
+
+def _leaves(
+    tree: _Tree, separator: str, splits_arrays: bool = False
+) -> Dict[str, _ArrayLike]:
+    """Return the numbers and arrays in a branch, by their joined keys. Skip None."""
+    if not _is_branch(tree, splits_arrays):
+        raise _wrong_type(tree, "a mapping, a dataclass or a list of those")
+    return _unique(_named_leaves(tree, separator, splits_arrays, "", 0))
+
+
+def _named_leaves(
+    branch: _Tree, separator: str, splits_arrays: bool, prefix: str, depth: int
+) -> Iterator[Tuple[str, _ArrayLike]]:
+    for key, item in _children(branch).items():
+        name = prefix + str(key)
+        child = _unboxed(item)
+        is_leaf = hasattr(type(child), "__float__")  # a quick answer, for most
+        if not is_leaf and _is_branch(child, splits_arrays):
+            yield from _named_leaves(
+                child, separator, splits_arrays, name + separator, _deeper(depth)
+            )
+        elif child is not None:
+            yield name, child
+
+
+def _identity(array: _ArrayLike) -> object:
+    """What tied arrays have in common. state_dict() makes new tensors of each name."""
+    if _is_plain_tensor(array) and array.numel():
+        place = array.device, array.data_ptr(), array.shape, array.stride()
+        return place, array.dtype, array.is_conj(), array.is_neg()
+    return id(array) if hasattr(array, "shape") else object()  # equal to no other
 
 
 # ======================================================================================
@@ -2913,7 +3315,7 @@ class _Entry(NamedTuple):
 
     event: Optional[bytes]  # without step and time; None if there is nothing to write
     kinds: Sequence[Tuple[str, str]]  # each tag in it with its kind, or "" if unknown
-    problems: Sequence[_Problem] = ()  # of the first tag
+    problems: Sequence[_Problem] = ()
 
 
 _EMPTY = _Problem("the data is empty, so nothing was logged")
@@ -2929,6 +3331,19 @@ def _entry(
     """Encode a Summary of one Value."""
     event = _event_of_value(_encode("Value", dict(tag=tag, **value)))
     return _Entry(event, [(tag, kind)], problems)
+
+
+def _joined(entries: Sequence[_Entry]) -> _Entry:
+    """Make one event of several. Messages that are joined merge."""
+    written = [entry for entry in entries if entry.event is not None]
+    event = b"".join(entry.event or b"" for entry in written)
+    kinds = [kind for entry in written for kind in entry.kinds]
+    problems = [
+        problem._replace(tag=entry.kinds[0][0])
+        for entry in entries
+        for problem in entry.problems
+    ]
+    return _Entry(event if written else None, kinds, problems)
 
 
 def _event_of_value(value: bytes) -> bytes:
@@ -2986,29 +3401,12 @@ def _scalar_entry(
     return _entry(tag, "scalars", fields)
 
 
-def _take_metrics(
-    metrics: Mapping[Any, object], prefix: str = "", depth: int = 0
-) -> Dict[str, float]:
-    """Return the numbers in nested mappings by tag, without those that are None."""
-    numbers: Dict[str, float] = {}
-    for key, value in _expect(metrics, (dict, Mapping), "a mapping").items():
-        tag = prefix + str(key)
-        if type(value) is float and tag not in numbers:  # the usual case, kept short
-            numbers[tag] = value
-            continue
-
-        if isinstance(value, Mapping):
-            found = _take_metrics(value, tag + "/", _deeper(depth))
-        elif value is None:
-            found = {}
-        else:
-            with _errors_about_tag(tag):
-                found = {tag: _number(value)}
-        for tag, number in found.items():
-            if tag in numbers:
-                raise ValueError(f"the tag {tag!r} occurs twice")
-            numbers[tag] = number
-    return numbers
+def _take_metrics(metrics: _Tree) -> Mapping[str, float]:
+    """Return the numbers in a tree by tag, without those that are None."""
+    if type(metrics) is dict and set(map(type, metrics.values())) == {float}:
+        if set(map(type, metrics)) == {str}:  # the usual case needs no walk
+            return metrics.copy()
+    return _floats(_leaves(metrics, "/"), "tag")
 
 
 def _metrics_entry(numbers: Mapping[str, float]) -> _Entry:
@@ -3095,24 +3493,32 @@ def _histogram_entry(
     if max_bins is not None and operator.index(max_bins) < 1:
         raise ValueError(f"max_bins must be at least 1, got {max_bins}")
     shard = _own_shard(data)
-    array = _array(data if shard is None else shard)
+    if shard is not None:
+        data = shard
+    elif _is_dtensor(data):
+        data = _local_tensor(data)
 
-    chunks: Iterable[_Foreign]
-    if isinstance(bins, str) and bins == "tensorflow":
-        chunks = _sorted_chunks(array)
-        edges = _DEFAULT_EDGES
-    else:  # the edges may depend on all of the values
-        values = _sorted_finite(array)
-        chunks = [values]
-        edges = _edges(values, bins) if len(values) else _DEFAULT_EDGES
+    is_default = isinstance(bins, str) and bins == "tensorflow"
+    needs_quantiles = isinstance(bins, str) and not is_default
+    values: Union[_HostValues, _DeviceValues]
+    if _can_be_counted_in_place(data) and not needs_quantiles:
+        values = _DeviceValues(data)
+    else:
+        values = _HostValues(_array(data))
+
+    edges = _DEFAULT_EDGES
+    if not is_default:
+        ordered = values.in_order()
+        if len(ordered):
+            edges = _edges(ordered, bins)
     if max_bins is not None and len(edges) - 1 > max_bins:
         stride = (len(edges) - 1) // max_bins
         edges = [*edges[:-1:stride], edges[-1]]
-    tally = _tally(chunks, edges)
+    tally = values.tally(edges)
 
     problems = []
-    if tally.size < _size(array):
-        left_out = _size(array) - tally.size, _size(array)
+    if tally.size < values.size:
+        left_out = values.size - tally.size, values.size
         problems.append(
             _Problem("left out {} of {} values as NaN or infinite", left_out)
         )
@@ -3229,6 +3635,91 @@ def _raw_histogram_entry(
     if not _size(counts):
         return _nothing(tag)
     return _entry(tag, "histograms", dict(histo=histogram))
+
+
+# ---- A model's weights and gradients ----
+
+_PARAMETER_BINS = 63  # _histogram adds one bucket before them
+
+
+class _Parameters(NamedTuple):
+    """Arrays by dotted name."""
+
+    weights: Dict[str, _ArrayLike]
+    gradients: Dict[str, _ArrayLike]
+
+
+def _take_parameters(model: _Tree, gradients: _Tree) -> _Parameters:
+    if _is_a(model, "torch.nn", "Module"):
+        weights = _module_parameters(model)
+        found = {name: weight.grad for name, weight in weights.items()}
+    else:
+        weights = _arrays_in(model)
+        found = {}
+    if gradients is not None:
+        found = _arrays_in(gradients)
+
+    strangers = [repr(name) for name in found if name not in weights]
+    if strangers:
+        raise ValueError(f"no weight has the gradient's name: {_listing(strangers, 3)}")
+    present = {name: each for name, each in found.items() if each is not None}
+    return _Parameters(weights, present)
+
+
+def _module_parameters(model: _Foreign) -> Dict[str, _Foreign]:
+    """Return a torch module's parameters. A tied one comes under each of its names."""
+    parameters = {}
+    for path, module in model.named_modules(remove_duplicate=False):
+        if _is_sharding_wrapper(module):
+            raise ValueError(
+                "FullyShardedDataParallel leaves each rank only a part of the weights; "
+                "pass a full state_dict()"
+            )
+        prefix = path + "." if path else ""
+        for name, parameter in module._parameters.items():
+            if parameter is not None:
+                parameters[prefix + name] = parameter
+    return parameters
+
+
+def _is_sharding_wrapper(module: _Foreign) -> bool:
+    """Whether it is the older FSDP, whose shards look like ordinary tensors."""
+    if not _is_a(module, "torch.distributed.fsdp", "FullyShardedDataParallel"):
+        return False
+    return bool(module.sharding_strategy.name != "NO_SHARD")
+
+
+def _arrays_in(tree: _Tree) -> Dict[str, _ArrayLike]:
+    """Leave out the functions and random keys that a JAX model may hold too."""
+    leaves = _leaves(tree, ".", splits_arrays=True)
+    return {
+        name: leaf
+        for name, leaf in leaves.items()
+        if not (callable(leaf) or _is_jax_key(leaf))
+    }
+
+
+def _parameter_norms(parameters: _Parameters) -> Dict[str, float]:
+    """Return each array's norm, and the two totals, by tag."""
+    weights = {f"weight_norm/{name}": each for name, each in parameters.weights.items()}
+    grads = {f"grad_norm/{name}": each for name, each in parameters.gradients.items()}
+    norms = _norms({**weights, **grads})
+
+    for total, arrays in ("norm/weights", weights), ("norm/gradients", grads):
+        untied = {_identity(array): norms[tag] for tag, array in arrays.items()}
+        if untied:
+            norms[total] = math.sqrt(sum(norm * norm for norm in untied.values()))
+    return norms
+
+
+def _parameter_histograms(parameters: _Parameters) -> _Entry:
+    entries = []
+    for group, arrays in parameters._asdict().items():
+        for name, array in arrays.items():
+            tag = f"{group}/{name}"
+            with _errors_about_tag(tag):
+                entries.append(_histogram_entry(tag, array, _PARAMETER_BINS, None))
+    return _joined(entries)
 
 
 # ---- Images, video and audio ----
@@ -3534,8 +4025,7 @@ def _mesh_entry(
     if "VERTEX" not in parts:
         return _nothing(tag)
 
-    event = b""
-    kinds: List[Tuple[str, str]] = []
+    entries = []
     for name, part in parts.items():
         description = dict(
             name=tag,
@@ -3545,10 +4035,14 @@ def _mesh_entry(
             components=sum(1 << _MESH_PARTS[each] for each in parts),
         )
         content = _encode("MeshPluginData", description)
-        entry = _tensor_entry(f"{tag}_{name}", part, "mesh", content)
-        event += entry.event or b""  # messages that are joined merge
-        kinds += entry.kinds
-    return _Entry(event, kinds)
+        entries.append(_tensor_entry(f"{tag}_{name}", part, "mesh", content))
+
+    problems = []
+    colours = _sorted_finite(parts["COLOR"]) if "COLOR" in parts else []
+    if len(colours) and 0 < colours[-1] <= 1:
+        cause = "colours are 0..255, so these, which are all in 0..1, show as black"
+        problems.append(_Problem(cause, tag=tag))
+    return _joined(entries)._replace(problems=problems)
 
 
 _Chart = Sequence[Any]  # ["Multiline" or "Margin", [tag, ...]]
@@ -3770,7 +4264,7 @@ def _label_table(
         header = labels.columns if header is None else header
         labels = list(labels.itertuples(index=False, name=None))
     elif hasattr(labels, "tolist") and not _is_a(labels, "numpy.ma", "MaskedArray"):
-        labels = labels.tolist()
+        labels = _expect_whole(labels).tolist()
     titles = [] if header is None else list(header)
 
     rows = []
@@ -3914,6 +4408,11 @@ def _graph_entry(graph_def: _Bytes) -> _Entry:
     return _Entry(_delimited("Event", "graph_def", graph_def), [(_GRAPH_TAG, "graph")])
 
 
+def _node_names(graph_def: _Bytes) -> FrozenSet[str]:
+    nodes = _Parsed("GraphDef", graph_def).children("node")
+    return frozenset(node.text("name") for node in nodes)
+
+
 def _graph_def(model: Union[Iterable[Node], _Serialized]) -> bytes:
     if hasattr(model, "as_graph_def"):
         with _ErrorsFrom(model):
@@ -3932,29 +4431,926 @@ def _graph_def(model: Union[Iterable[Node], _Serialized]) -> bytes:
     return data
 
 
-# ---- torch modules ----
+def _edge(name: str, output: int) -> str:
+    """How a node's output is named among another's inputs."""
+    return f"{name}:{output}" if output else name
+
+
+class _NodeNames:
+    """Hands out names that are unique, and that TensorBoard's page can take."""
+
+    def __init__(self) -> None:
+        self._taken: Set[str] = set()
+
+    def new(self, wanted: str) -> str:
+        path = re.sub(r"[:^]", "_", _valid_text(wanted))  # those two mark edges
+        parts = [
+            part + "_" if part in _JAVASCRIPT_NAMES else part
+            for part in path.split("/")
+            if part
+        ]
+        name = "/".join(parts) or "unnamed"
+        while name in self._taken:
+            name += f".{len(self._taken)}"
+        self._taken.add(name)
+        return name
+
+
+# ---- ONNX (https://onnx.ai/onnx/repo-docs/IR.html) ----
+
+
+def _onnx_nodes(path: str) -> List[Node]:
+    with _ErrorsAbout(f"{path} is not an ONNX model", ValueError):
+        if os.path.getsize(path) > _MAX_SIZE:
+            raise ValueError("it is past protobuf's limit of 2 GiB")
+        with open(path, "rb") as file:
+            model = _Parsed("OnnxModel", file.read())
+        if "graph" not in model.names():
+            raise ValueError("it holds no graph")
+        return _OnnxGraph(model.child("graph")).nodes
+
+
+class _OnnxGraph:
+    """Turns an ONNX graph, or a branch inside one, into Nodes.
+
+    ONNX wires its nodes by the names of values, and TensorBoard by those of nodes.
+    """
+
+    def __init__(
+        self, graph: _Parsed, scope: str = "", outer: Optional["_OnnxGraph"] = None
+    ) -> None:
+        self._scope = scope
+        self._outer = outer
+        self._depth: int = _deeper(outer._depth) if outer else 0
+        self.nodes: List[Node] = outer.nodes if outer else []  # shared with branches
+        self._names: _NodeNames = outer._names if outer else _NodeNames()
+        self._edges: Dict[str, str] = {}  # by the name of a value
+
+        inputs = graph.children("input")
+        outputs = graph.children("output")
+        declared = inputs + outputs + graph.children("value_info")
+        self._shapes = {value.text("name"): _onnx_shape(value) for value in declared}
+
+        for value, shape in _onnx_initializers(graph):
+            self._edges[value] = self._add(value, "Const", [], shape)
+        for value in [each.text("name") for each in inputs]:
+            if value not in self._edges:  # older files list the initializers here too
+                shape = self._shapes[value]
+                self._edges[value] = self._add(f"input/{value}", "Input", [], shape)
+        for operation in graph.children("node"):  # the format has them in order of use
+            self._add_operation(operation)
+        self.results = [
+            self._add(f"output/{value}", "Output", [value], self._shapes[value])
+            for value in [each.text("name") for each in outputs]
+        ]
+
+    def _add(self, wanted: str, op: str, values: List[str], shape: _NodeShape) -> str:
+        name = self._names.new(f"{self._scope}/{wanted}")
+        self.nodes.append(Node(name, op, list(map(self._edge_of, values)), [shape]))
+        return name
+
+    def _add_operation(self, operation: _Parsed) -> None:
+        op = operation.text("op_type")
+        name = self._names.new(f"{self._scope}/{operation.text('name') or op}")
+        # "" is an input that is left out.
+        given = filter(None, operation.texts("input"))
+        inputs = list(map(self._edge_of, given))
+
+        attrs = {}
+        for attribute in operation.children("attribute"):
+            key = attribute.text("name")
+            if "g" in attribute.names():
+                branch = _OnnxGraph(attribute.child("g"), f"{name}_{key}", self)
+                inputs += branch.results
+            else:
+                attrs[key] = _onnx_attribute(attribute)
+
+        outputs = operation.texts("output")
+        shapes = [self._shapes.get(value) for value in outputs]
+        self.nodes.append(Node(name, op, inputs, shapes, attrs=attrs))
+        for index, value in enumerate(outputs):
+            self._edges[value] = _edge(name, index)
+
+    def _edge_of(self, value: str) -> str:
+        if value in self._edges:
+            return self._edges[value]
+        if self._outer:
+            return self._outer._edge_of(value)
+        self._edges[value] = self._add(value, "Undefined", [], None)
+        return self._edges[value]
+
+
+def _onnx_initializers(graph: _Parsed) -> Iterator[Tuple[str, _NodeShape]]:
+    for tensor in graph.children("initializer"):
+        yield tensor.text("name"), tensor.numbers("dims")
+    for sparse in graph.children("sparse_initializer"):
+        yield sparse.child("values").text("name"), sparse.numbers("dims")
+
+
+def _onnx_shape(value: _Parsed) -> _NodeShape:
+    tensor = value.child("type").child("tensor_type")
+    if "shape" not in tensor.names():
+        return None
+    dims = tensor.child("shape").children("dim")
+    return [dim.number("dim_value") if dim.names() else None for dim in dims]
+
+
+def _onnx_attribute(attribute: _Parsed) -> object:
+    present = attribute.names()
+    if present & {"f", "i"}:
+        return attribute.number("f" if "f" in present else "i")
+    if present & {"floats", "ints"}:
+        return attribute.numbers("floats") + attribute.numbers("ints")
+    if "s" in present:
+        return bytes(attribute.blob("s"))
+    if "strings" in present:
+        return [bytes(each) for each in attribute.blobs("strings")]
+    return "(not shown)"
+
+
+# ---- Run metadata ----
+
+_NodeStats = Dict[str, Any]  # the fields of a NodeExecStats, and "device"
+
+
+def _run_metadata_entry(
+    tag: str,
+    source: Union[Iterable[_NodeStats], _Serialized],
+    graph_names: FrozenSet[str],
+) -> _Entry:
+    if _is_serialized(source):
+        data = _serialized("RunMetadata", source)
+    else:
+        data = _run_metadata(source)
+    tagged = dict(tag=tag, run_metadata=data)
+    event = _encode("Event", dict(tagged_run_metadata=tagged))
+
+    problems = []
+    devices = _Parsed("RunMetadata", data).child("step_stats").children("dev_stats")
+    nodes = [node for device in devices for node in device.children("node_stats")]
+    names = (node.text("node_name") for node in nodes)
+    if nodes and graph_names and graph_names.isdisjoint(names):
+        cause = (
+            "none of its nodes is in the graph, so TensorBoard will show nothing; "
+            "it has {!r}, and the graph has names like {!r}"
+        )
+        problems.append(_Problem(cause, (nodes[0].text("node_name"), min(graph_names))))
+    return _Entry(event, [(tag, "run_metadata")], problems)
+
+
+def _run_metadata(given: Iterable[_NodeStats]) -> bytes:
+    nodes = [dict(_expect(node, Mapping, "a dict for each node")) for node in given]
+    for node in nodes:
+        _expect(node.get("node_name"), str, "a str for node_name")
+    _place_in_time(nodes)
+
+    by_device: Dict[str, List[_Ready]] = {}
+    for node in nodes:
+        with _ErrorsAbout(f"node {node['node_name']!r}"):
+            device = _device_name(str(node.pop("device", None) or ""))
+            node["output"] = [
+                _with_shape(output) for output in node.get("output") or ()
+            ]
+            stats = _Ready(_encode("NodeExecStats", node))
+            by_device.setdefault(device, []).append(stats)
+
+    devices = [dict(device=name, node_stats=by_device[name]) for name in by_device]
+    return _encode("RunMetadata", dict(step_stats=dict(dev_stats=devices)))
+
+
+def _place_in_time(nodes: List[_NodeStats]) -> None:
+    """Give every node a start above 0: the page shows no time for a start of 0."""
+    starts = [int(node.get("all_start_micros") or 0) for node in nodes]
+    shift = max(1 - min(starts, default=1), 0)
+
+    # A scope's time is the span of its nodes. Those with no start go end to end in
+    # order of name, which makes that span their sum.
+    clock = max(starts, default=0)
+    for node in sorted(nodes, key=operator.itemgetter("node_name")):
+        if node.get("all_start_micros") is None:
+            node["all_start_micros"] = clock
+            clock += int(node.get("all_end_rel_micros", 0))
+        node["all_start_micros"] = int(node["all_start_micros"]) + shift
+
+
+def _with_shape(output: Mapping[str, Any]) -> _Fields:
+    """An output without a shape makes the page drop all figures."""
+    _expect(output, Mapping, "a dict for each output")
+    description = {"shape": {}, **output.get("tensor_description", {})}
+    return dict(output, tensor_description=description)
+
+
+def _device_name(device: str) -> str:
+    """The page ignores a device unless its name ends in device:<kind>:<number>."""
+    accepted = re.match(r".*device:[^:]+:\d+", device)
+    if accepted:
+        return accepted[0]
+
+    # As in "cuda:1", "/host:CPU" or "/job:worker/task:1/gpu:0/stream:all".
+    for part in device.split("/"):
+        if part and not part.startswith(("job:", "replica:", "task:")):
+            kind, _, number = re.sub("^(device|host):", "", part).partition(":")
+            return f"/device:{kind.upper()}:{int(number or 0)}"
+    return "/device:CPU:0"
+
+
+def node_stats_from_span(span: Mapping[str, Any]) -> Dict[str, Any]:
+    """Turn a span of a Jaeger JSON trace into a dict for Writer.add_run_metadata.
+
+    It takes operationName, startTime and duration, and the tags "device", "output" and
+    "memory"; the last two hold JSON lists. What is malformed raises ValueError.
+    """
+    try:
+        tags = {tag["key"]: tag.get("value") for tag in span.get("tags") or ()}
+        stats = dict(
+            node_name=span["operationName"],
+            all_start_micros=span["startTime"],
+            all_end_rel_micros=span["duration"],
+            device=tags.get("device") or "",
+        )
+    except (AttributeError, KeyError, TypeError) as error:
+        raise ValueError(f"not a Jaeger span, for {error!r}: {span!r:.200}") from error
+
+    for key in "output", "memory":
+        with _ErrorsAbout(f"span {stats['node_name']!r}, tag {key!r}", ValueError):
+            text = str(tags.get(key) or "").strip() or "null"
+            has_escaped_quotes = text.partition('"')[0].endswith("\\")
+            if has_escaped_quotes:
+                text = json.loads(f'"{text}"', strict=False)
+            items = json.loads(text)
+            _encode("NodeExecStats", {key: items})  # only to check them
+        stats[key] = items or []
+    return stats
+
+
+# ======================================================================================
+# Torch models: the graph and the profile of a module, which is left as it was
+# ======================================================================================
+#
+# There are two ways to a graph. The recorder runs the model and notes each call of a
+# torch function, which works for any model that runs. torch's tracer takes fewer
+# models, but is preferred where it works, as its graphs are those of torch's writer.
 
 
 def _is_torch_model(model: object) -> bool:
     return _is_a(model, "torch.nn", "Module") or _is_a(model, "torch", "ScriptFunction")
 
 
-def _torch_nodes(model: _Foreign, example: _Foreign, strict: bool) -> List[Node]:
-    if hasattr(model, "inlined_graph"):  # traced or scripted already
-        with _ErrorsFrom(model):
-            return _TorchGraph(model).nodes()
-    if example is None:
-        raise TypeError("a torch module needs input_to_model, an example input")
+def _is_tensor(value: object) -> bool:
+    return _is_a(value, "torch", "Tensor")
 
-    arguments = list(example) if isinstance(example, (list, tuple)) else [example]
-    fixed = {
-        place: argument
-        for place, argument in enumerate(arguments)
-        if not _is_traceable(argument)
+
+def _has_recorder() -> bool:
+    """Whether torch has what the recorder needs, as it does from version 2 on."""
+    return hasattr(_loaded("torch").Tensor, "untyped_storage")
+
+
+def _torch_graph(
+    model: _Foreign,
+    example: _Foreign,
+    keywords: Optional[Mapping[str, object]],
+    strict: bool,
+    profile: bool,
+) -> Tuple[List[Node], List[_NodeStats]]:
+    with _ErrorsAbout("graph"), _ErrorsFrom(model):
+        if hasattr(_unwrapped(model), "inlined_graph"):  # traced or scripted already
+            if profile:
+                raise ValueError("profile needs the module before it is scripted")
+            return _TracedGraph(_unwrapped(model)).nodes(), []
+        trial = _Trial(model, example, keywords)
+
+    if not _has_recorder():
+        with _ErrorsAbout("graph"), _ErrorsFrom(model):
+            if profile or keywords is not None:
+                raise ValueError("kwargs and profile need torch 2 or later")
+            return _trace(trial, strict), []
+
+    recorder = _first_recording(trial)
+    if profile:  # the first run has been the warm-up
+        recorder = _Recorder(trial, recorder.with_gradients, is_timed=True)
+        with trial.run():
+            recorder.record()
+        return recorder.nodes, recorder.stats()
+
+    # The tracer holds every activation, so it is not tried where it is sure to fail.
+    is_refused = strict and recorder.gave_a_mapping
+    if keywords is None and not is_refused and trial.suits_the_tracer():
+        with contextlib.suppress(Exception):
+            return _trace(trial, strict), []
+    return recorder.nodes, []
+
+
+def _first_recording(trial: "_Trial") -> "_Recorder":
+    """Record without gradients, unless the model itself takes one."""
+    for with_gradients in False, True:
+        recorder = _Recorder(trial, with_gradients, is_timed=False)
+        try:
+            with trial.run():
+                recorder.record()
+            break
+        except RuntimeError as error:
+            if "require grad" in str(error) and not with_gradients:
+                continue
+            if type(error) is not RuntimeError:
+                raise
+            # The same message and traceback, but also a ValueError, like any refusal.
+            raise _LibraryError(*error.args).with_traceback(
+                error.__traceback__
+            ) from None
+    return recorder
+
+
+def _unwrapped(module: _Foreign) -> _Foreign:
+    """Look through the wrappers of torch.compile, DataParallel and DDP."""
+    parallel = _loaded("torch").nn.parallel
+    while True:
+        if isinstance(
+            module, (parallel.DataParallel, parallel.DistributedDataParallel)
+        ):
+            module = module.module
+        elif _is_a(module, "torch._dynamo.eval_frame", "OptimizedModule"):
+            module = module._orig_mod
+        else:
+            return module
+
+
+def _contents(nest: object) -> List[Tuple[_Keys, Any]]:
+    """Return all that is in a model's inputs or outputs, with the keys that lead there.
+
+    Unlike a tree, this may be made of any objects, such as a cache, and have cycles.
+    """
+    found = []
+    seen = {}  # by identity. Each is kept, so that no other takes its identity.
+    waiting: List[Tuple[_Keys, Any]] = [((), nest)]
+    while waiting:
+        keys, item = waiting.pop()
+        children = _members_of(item) if len(keys) < _MAX_DEPTH else None
+        if children is None:
+            found.append((keys, item))
+        elif id(item) not in seen:
+            seen[id(item)] = item
+            waiting += [
+                ((*keys, key), children[key]) for key in reversed(list(children))
+            ]
+    return found
+
+
+def _members_of(item: object) -> Optional[Dict[Any, object]]:
+    """Return a container's items or an object's attributes; None if it has neither."""
+    if _is_tensor(item) or callable(item) or isinstance(item, ModuleType):
+        return None
+    if isinstance(item, (Mapping, list, tuple)) or _is_struct(item):
+        return _children(item)
+    return getattr(item, "__dict__", None) or None
+
+
+def _tensors_in(nest: object) -> List[_Foreign]:
+    return [item for _, item in _contents(nest) if _is_tensor(item)]
+
+
+# ---- Running a model, and undoing what that did ----
+
+
+class _Trial:
+    """A model and its inputs, which can be run without a trace being left in either."""
+
+    def __init__(
+        self,
+        model: _Foreign,
+        example: _Foreign,
+        keywords: Optional[Mapping[str, object]],
+    ) -> None:
+        if example is None and keywords is None:
+            raise TypeError("a torch module needs input_to_model or kwargs, an example")
+        is_sharded = any(map(_is_sharding_wrapper, model.modules()))
+        if is_sharded or any(_is_dtensor(p) or _is_part(p) for p in model.parameters()):
+            raise ValueError(
+                "running a sharded model on one rank could hang; log its graph before "
+                "sharding it, or that of a copy on the meta device"
+            )
+
+        self.model = _unwrapped(model)
+        self._original = self.model
+        self._keywords = dict(_expect(keywords or {}, Mapping, "a mapping for kwargs"))
+        if isinstance(example, (list, tuple)):
+            self._arguments = list(example)
+        else:
+            self._arguments = [] if example is None else [example]
+        # DataParallel and DDP would have moved the inputs there.
+        self._device = None
+        if self.model is not model and getattr(model, "device_ids", None):
+            self._device = next(model.parameters()).device
+        self._has_run = False  # to its end
+        self._kept_values: List[Tuple[_Foreign, _Foreign]] = []  # memory, and a copy
+
+    def suits_the_tracer(self) -> bool:
+        """It takes tensors, and other things only if they hold no tensor."""
+        return all(
+            _is_traceable(each) or not _tensors_in(each) for each in self._arguments
+        )
+
+    def inputs(self) -> Tuple[List[Any], Dict[str, Any]]:
+        """Return the arguments in new containers, which forward may empty or fill."""
+        shared = {}
+        for _, item in _contents([self._arguments, self._keywords]):
+            shared[id(item)] = item
+            if self._device is not None and _is_tensor(item):
+                shared[id(item)] = item.to(self._device)
+
+        def copied(argument: object) -> object:
+            try:
+                return copy.deepcopy(argument, dict(shared))
+            except Exception:  # as for an open file
+                return argument
+
+        keywords = {name: copied(each) for name, each in self._keywords.items()}
+        return list(map(copied, self._arguments)), keywords
+
+    @contextlib.contextmanager
+    def run(self) -> Iterator[None]:
+        """Put the model in eval mode. Afterwards put back all that may have changed."""
+        if any(
+            map(_is_lazy, [*self._original.parameters(), *self._original.buffers()])
+        ):
+            self.model = copy.deepcopy(self._original)  # its first run cannot be undone
+        tensors = self._tensors()
+        with contextlib.ExitStack() as undo:  # last in, first out
+            _keep_random_states(undo, self.model, {each.device for each in tensors})
+            undo.callback(self._put_back_values)
+            for tensor in tensors:
+                _keep_tensor(undo, tensor)
+            for module in self.model.modules():
+                _keep_attributes(undo, module)
+            if not self._has_run:
+                self._kept_values = []
+                for (
+                    buffer
+                ) in self.model.buffers():  # batch_norm writes them unannounced
+                    self._keep_values(buffer)
+                if _has_recorder():
+                    undo.enter_context(self._watching(tensors))
+
+            compiler = _loaded("torch.compiler")
+            if _loaded("torch._dynamo") and hasattr(compiler, "set_stance"):
+                undo.enter_context(compiler.set_stance("force_eager"))
+            undo.callback(self.model.train, self.model.training)
+            self.model.eval()
+            yield
+            self._has_run = True
+
+    def _tensors(self) -> List[_Foreign]:
+        tensors = _tensors_in([self._arguments, self._keywords])
+        tensors += [*self.model.parameters(), *self.model.buffers()]
+        for module in self.model.modules():
+            tensors += filter(_is_tensor, vars(module).values())
+        tensors = [each for each in tensors if not _is_lazy(each)]
+        grads = [each.grad for each in tensors if each.is_leaf]
+        return tensors + [grad for grad in grads if grad is not None]
+
+    def _watching(self, tensors: List[_Foreign]) -> Any:
+        """Return a context that keeps a tensor's values just before they are changed.
+
+        Copying all weights would double the memory. Few are ever written, by a LoRA
+        layer that merges them in eval(), say. A later run writes the same ones.
+        """
+        by_memory = collections.defaultdict(list)
+        for tensor in tensors:
+            by_memory[_memory_of(tensor)].append(tensor.data)
+        keep_values = self._keep_values
+
+        class Watch(_loaded("torch.utils._python_dispatch").TorchDispatchMode):  # type: ignore[misc]
+            supports_higher_order_operators = True
+
+            def __torch_dispatch__(
+                self,
+                operator: _Foreign,
+                types: object,
+                args: Any = (),
+                kwargs: Any = None,
+            ) -> object:
+                for target in _written_by(operator, args, kwargs or {}):
+                    for tensor in by_memory.pop(_memory_of(target), ()):
+                        keep_values(tensor)
+                return operator(*args, **(kwargs or {}))
+
+        return Watch()
+
+    def _keep_values(self, tensor: _Foreign) -> None:
+        if not _is_lazy(tensor):
+            elements = _without_repeats(tensor.data)
+            self._kept_values.append((elements, elements.clone()))
+
+    def _put_back_values(self) -> None:
+        with _loaded("torch").inference_mode():  # which may write any tensor
+            for elements, values in self._kept_values:
+                elements.copy_(values)
+
+
+def _is_lazy(tensor: _Foreign) -> bool:
+    return _is_a(tensor, "torch.nn.parameter", "UninitializedTensorMixin")
+
+
+def _memory_of(tensor: _Foreign) -> int:
+    """A number that a tensor shares with its views, and only with those."""
+    try:
+        return int(
+            tensor.untyped_storage()._cdata
+        )  # data_ptr() is 0 on the meta device
+    except (RuntimeError, ValueError, AttributeError):  # sparse or lazy; an old torch
+        return id(tensor)
+
+
+def _without_repeats(tensor: _Foreign) -> _Foreign:
+    """Undo expand(), as torch refuses to write one element twice."""
+    if tensor.layout is not _loaded("torch").strided or tensor.is_nested:
+        return tensor
+    strides = tensor.stride()
+    sizes = [
+        size if stride else min(size, 1) for size, stride in zip(tensor.shape, strides)
+    ]
+    return tensor.as_strided(sizes, strides)
+
+
+def _written_by(
+    operator: _Foreign, arguments: Sequence[object], keywords: Mapping[str, object]
+) -> List[_Foreign]:
+    """Return the tensors that an operator's schema says it changes."""
+    schema = getattr(operator, "_schema", None)
+    if schema is None or not schema.is_mutable:
+        return []
+    given = dict(zip([each.name for each in schema.arguments], arguments), **keywords)
+    written = [
+        each
+        for each in schema.arguments
+        if each.alias_info and each.alias_info.is_write
+    ]
+    return _tensors_in([given.get(each.name) for each in written])
+
+
+def _keep_tensor(undo: contextlib.ExitStack, tensor: _Foreign) -> None:
+    """Arrange to put back a tensor's shape, memory, requires_grad and gradient."""
+    if not tensor.is_leaf:
+        return
+    data = tensor.data  # the same memory, but resizing the tensor leaves this as it is
+    requires_grad = tensor.requires_grad
+    grad = tensor.grad
+
+    def put_back() -> None:
+        is_same = tensor.shape == data.shape and tensor.dtype == data.dtype
+        if not (is_same and _memory_of(tensor) == _memory_of(data)):
+            tensor.data = data
+        if tensor.requires_grad != requires_grad:
+            tensor.requires_grad_(requires_grad)
+        if tensor.grad is not grad:
+            tensor.grad = grad
+
+    undo.callback(put_back)
+
+
+def _keep_attributes(undo: contextlib.ExitStack, module: _Foreign) -> None:
+    """Arrange to put back a module's attributes, and what its dicts and lists hold.
+
+    That takes in its mode, parameters, buffers, submodules and hooks.
+    """
+
+    def members(container: Any) -> List[int]:
+        values = container.values() if isinstance(container, dict) else ()
+        return [*map(id, container), *map(id, values)]
+
+    def refill(container: Any, content: Any) -> None:
+        if members(container) != members(content):
+            container.clear()
+            add = container.extend if isinstance(container, list) else container.update
+            add(content)
+
+    for container in [vars(module), *vars(module).values()]:
+        if type(container) in (dict, collections.OrderedDict, list, set):
+            undo.callback(refill, container, copy.copy(container))
+    if _is_a(module, "torch.jit", "ScriptModule"):  # it keeps them outside Python
+        for name in ["training", *dict(module.named_buffers(recurse=False))]:
+            undo.callback(setattr, module, name, getattr(module, name))
+
+
+def _keep_random_states(
+    undo: contextlib.ExitStack, model: _Foreign, devices: Iterable[_Foreign]
+) -> None:
+    """Arrange to put back those of torch, of these devices, of Python and of NumPy."""
+    torch = _loaded("torch")
+    attributes = [each for module in model.modules() for each in vars(module).values()]
+    for generator in [torch.default_generator, *attributes]:
+        if isinstance(generator, torch.Generator):
+            undo.callback(generator.set_state, generator.get_state())
+    for device in devices:
+        backend: _Foreign = getattr(torch, device.type, None)
+        if hasattr(backend, "get_rng_state"):
+            undo.callback(backend.set_rng_state, backend.get_rng_state(device), device)
+
+    random = _loaded("random")
+    if random:
+        undo.callback(random.setstate, random.getstate())
+    numpy_random = _loaded("numpy.random")
+    if numpy_random:
+        undo.callback(numpy_random.set_state, numpy_random.get_state(legacy=False))
+
+
+# ---- The recorder ----
+
+
+class _Source(NamedTuple):
+    """Where a tensor's values come from."""
+
+    tensor: Callable[[], _Foreign]  # a weak reference, which keeps no activation alive
+    edge: str
+    order: int  # of its node among all
+
+
+class _Recorder:
+    """Runs a trial's model once, and makes a Node of each call of a torch function."""
+
+    def __init__(self, trial: _Trial, with_gradients: bool, is_timed: bool) -> None:
+        self.nodes: List[Node] = []
+        self.with_gradients = with_gradients
+        self.gave_a_mapping = False
+        self._trial = trial
+        self._is_timed = is_timed
+        self._names = _NodeNames()
+        self._scopes: Dict[int, str] = {}  # by the identity of a module
+        self._running: List[_Foreign] = []  # modules, the innermost last
+        self._sources: Dict[int, _Source] = {}  # by the identity of a tensor
+        self._last_writes: Dict[int, _Source] = {}  # in place, by _memory_of
+        self._measured: List[Tuple[str, int, _Stopwatch]] = []  # node, bytes and time
+        self._thread = threading.get_ident()
+
+    def record(self) -> None:
+        torch = _loaded("torch")
+        model = self._trial.model
+        arguments, keywords = self._trial.inputs()
+        named = {**dict(zip(_argument_names(model), arguments)), **keywords}
+        for keys, item in _contents(named):
+            if _is_tensor(item) and not self._source_of(item):
+                self._add("input/" + _dotted(keys), "Input", [], [item])
+        self._add_module(model, _type_name(model))
+        self._running.append(model)
+
+        call = self._call
+
+        class Listen(torch.overrides.TorchFunctionMode):  # type: ignore[misc, name-defined]
+            def __torch_function__(
+                self,
+                function: _Foreign,
+                types: object,
+                args: Any = (),
+                kwargs: Any = None,
+            ) -> object:
+                return call(function, args, kwargs or {})
+
+        hooks = torch.nn.modules.module  # for all modules, so that none is changed
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(hooks.register_module_forward_pre_hook(self._enter))
+            stack.enter_context(hooks.register_module_forward_hook(self._leave))
+            stack.enter_context(torch.inference_mode(False))
+            stack.enter_context(torch.set_grad_enabled(self.with_gradients))
+            with Listen():
+                output = model(*arguments, **keywords)
+
+        self.gave_a_mapping = isinstance(output, Mapping)
+        tensors = [(keys, item) for keys, item in _contents(output) if _is_tensor(item)]
+        for number, (keys, tensor) in enumerate(tensors, 1):
+            is_named = any(isinstance(key, str) for key in keys)
+            name = _dotted(keys) if is_named else f"output.{number}"
+            self._add_node("output/" + name, "Output", [tensor], [tensor])
+
+    def stats(self) -> List[_NodeStats]:
+        return [watch.stats(name, size) for name, size, watch in self._measured]
+
+    # ---- Modules ----
+
+    def _add_module(self, module: _Foreign, scope: str) -> None:
+        """Give it and its submodules scopes. What is shared keeps its first place."""
+        if id(module) in self._scopes:
+            return
+        self._scopes[id(module)] = scope
+        own = [
+            ("Parameter", module.named_parameters(recurse=False)),
+            ("Buffer", module.named_buffers(recurse=False)),
+        ]
+        for op, tensors in own:
+            for name, tensor in tensors:
+                if not self._source_of(tensor):
+                    self._add(f"{scope}/{_dotted([name])}", op, [], [tensor])
+        for name, wrapped in module.named_children():
+            child = _unwrapped(wrapped)
+            label = getattr(child, "original_name", _type_name(child))  # if scripted
+            self._add_module(child, f"{scope}/{label}[{_dotted([name])}]")
+
+    def _is_ours(self, module: _Foreign) -> bool:
+        return id(module) in self._scopes and threading.get_ident() == self._thread
+
+    def _enter(self, module: _Foreign, arguments: object) -> None:
+        if self._is_ours(module):
+            self._running.append(module)
+
+    def _leave(self, module: _Foreign, arguments: object, output: object) -> None:
+        if not self._is_ours(module):
+            return
+        # What a scripted module or an extension computes is not seen. It gets one node.
+        unexplained = [
+            each for each in _tensors_in(output) if not self._source_of(each)
+        ]
+        if unexplained:
+            inputs = [*_tensors_in(arguments), *module.parameters(), *module.buffers()]
+            self._add(self._name_for("forward"), "forward", inputs, unexplained)
+        while self._running.pop() is not module:  # one that has raised was never left
+            pass
+
+    def _name_for(self, op: str) -> str:
+        return f"{self._scopes[id(self._running[-1])]}/{op}.{len(self.nodes)}"
+
+    # ---- Calls ----
+
+    def _call(
+        self, function: _Foreign, arguments: Sequence[Any], keywords: Dict[str, Any]
+    ) -> object:
+        inputs = _tensors_in([arguments, keywords])
+        versions = list(map(_version_of, inputs))
+        watch = _Stopwatch(inputs if self._is_timed else [])
+        result = function(*arguments, **keywords)
+        watch.stop()
+
+        # A call that only gives back its input, as dropout does here, gets no node.
+        written = [
+            tensor
+            for tensor, version in zip(inputs, versions)
+            if _version_of(tensor) != version
+        ]
+        given = set(map(id, inputs))
+        made = [each for each in _tensors_in(result) if id(each) not in given]
+        if not (written or made):
+            return result
+
+        held = {_memory_of(each): _bytes_held_by(each) for each in made}
+        for tensor in inputs:
+            held.pop(_memory_of(tensor), None)  # a view holds nothing new
+        for memory in held:
+            self._last_writes.pop(memory, None)  # it was of a tensor that is gone
+
+        op = _op_name(function)
+        attrs = _plain_arguments(arguments, keywords)
+        name = self._add(self._name_for(op), op, inputs, written + made, attrs)
+        for tensor in written:
+            self._last_writes[_memory_of(tensor)] = self._sources[id(tensor)]
+        self._measured.append((name, sum(held.values()), watch))
+        return result
+
+    def _add(
+        self,
+        wanted: str,
+        op: str,
+        inputs: List[_Foreign],
+        outputs: List[_Foreign],
+        attrs: Optional[Mapping[str, object]] = None,
+    ) -> str:
+        """Add a node, and make it the source of its outputs."""
+        name = self._add_node(wanted, op, inputs, outputs, attrs)
+        for index, tensor in enumerate(outputs):
+            edge = _edge(name, index)
+            self._sources[id(tensor)] = _Source(
+                weakref.ref(tensor), edge, len(self.nodes)
+            )
+        return name
+
+    def _add_node(
+        self,
+        wanted: str,
+        op: str,
+        inputs: List[_Foreign],
+        outputs: List[_Foreign],
+        attrs: Optional[Mapping[str, object]] = None,
+    ) -> str:
+        edges = [edge for tensor in inputs for edge in self._edges_to(tensor)]
+        shapes = [
+            None if _is_lazy(each) or each.is_nested else tuple(each.shape)
+            for each in outputs
+        ]
+        self.nodes.append(Node(self._names.new(wanted), op, edges, shapes, attrs=attrs))
+        return self.nodes[-1].name
+
+    def _source_of(self, tensor: _Foreign) -> Optional[_Source]:
+        source = self._sources.get(
+            id(tensor)
+        )  # a dead tensor may have had this identity
+        return source if source and source.tensor() is tensor else None
+
+    def _edges_to(self, tensor: _Foreign) -> List[str]:
+        """Its source; and any later write to its memory, which came through a view."""
+        if not self._source_of(tensor):
+            self._add(self._name_for("constant"), "Const", [], [tensor])
+        source = self._sources[id(tensor)]
+        write = self._last_writes.get(_memory_of(tensor))
+        if write and write.order > source.order:
+            return [source.edge, write.edge]
+        return [source.edge]
+
+
+def _argument_names(model: _Foreign) -> Iterator[str]:
+    """Yield a name for each positional argument: forward's own, while those last."""
+    inspect = _loaded("inspect")  # torch has imported it
+    for each in inspect.signature(model.forward).parameters.values():
+        if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD):
+            yield each.name
+    yield from (f"input.{number}" for number in itertools.count(1))
+
+
+def _dotted(keys: Iterable[object]) -> str:
+    return ".".join(map(str, keys)).replace("/", "_")  # a slash would make a scope
+
+
+def _op_name(function: _Foreign) -> str:
+    name = str(getattr(function, "__name__", "call"))
+    if name in ("__get__", "__set__"):  # a property, such as x.T
+        name = getattr(function.__self__, "__name__", "property")
+    return name.strip("_") if name.startswith("__") else name
+
+
+def _plain_arguments(
+    arguments: Sequence[object], keywords: Mapping[str, object]
+) -> Dict[str, object]:
+    """Return the settings of a call, such as an axis, to show beside its node."""
+
+    def is_plain(value: object) -> bool:
+        if isinstance(value, (list, tuple)):
+            return len(value) <= 8 and all(type(each) in (int, float) for each in value)
+        return type(value) in (bool, int, float, str) or _is_a(value, "torch", "dtype")
+
+    named = {f"arg{place}": each for place, each in enumerate(arguments)}
+    return {
+        name: each for name, each in {**named, **keywords}.items() if is_plain(each)
     }
-    with _ErrorsFrom(model):
-        traced = _trace_with_fixed(model, arguments, fixed, strict)
-        return _TorchGraph(traced).nodes(skipped_inputs=set(fixed))
+
+
+def _version_of(tensor: _Foreign) -> int:
+    """torch counts the writes to each tensor's memory."""
+    return 0 if _is_lazy(tensor) or tensor.is_inference() else int(tensor._version)
+
+
+def _bytes_held_by(tensor: _Foreign) -> int:
+    if tensor.is_sparse:
+        return _bytes_held_by(tensor._indices()) + _bytes_held_by(tensor._values())
+    try:
+        return int(tensor.untyped_storage().nbytes())
+    except RuntimeError:  # it has no memory of its own, as inside torch.vmap
+        return 0
+
+
+class _Stopwatch:
+    """Times one call, from now, on the device of its inputs.
+
+    A call only queues its work on an accelerator. So on CUDA two events are queued
+    around it, and read later. Other accelerators are waited for.
+    """
+
+    def __init__(self, inputs: Sequence[_Foreign]) -> None:
+        devices = [each.device for each in inputs if _is_on_device(each)]
+        self._device = devices[0] if devices else _loaded("torch").device("cpu")
+        self._allocator: Dict[str, int] = {}
+        self._start = self._end = self._now()
+
+    def stop(self) -> None:
+        self._end = self._now()
+        if self._device.type == "cuda":
+            cuda = _loaded("torch").cuda
+            self._allocator = dict(
+                allocator_bytes_in_use=cuda.memory_allocated(self._device),
+                peak_bytes=cuda.max_memory_allocated(self._device),
+            )
+
+    def stats(self, name: str, size: int) -> _NodeStats:
+        if self._device.type == "cuda":
+            self._end.synchronize()
+            micros = 1e3 * self._start.elapsed_time(self._end)
+        else:
+            micros = 1e6 * (self._end - self._start)
+        memory = dict(allocator_name=self._device.type, total_bytes=size)
+        return dict(
+            node_name=name,
+            device=str(self._device),
+            all_end_rel_micros=round(micros),
+            memory=[dict(memory, **self._allocator)],
+        )
+
+    def _now(self) -> _Foreign:
+        if self._device.type == "cpu":
+            return time.perf_counter()
+        backend = getattr(_loaded("torch"), self._device.type)
+        if self._device.type != "cuda":
+            backend.synchronize()
+            return time.perf_counter()
+        event = backend.Event(enable_timing=True)
+        event.record(backend.current_stream(self._device))
+        return event
+
+
+# ---- The tracer ----
 
 
 def _is_traceable(value: _Foreign) -> bool:
@@ -3963,53 +5359,42 @@ def _is_traceable(value: _Foreign) -> bool:
         value = list(value.values())
     if isinstance(value, (list, tuple)):
         return bool(value) and all(map(_is_traceable, value))
-    return _is_a(value, "torch", "Tensor")
+    return _is_tensor(value)
 
 
-def _trace_with_fixed(
-    model: _Foreign, arguments: List[_Foreign], fixed: Dict[int, object], strict: bool
-) -> _Foreign:
-    """Trace with the `fixed` arguments, by place, held as they are.
+def _trace(trial: _Trial, strict: bool) -> List[Node]:
+    """Trace a model. Its warnings are passed on only if that succeeds.
 
-    The tracer takes only tensors. So it gets dummies for those, and a hook puts the
-    real ones back on their way into the model.
+    The tracer takes only tensors. So it gets dummies for any other arguments, and a
+    hook puts the real ones back on their way into the model.
     """
-    if not fixed:
-        return _trace(model, tuple(arguments), strict)
+    torch = _loaded("torch")
+    arguments, _ = trial.inputs()
+    fixed = {
+        place: argument
+        for place, argument in enumerate(arguments)
+        if not _is_traceable(argument)
+    }
+    for place in fixed:
+        arguments[place] = torch.zeros(())
 
     def put_back(module: _Foreign, given: Sequence[_Foreign]) -> Tuple[object, ...]:
         return tuple(fixed.get(place, each) for place, each in enumerate(given))
 
-    dummies = list(arguments)
-    for place in fixed:
-        dummies[place] = _loaded("torch").zeros(())
-    with model.register_forward_pre_hook(put_back, prepend=True):
-        return _trace(model, tuple(dummies), strict)
+    with trial.run(), warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("ignore", r".*torch\.jit\.trace.*deprecated")
+        if fixed:  # the trial takes the hook away again
+            trial.model.register_forward_pre_hook(put_back, prepend=True)
+        traced = torch.jit.trace(
+            trial.model, tuple(arguments), strict=strict, check_trace=False
+        )
+        nodes = _TracedGraph(traced).nodes(skipped_inputs=set(fixed))
+    for each in caught:
+        warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+    return nodes
 
 
-def _trace(model: _Foreign, example: _Foreign, strict: bool) -> _Foreign:
-    """Trace in eval mode; then put back modes, buffers and the CPU's random state."""
-    torch = _loaded("torch")
-    modes = {module: module.training for module in model.modules()}
-    buffers = [
-        (module, name, buffer, buffer.detach().clone())
-        for module in model.modules()
-        for name, buffer in module.named_buffers(recurse=False)
-    ]
-    try:
-        with torch.random.fork_rng(devices=[]), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", r".*torch\.jit\.trace.*deprecated")
-            model.eval()
-            return torch.jit.trace(model, example, strict=strict, check_trace=False)
-    finally:
-        for module, mode in modes.items():
-            module.training = mode
-        for module, name, buffer, saved in buffers:
-            buffer.data.copy_(saved)
-            setattr(module, name, buffer)
-
-
-class _TorchGraph:
+class _TracedGraph:
     """Turns a TorchScript module or function into Nodes.
 
     In TorchScript, operations take and give values. A value here is a module, which
@@ -4133,234 +5518,6 @@ class _TorchGraph:
         return Node(name, op, edges, shapes, attrs=attrs)
 
 
-def _edge(name: str, output: int) -> str:
-    """How a node's output is named among another's inputs."""
-    return f"{name}:{output}" if output else name
-
-
-# ---- ONNX (https://onnx.ai/onnx/repo-docs/IR.html) ----
-
-
-def _onnx_nodes(path: str) -> List[Node]:
-    with _ErrorsAbout(f"{path} is not an ONNX model", ValueError):
-        if os.path.getsize(path) > _MAX_SIZE:
-            raise ValueError("it is past protobuf's limit of 2 GiB")
-        with open(path, "rb") as file:
-            model = _Parsed("OnnxModel", file.read())
-        if "graph" not in model.names():
-            raise ValueError("it holds no graph")
-        return _OnnxGraph(model.child("graph")).nodes
-
-
-class _OnnxGraph:
-    """Turns an ONNX graph, or a branch inside one, into Nodes.
-
-    ONNX wires its nodes by the names of values, and TensorBoard by those of nodes.
-    """
-
-    def __init__(
-        self, graph: _Parsed, scope: str = "", outer: Optional["_OnnxGraph"] = None
-    ) -> None:
-        self._scope = scope
-        self._outer = outer
-        self._depth: int = _deeper(outer._depth) if outer else 0
-        self.nodes: List[Node] = outer.nodes if outer else []  # shared with branches
-        self._names: Set[str] = outer._names if outer else set()
-        self._edges: Dict[str, str] = {}  # by the name of a value
-
-        inputs = graph.children("input")
-        outputs = graph.children("output")
-        declared = inputs + outputs + graph.children("value_info")
-        self._shapes = {value.text("name"): _onnx_shape(value) for value in declared}
-
-        for value, shape in _onnx_initializers(graph):
-            self._edges[value] = self._add(value, "Const", [], shape)
-        for value in [each.text("name") for each in inputs]:
-            if value not in self._edges:  # older files list the initializers here too
-                shape = self._shapes[value]
-                self._edges[value] = self._add(f"input/{value}", "Input", [], shape)
-        for operation in graph.children("node"):  # the format has them in order of use
-            self._add_operation(operation)
-        self.results = [
-            self._add(f"output/{value}", "Output", [value], self._shapes[value])
-            for value in [each.text("name") for each in outputs]
-        ]
-
-    def _add(self, wanted: str, op: str, values: List[str], shape: _NodeShape) -> str:
-        name = self._unique_name(wanted)
-        self.nodes.append(Node(name, op, list(map(self._edge_of, values)), [shape]))
-        return name
-
-    def _add_operation(self, operation: _Parsed) -> None:
-        op = operation.text("op_type")
-        name = self._unique_name(operation.text("name") or op)
-        # "" is an input that is left out.
-        given = filter(None, operation.texts("input"))
-        inputs = list(map(self._edge_of, given))
-
-        attrs = {}
-        for attribute in operation.children("attribute"):
-            key = attribute.text("name")
-            if "g" in attribute.names():
-                branch = _OnnxGraph(attribute.child("g"), f"{name}_{key}", self)
-                inputs += branch.results
-            else:
-                attrs[key] = _onnx_attribute(attribute)
-
-        outputs = operation.texts("output")
-        shapes = [self._shapes.get(value) for value in outputs]
-        self.nodes.append(Node(name, op, inputs, shapes, attrs=attrs))
-        for index, value in enumerate(outputs):
-            self._edges[value] = _edge(name, index)
-
-    def _edge_of(self, value: str) -> str:
-        if value in self._edges:
-            return self._edges[value]
-        if self._outer:
-            return self._outer._edge_of(value)
-        self._edges[value] = self._add(value, "Undefined", [], None)
-        return self._edges[value]
-
-    def _unique_name(self, wanted: str) -> str:
-        path = re.sub(r"[:^]", "_", f"{self._scope}/{wanted}")  # those two mark edges
-        parts = [
-            part + "_" if part in _JAVASCRIPT_NAMES else part
-            for part in path.split("/")
-            if part
-        ]
-        name = "/".join(parts) or "unnamed"
-        while name in self._names:
-            name += f".{len(self._names)}"
-        self._names.add(name)
-        return name
-
-
-def _onnx_initializers(graph: _Parsed) -> Iterator[Tuple[str, _NodeShape]]:
-    for tensor in graph.children("initializer"):
-        yield tensor.text("name"), tensor.numbers("dims")
-    for sparse in graph.children("sparse_initializer"):
-        yield sparse.child("values").text("name"), sparse.numbers("dims")
-
-
-def _onnx_shape(value: _Parsed) -> _NodeShape:
-    tensor = value.child("type").child("tensor_type")
-    if "shape" not in tensor.names():
-        return None
-    dims = tensor.child("shape").children("dim")
-    return [dim.number("dim_value") if dim.names() else None for dim in dims]
-
-
-def _onnx_attribute(attribute: _Parsed) -> object:
-    present = attribute.names()
-    if present & {"f", "i"}:
-        return attribute.number("f" if "f" in present else "i")
-    if present & {"floats", "ints"}:
-        return attribute.numbers("floats") + attribute.numbers("ints")
-    if "s" in present:
-        return bytes(attribute.blob("s"))
-    if "strings" in present:
-        return [bytes(each) for each in attribute.blobs("strings")]
-    return "(not shown)"
-
-
-# ---- Run metadata ----
-
-_NodeStats = Dict[str, Any]  # the fields of a NodeExecStats, and "device"
-
-
-def _run_metadata_entry(
-    tag: str, source: Union[Iterable[_NodeStats], _Serialized]
-) -> _Entry:
-    if _is_serialized(source):
-        data = _serialized("RunMetadata", source)
-    else:
-        data = _run_metadata(source)
-    tagged = dict(tag=tag, run_metadata=data)
-    event = _encode("Event", dict(tagged_run_metadata=tagged))
-    return _Entry(event, [(tag, "run_metadata")])
-
-
-def _run_metadata(given: Iterable[_NodeStats]) -> bytes:
-    nodes = [dict(_expect(node, Mapping, "a dict for each node")) for node in given]
-    for node in nodes:
-        _expect(node.get("node_name"), str, "a str for node_name")
-    _place_in_time(nodes)
-
-    by_device: Dict[str, List[_Ready]] = {}
-    for node in nodes:
-        with _ErrorsAbout(f"node {node['node_name']!r}"):
-            device = _device_name(str(node.pop("device", None) or ""))
-            node["output"] = [
-                _with_shape(output) for output in node.get("output") or ()
-            ]
-            stats = _Ready(_encode("NodeExecStats", node))
-            by_device.setdefault(device, []).append(stats)
-
-    devices = [dict(device=name, node_stats=by_device[name]) for name in by_device]
-    return _encode("RunMetadata", dict(step_stats=dict(dev_stats=devices)))
-
-
-def _place_in_time(nodes: List[_NodeStats]) -> None:
-    """Give every node a start above 0: the page shows no time for a start of 0."""
-    starts = [int(node.get("all_start_micros") or 0) for node in nodes]
-    shift = max(1 - min(starts, default=1), 0)
-
-    # A scope's time is the span of its nodes. Those with no start go end to end in
-    # order of name, which makes that span their sum.
-    clock = max(starts, default=0)
-    for node in sorted(nodes, key=operator.itemgetter("node_name")):
-        if node.get("all_start_micros") is None:
-            node["all_start_micros"] = clock
-            clock += int(node.get("all_end_rel_micros", 0))
-        node["all_start_micros"] = int(node["all_start_micros"]) + shift
-
-
-def _with_shape(output: Mapping[str, Any]) -> _Fields:
-    """An output without a shape makes the page drop all figures."""
-    _expect(output, Mapping, "a dict for each output")
-    description = {"shape": {}, **output.get("tensor_description", {})}
-    return dict(output, tensor_description=description)
-
-
-def _device_name(device: str) -> str:
-    """The page ignores a device unless its name ends in device:<kind>:<number>."""
-    accepted = re.match(r".*device:[^:]+:\d+", device)
-    if accepted:
-        return accepted[0]
-    last_part = device.rpartition("/")[2].replace("device:", "")
-    kind, _, number = last_part.partition(":")
-    return f"/device:{kind.upper() or 'CPU'}:{int(number or 0)}"
-
-
-def node_stats_from_span(span: Mapping[str, Any]) -> Dict[str, Any]:
-    """Turn a span of a Jaeger JSON trace into a dict for Writer.add_run_metadata.
-
-    It takes operationName, startTime and duration, and the tags "device", "output" and
-    "memory"; the last two hold JSON lists. What is malformed raises ValueError.
-    """
-    try:
-        tags = {tag["key"]: tag.get("value") for tag in span.get("tags") or ()}
-        stats = dict(
-            node_name=span["operationName"],
-            all_start_micros=span["startTime"],
-            all_end_rel_micros=span["duration"],
-            device=tags.get("device") or "",
-        )
-    except (AttributeError, KeyError, TypeError) as error:
-        raise ValueError(f"not a Jaeger span, for {error!r}: {span!r:.200}") from error
-
-    for key in "output", "memory":
-        with _ErrorsAbout(f"span {stats['node_name']!r}, tag {key!r}", ValueError):
-            text = str(tags.get(key) or "").strip() or "null"
-            has_escaped_quotes = text.partition('"')[0].endswith("\\")
-            if has_escaped_quotes:
-                text = json.loads(f'"{text}"', strict=False)
-            items = json.loads(text)
-            _encode("NodeExecStats", {key: items})  # only to check them
-        stats[key] = items or []
-    return stats
-
-
 # ======================================================================================
 # Runs: what a writer remembers of its tags and sub-runs
 # ======================================================================================
@@ -4467,6 +5624,8 @@ class _Templates:
 class _Run:
     """One folder's tags, and the way of an event to its file."""
 
+    node_names: FrozenSet[str] = frozenset()  # of the latest graph that was logged here
+
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self.tags = _Tags()
@@ -4489,20 +5648,24 @@ class _Run:
         walltime: Optional[float] = None,
     ) -> None:
         """Give an entry its step and time, write it, and only then remember it."""
+        step = _step(step, [self.tags[tag] for tag, _ in entry.kinds])
+        problems = [
+            problem._replace(tag=entry.kinds[0][0]) if problem.tag is None else problem
+            for problem in entry.problems
+        ]
         if entry.event is not None:
-            step = _step(step, [self.tags[tag] for tag, _ in entry.kinds])
             record = _stamped_record(entry.event, step, _wall_time(walltime))
             log.append(self.folder, record, time.time())
             for tag, kind in entry.kinds:
-                self._remember(tag, kind, step)
-        for problem in entry.problems:
-            self.warn_once(entry.kinds[0][0], problem)
+                problems += self._remember(tag, kind, step)
+        if problems:
+            self.warn_once(problems, step)
 
     def append_scalar(
         self,
         log: _EventLog,
         tag: str,
-        value: _NumberLike,
+        value: float,
         step: Optional[int],
         walltime: Optional[float],
     ) -> None:
@@ -4511,8 +5674,6 @@ class _Run:
         if known is not None and known.head is not None:
             now = time.time()
             try:
-                if type(value) is not float:
-                    value = _number(value)
                 if step is None:
                     step = known.step + 1
                 elif type(step) is not int:
@@ -4563,7 +5724,7 @@ class _Run:
 
     def append_series(self, log: _EventLog, tag: str, series: _Series) -> None:
         if not _size(series.values):
-            self.warn_once(tag, _EMPTY)
+            self.append(log, _nothing(tag))
             return
 
         columns = [_pieces(column, 8192) for column in series]  # to stay in the cache
@@ -4572,30 +5733,55 @@ class _Run:
             records = _series_records(tag, values, steps, times)
             log.append(self.folder, records, time.time())
             (last_step,) = struct.unpack("<q", steps[-8:])
-            self._remember(tag, "scalars", last_step)
+            self.warn_once(self._remember(tag, "scalars", last_step), last_step)
 
     def purge(self, log: _EventLog, step: int) -> None:
-        """Hide what earlier files hold from `step` on."""
+        """Hide all that has been logged to this run from `step` on."""
         start = _encode("Event", dict(session_log=dict(status=_SESSION_START)))
-        self.append(log, _Entry(start, []), step)
-        self.append(log, _Entry(start, []), step)  # TensorBoard ignores a run's first
+        record = _stamped_record(start, step, time.time())
+        log.append(self.folder, 2 * record, time.time())  # a run's first is ignored
 
-    def warn_once(self, tag: str, problem: _Problem) -> None:
-        known = self.tags[tag]
-        if problem.cause not in known.warned_of:
-            known.warned_of |= {problem.cause}
-            _warn(f"tag {tag!r}: " + problem.cause.format(*problem.details))
+    def resume(self, log: _EventLog, step: int) -> None:
+        """purge(), but keep what this process has logged once at the outset.
 
-    def _remember(self, tag: str, kind: str, step: int) -> None:
+        That is its config, graph and so on, which stand at step 0. They are hidden with
+        the rest if the job starts from nothing, and so they are then logged again.
+        """
+        path = log.path(self.folder)
+        outset = []
+        if path and step <= 0:
+            for event in _events_in(path):
+                tags = [tag for tag, _ in _kinds_in(event)]
+                if tags and all(self.tags[tag].step == 0 for tag in tags):
+                    outset.append(_record(bytes(event.data)))
+        self.purge(log, step)
+        for record in dict.fromkeys(outset):  # an earlier resume may have repeated them
+            log.append(self.folder, record, time.time())
+
+    def warn_once(self, problems: Iterable[_Problem], step: int) -> None:
+        """Give one warning for a call, of what is new for each tag."""
+        news = []
+        for cause, details, tag in problems:
+            known = self.tags[tag]
+            if cause not in known.warned_of:
+                known.warned_of |= {cause}
+                news.append(f"tag {tag!r}: " + cause.format(*details))
+        if news:
+            _warn(f"{_listing(news, most=3)} (at step {step})")
+
+    def _remember(self, tag: str, kind: str, step: int) -> List[_Problem]:
+        """Note what was written under a tag, and return what is wrong with that."""
         known = self.tags[tag]
         known.step = step
         known.kind = known.kind or kind
+        problems = []
         if kind and kind != known.kind:
             cause = "it holds {}, so TensorBoard will drop its {}"
-            self.warn_once(tag, _Problem(cause, (known.kind, kind)))
+            problems.append(_Problem(cause, (known.kind, kind), tag))
         if tag.partition("/")[0] in _JAVASCRIPT_NAMES:
             cause = "this name blanks TensorBoard's pages; choose another"
-            self.warn_once(tag, _Problem(cause))
+            problems.append(_Problem(cause, tag=tag))
+        return problems
 
 
 class _Curve:
@@ -4631,6 +5817,13 @@ class _SubRuns:
             run.purge(log, self._purge_step)
         self.curves[main_tag, key] = _Curve(run)
         return self.curves[main_tag, key]
+
+    def resume(self, log: _EventLog, step: int) -> None:
+        """Purge the runs of add_scalars: those in use now, and others when used."""
+        self._purge_step = step
+        self._purger = os.getpid()
+        for run in {curve.run for curve in self.curves.values()}:
+            run.resume(log, step)
 
     def place_config(
         self,
@@ -4740,13 +5933,18 @@ def _last_points(curve: _Curve, tag: str) -> List[Tuple[float, int, float]]:
 
 def _events_with_tags(path: str, tags: Set[str]) -> Iterator[_Parsed]:
     """Yield a file's events that have one of these tags, up to any damage."""
-    spellings = [tag.encode("utf-8") for tag in tags]
+    with contextlib.suppress(ValueError):
+        for event in _events_in(path, [tag.encode("utf-8") for tag in tags]):
+            if any(tag in tags for tag, _ in _kinds_in(event)):
+                yield event
+
+
+def _events_in(path: str, words: Sequence[bytes] = (b"",)) -> Iterator[_Parsed]:
+    """Yield a file's events up to any damage; to save time, only those with a word."""
     with contextlib.suppress(OSError, ValueError), open(path, "rb") as file:
         for record in _skim(file):
-            if any(spelling in record for spelling in spellings):  # parsing is slow
-                event = _Parsed("Event", record[_HEADER_SIZE:-_CRC_SIZE])
-                if any(tag in tags for tag, _ in _kinds_in(event)):
-                    yield event
+            if any(word in record for word in words):
+                yield _Parsed("Event", record[_HEADER_SIZE:-_CRC_SIZE])
 
 
 # ======================================================================================
@@ -4776,6 +5974,32 @@ def _log_folder(given: Optional[_Path], comment: str) -> str:
             "or mount the bucket and log to the mount"
         )
     return os.path.abspath(folder)
+
+
+def _is_inside_compiled_code() -> bool:
+    """Whether torch.compile is tracing this call, or would trace the calls it makes."""
+    torch = sys.modules["torch"]
+    try:
+        if torch.compiler.is_dynamo_compiling():
+            return True
+        return torch._C._dynamo.eval_frame.get_eval_frame_callback() is not None
+    except AttributeError:  # a torch that cannot say: assume so, where that helps
+        return hasattr(getattr(torch, "compiler", None), "disable")
+
+
+def _uncompiled(function: _Function) -> _Function:
+    """Keep torch.compile out of a public function, which then ends the compiled graph.
+
+    It would otherwise trace this file's arithmetic, and fail or change the results.
+    """
+
+    @functools.wraps(function)
+    def call(*args: object, **options: object) -> object:
+        if "torch._dynamo" in sys.modules and _is_inside_compiled_code():
+            return _loaded("torch").compiler.disable(function)(*args, **options)
+        return function(*args, **options)
+
+    return cast(_Function, call)
 
 
 class _Itself:
@@ -4888,6 +6112,13 @@ class Writer:
         with log.lock:
             self._run.append(log, entry, step, walltime)
 
+    def _resume_at(self, step: int) -> None:
+        """For Checkpoints: do now what `purge_step` does in the constructor."""
+        log = self._event_log()
+        with log.lock:
+            self._run.resume(log, step)
+            self._sub_runs.resume(log, step)
+
     # ---- The file ----
 
     file_writer = _Itself()  # torch's inner writer, whose methods this one has
@@ -4907,12 +6138,14 @@ class Writer:
         with log.lock:
             return log.open()
 
+    @_uncompiled
     def open(self) -> None:
         """Create the event file now, not at the first event. Repeatable."""
         log = self._event_log()
         with log.lock:
             log.open()
 
+    @_uncompiled
     def flush(self, sync: bool = False) -> None:
         """Make what was logged visible from other machines, as on a mounted bucket.
 
@@ -4923,6 +6156,7 @@ class Writer:
         with log.lock:
             log.flush(sync)
 
+    @_uncompiled
     def close(self) -> None:
         """Close the event files. Repeatable; a later event starts a new file."""
         log = self._event_log()
@@ -4931,6 +6165,7 @@ class Writer:
 
     # ---- Numbers and text ----
 
+    @_uncompiled
     def add_scalar(
         self,
         tag: str,
@@ -4955,27 +6190,67 @@ class Writer:
                 self._append(entry, global_step, walltime)
             return
 
+        if type(scalar_value) is not float:  # before the lock: a device may take long
+            try:
+                scalar_value = _number(scalar_value)
+            except (TypeError, ValueError):  # only then is the tag spelled out
+                with _errors_about_tag(tag):
+                    raise
         log = self._event_log()
         with log.lock:
             self._run.append_scalar(log, tag, scalar_value, global_step, walltime)
 
+    @_uncompiled
     def add_metrics(
         self,
-        metrics: Mapping[Any, object],
+        metrics: _Tree,
         global_step: Optional[int] = None,
         walltime: Optional[float] = None,
     ) -> None:
         """Log each value of a mapping under its own tag, all in one event.
 
-        Nested keys are joined with "/". Values are as for add_scalar, and None is
-        skipped. Without a step, it is one past the highest last step of these tags.
+        It may nest mappings, dataclasses and lists of those, whose keys are joined with
+        "/". Values are as for add_scalar, and None is skipped. Those on a device come
+        in one transfer. With no step, it is one past the highest last step of the tags.
         """
         log = self._event_log()
-        with _ErrorsAbout("metrics"), log.lock:
+        with _ErrorsAbout("metrics"):
             numbers = _take_metrics(metrics)
             if numbers:
-                self._run.append_metrics(log, numbers, global_step, walltime)
+                with log.lock:
+                    self._run.append_metrics(log, numbers, global_step, walltime)
 
+    @_uncompiled
+    def add_parameters(
+        self,
+        model: _Tree,
+        global_step: Optional[int] = None,
+        *,
+        gradients: _Tree = None,
+        histograms: bool = False,
+    ) -> None:
+        """Log the L2 norm of every weight and gradient, and of all, in one event.
+
+        `model` is a torch module, whose .grads are used, or a tree of arrays with
+        `gradients` a tree like it. The tags are weight_norm/<name>, grad_norm/<name>,
+        norm/weights and norm/gradients; with `histograms`, also weights/<name> and
+        gradients/<name>, of at most 64 buckets. A sharded tensor is a ValueError.
+        """
+        log = self._event_log()
+        with _ErrorsAbout("parameters"):
+            parameters = _take_parameters(model, gradients)
+            norms = _parameter_norms(parameters)
+            if not norms:
+                self._append(_nothing("norm/weights"), global_step)
+                return
+
+            counted = _parameter_histograms(parameters) if histograms else None
+            with log.lock:
+                self._run.append_metrics(log, norms, global_step, None)
+                if counted:
+                    self._run.append(log, counted, self._run.tags["norm/weights"].step)
+
+    @_uncompiled
     def add_scalar_series(
         self,
         tag: str,
@@ -4989,12 +6264,14 @@ class Writer:
         Without `steps`, they count on from the tag's last.
         """
         log = self._event_log()
-        with _errors_about_tag(tag), log.lock:
-            series = _take_series(
-                values, steps, walltimes, self._run.tags[tag].step + 1
-            )
-            self._run.append_series(log, tag, series)
+        with _errors_about_tag(tag):
+            values = _array(values)
+            with log.lock:
+                first_step = self._run.tags[tag].step + 1
+                series = _take_series(values, steps, walltimes, first_step)
+                self._run.append_series(log, tag, series)
 
+    @_uncompiled
     def add_scalars(
         self,
         main_tag: str,
@@ -5004,8 +6281,10 @@ class Writer:
     ) -> None:
         """Log several curves to one chart, each in a sub-run named <main_tag>_<key>."""
         log = self._event_log()
-        with _errors_about_tag(main_tag), log.lock:
+        subject = _errors_about_tag(main_tag)
+        with subject:
             values = _numbers_by_name(tag_scalar_dict)
+        with subject, log.lock:
             chart = self._run.counter("add_scalars", main_tag)
             step = _step(global_step, [chart])
             walltime = _wall_time(walltime)
@@ -5016,6 +6295,7 @@ class Writer:
                 curve.unexported += 1
             chart.step = step
 
+    @_uncompiled
     def export_scalars_to_json(self, path: _Path) -> None:
         """Save what add_scalars has logged since the last export, as tensorboardX does.
 
@@ -5038,6 +6318,7 @@ class Writer:
             for curve in curves.values():
                 curve.unexported = 0
 
+    @_uncompiled
     def add_text(
         self,
         tag: str,
@@ -5051,6 +6332,7 @@ class Writer:
         with _errors_about_tag(tag):
             self._append(_text_entry(tag, text_string, verbatim), global_step, walltime)
 
+    @_uncompiled
     def add_histogram(
         self,
         tag: str,
@@ -5069,6 +6351,7 @@ class Writer:
             entry = _histogram_entry(tag, values, bins, max_bins)
             self._append(entry, global_step, walltime)
 
+    @_uncompiled
     def add_histogram_raw(
         self,
         tag: str,
@@ -5088,6 +6371,7 @@ class Writer:
             entry = _raw_histogram_entry(tag, statistics, bucket_limits, bucket_counts)
             self._append(entry, global_step, walltime)
 
+    @_uncompiled
     def add_tensor(
         self,
         tag: str,
@@ -5103,6 +6387,7 @@ class Writer:
                 raise ValueError("empty rows under a tag of audio stop TensorBoard")
             self._append(_tensor_entry(tag, array), global_step, walltime)
 
+    @_uncompiled
     def add_pr_curve(
         self,
         tag: str,
@@ -5121,6 +6406,7 @@ class Writer:
             entry = _pr_curve_entry(tag, labels, predictions, weights, num_thresholds)
             self._append(entry, global_step, walltime)
 
+    @_uncompiled
     def add_pr_curve_raw(
         self,
         tag: str,
@@ -5152,6 +6438,7 @@ class Writer:
 
     # ---- Media ----
 
+    @_uncompiled
     def add_image(
         self,
         tag: str,
@@ -5170,6 +6457,7 @@ class Writer:
             entry = _images_entry(tag, img_tensor, dataformats, _IMAGE_LAYOUTS)
             self._append(entry, global_step, walltime)
 
+    @_uncompiled
     def add_images(
         self,
         tag: str,
@@ -5183,6 +6471,7 @@ class Writer:
             entry = _images_entry(tag, img_tensor, dataformats, _BATCH_LAYOUTS)
             self._append(entry, global_step, walltime)
 
+    @_uncompiled
     def add_image_with_boxes(
         self,
         tag: str,
@@ -5205,6 +6494,7 @@ class Writer:
             )
             self._append(entry, global_step, walltime)
 
+    @_uncompiled
     def add_figure(
         self,
         tag: str,
@@ -5223,6 +6513,7 @@ class Writer:
             for each in figures:
                 pyplot.close(each)
 
+    @_uncompiled
     def add_video(
         self,
         tag: str,
@@ -5240,6 +6531,7 @@ class Writer:
             entry = _video_entry(tag, vid_tensor, dataformats, fps)
             self._append(entry, global_step, walltime)
 
+    @_uncompiled
     def add_audio(
         self,
         tag: str,
@@ -5253,6 +6545,7 @@ class Writer:
             entry = _audio_entry(tag, snd_tensor, sample_rate)
             self._append(entry, global_step, walltime)
 
+    @_uncompiled
     def add_mesh(
         self,
         tag: str,
@@ -5271,6 +6564,7 @@ class Writer:
         with _errors_about_tag(tag):
             self._append(_mesh_entry(tag, parts, config_dict), global_step, walltime)
 
+    @_uncompiled
     def add_embedding(
         self,
         mat: _ArrayLike,
@@ -5291,7 +6585,7 @@ class Writer:
             known = self._run.counter("add_embedding", tag)
             step = _step(global_step, [known])
             if not _size(points):
-                self._run.warn_once(tag, _EMPTY)
+                self._run.append(log, _nothing(tag), step)
                 return
 
             embedding = _take_embedding(points, metadata, metadata_header, label_img)
@@ -5302,6 +6596,7 @@ class Writer:
 
     # ---- The run as a whole ----
 
+    @_uncompiled
     def add_custom_scalars(self, layout: Mapping[str, Mapping[str, _Chart]]) -> None:
         """Lay out charts: {category: {title: ["Multiline" or "Margin", [tag, ...]]}}.
 
@@ -5324,6 +6619,7 @@ class Writer:
         """Lay out one chart from three tags: value, lower bound and upper bound."""
         self.add_custom_scalars({category: {title: ["Margin", tags]}})
 
+    @_uncompiled
     def add_hparams(
         self,
         hparam_dict: _Config,
@@ -5366,34 +6662,54 @@ class Writer:
             if run is not self._run:
                 log.park_sub_runs()  # a sweep may keep hundreds of writers
 
+    @_uncompiled
     def add_graph(
         self,
         model: _Foreign,
         input_to_model: _Foreign = None,
         verbose: bool = False,
         use_strict_trace: bool = True,
+        *,
+        kwargs: Optional[Mapping[str, object]] = None,
+        profile: bool = False,
     ) -> None:
         """Log a graph: an iterable of Node, a GraphDef, or a torch module.
 
-        A module is traced on `input_to_model` in eval mode; its modes and buffers are
-        put back. Arguments that are not tensors are held fixed. A traced or scripted
-        module needs no input. `verbose` prints the nodes. A later graph replaces an
-        earlier one.
+        A module is run in eval mode, on `input_to_model` (one argument, or a list or
+        tuple of them) and `kwargs`, and is left as it was. Its own errors come through.
+        `profile` also logs each node's time and memory, under the tag "forward". A
+        traced or scripted module needs no input. `verbose` prints the nodes. A later
+        graph replaces an earlier one.
         """
-        with _ErrorsAbout("graph"):
-            if _is_torch_model(model):
-                model = _torch_nodes(model, input_to_model, use_strict_trace)
-                if verbose:
-                    print(*model, sep="\n")
-            self._append(_graph_entry(_graph_def(model)))
+        stats: List[_NodeStats] = []
+        if _is_torch_model(model):
+            model, stats = _torch_graph(
+                model, input_to_model, kwargs, use_strict_trace, profile
+            )
+            if verbose:
+                print(*model, sep="\n")
+        elif profile:
+            raise TypeError(
+                f"graph: profile needs a torch module, got {_type_name(model)}"
+            )
 
+        with _ErrorsAbout("graph"):
+            self._append_graph(_graph_def(model))
+        if profile:
+            self.add_run_metadata(stats, "forward")
+
+    @_uncompiled
     def add_onnx_graph(self, prototxt: _Path) -> None:
         """Log the graph of the .onnx file at this path, without the onnx package."""
         with _ErrorsAbout("graph"):
             _expect(prototxt, (str, os.PathLike), "the path of an .onnx file")
-            nodes = _onnx_nodes(os.fsdecode(prototxt))
-            self._append(_graph_entry(_graph_def(nodes)))
+            self._append_graph(_graph_def(_onnx_nodes(os.fsdecode(prototxt))))
 
+    def _append_graph(self, graph_def: bytes) -> None:
+        self._append(_graph_entry(graph_def))
+        self._run.node_names = _node_names(graph_def)
+
+    @_uncompiled
     def add_run_metadata(
         self,
         run_metadata: Union[Iterable[_NodeStats], _Serialized],
@@ -5404,13 +6720,15 @@ class Writer:
 
         Give a RunMetadata, or for each node a dict with the fields of NodeExecStats:
         {"node_name": "a", "all_end_rel_micros": 9, "memory": [{"total_bytes": 64}]}.
-        It may also name a "device".
+        It may also name a "device". If none is in this writer's graph, it warns.
         """
         with _errors_about_tag(tag):
-            self._append(_run_metadata_entry(tag, run_metadata), global_step)
+            entry = _run_metadata_entry(tag, run_metadata, self._run.node_names)
+            self._append(entry, global_step)
 
     # ---- Messages that were built elsewhere ----
 
+    @_uncompiled
     def add_summary(
         self,
         summary: _Serialized,
@@ -5427,6 +6745,7 @@ class Writer:
                 event = _Parsed("Event", _delimited("Event", "summary", data))
                 self._append_foreign(event, global_step, walltime)
 
+    @_uncompiled
     def add_event(
         self,
         event: Union[_Serialized, _Fields],
@@ -5462,6 +6781,8 @@ class Writer:
                 graph = _Parsed("MetaGraphDef", meta_graph).child("graph_def")
                 self._run.append(log, _graph_entry(graph.data), step, walltime)
             self._run.append(log, entry, step, walltime)
+            if "graph_def" in event.names():
+                self._run.node_names = _node_names(event.blob("graph_def"))
 
 
 SummaryWriter = Writer
@@ -5503,7 +6824,7 @@ def _suffix(path: str, *known: str) -> str:
 
 
 class _Weight(NamedTuple):
-    """An array that has been checked, and is taken in again when it is written.
+    """An array that has been checked, and is taken in only when it is written.
 
     Taking it in may make a copy, from a GPU say, and only one is held at a time.
     """
@@ -5514,29 +6835,75 @@ class _Weight(NamedTuple):
 
 
 def _weight(value: _ArrayLike, stored_as: Optional[str] = None) -> _Weight:
+    """Check an array. `stored_as` is the dtype that it will get, if not its own."""
+    dtype = _dtype_without_intake(value)
+    may_be_rounded = stored_as is not None and "int" in dtype
+    if dtype and not may_be_rounded:
+        return _Weight(value, dtype, tuple(value.shape))
+
     array = _array(value)
     _check_integers_fit(array, stored_as or array.dtype)
-    source = value if hasattr(value, "shape") else array  # a generator gives only once
-    return _Weight(source, array.dtype, array.shape)
+    return _Weight(array, array.dtype, array.shape)
+
+
+def _dtype_without_intake(value: _ArrayLike) -> str:
+    """Return the dtype that _array would give it; "" if only _array can tell."""
+    if _is_plain_tensor(value):
+        return _dtype_taken_in(value)
+    if _is_a(value, "numpy.ma", "MaskedArray") or _dtype_name(value) not in _DTYPES:
+        return ""
+    libraries = ["numpy.ndarray", "jax.Array", "cupy.ndarray", "mlx.core.array"]
+    is_known = any(_is_a(value, *name.rsplit(".", 1)) for name in libraries)
+    return _dtype_name(value) if is_known else ""
+
+
+def _check_integers_fit(array: Array, dtype: str) -> None:
+    """Refuse if storing an array as `dtype` would round an integer that was given."""
+    if "float" not in dtype:
+        return
+
+    given: Iterable[Any] = array.given if isinstance(array, _Widened) else ()
+    if "int" in array.dtype:
+        given = itertools.chain.from_iterable(map(_numbers, _pieces(array, 4096)))
+    for item in given:
+        if isinstance(item, Array):
+            _check_integers_fit(item, dtype)
+        elif type(item) is int and abs(item) > 2**24:  # all below fit even float32
+            if _numbers(_pack((), dtype, [_float(item)])) != [item]:
+                raise ValueError(
+                    f"an integer of {item.bit_length()} bits would be rounded to "
+                    f"{dtype}; save_state keeps it exactly"
+                )
 
 
 def _take_weights(
-    arrays: Mapping[str, _ArrayLike], prefix: str = "", stored_as: Optional[str] = None
+    arrays: _Tree, prefix: str = "", stored_as: Optional[str] = None
 ) -> Dict[str, _Weight]:
-    """Check the arrays in nested mappings. `stored_as` is a dtype that all will get."""
-    for name in _expect(arrays, Mapping, "a mapping of names to arrays"):
-        _expect(name, str, "a str for each name")
+    """Check those arrays of a tree whose dotted names start with `prefix`."""
+    for key in arrays if isinstance(arrays, Mapping) else ():
+        _expect(key, str, "a str for each name")
+    leaves = _leaves(arrays, ".")
+    chosen = [name for name in leaves if name.startswith(prefix)]
+    if prefix and not chosen:
+        names = _listing(list(map(repr, leaves)), most=3)
+        raise ValueError(f"no name starts with the prefix {prefix!r}; got {names}")
 
     weights = {}
-    for name, value in _unique(_flatten(arrays)).items():
-        is_empty_branch = isinstance(value, Mapping)
-        if name.startswith(prefix) and not is_empty_branch:
-            subject = f"array {name!r}"
-            if isinstance(value, (list, tuple)):
-                subject += " (a list is one array here; save_state keeps any tree)"
-            with _ErrorsAbout(subject):
-                weights[name] = _weight(value, stored_as)
+    for name in chosen:
+        subject = f"array {name!r}"
+        if isinstance(leaves[name], (list, tuple)):
+            subject += " (a list is one array here; save_state keeps any tree)"
+        with _ErrorsAbout(subject):
+            weights[name] = _weight(leaves[name], stored_as)
     return weights
+
+
+def _taken_in(name: str, weight: _Weight) -> Array:
+    with _ErrorsAbout(f"array {name!r}"):
+        array = _array(weight.source)
+        if len(_raw(array)) != _product(weight.shape) * _DTYPES[weight.dtype].size:
+            raise ValueError("its size changed while it was being saved")
+    return array
 
 
 def _check_dtypes(weights: Mapping[str, _Weight], refused: Sequence[str]) -> None:
@@ -5562,6 +6929,8 @@ def _safetensors_chunks(
     for name in order:
         dtype = _DTYPES[weights[name].dtype]
         shape = weights[name].shape
+        if len(shape) > _MAX_DEPTH:
+            raise ValueError(f"array {name!r} has over {_MAX_DEPTH} axes")
         end = start + _product(shape) * dtype.size
         header[name] = dict(
             dtype=dtype.safetensors, shape=shape, data_offsets=[start, end]
@@ -5577,7 +6946,7 @@ def _safetensors_chunks(
         raise ValueError(
             f"a header of {len(text)} bytes is past the limit of {_MAX_HEADER}"
         )
-    arrays = (_raw(_array(weights[name].source)) for name in order)
+    arrays = (_raw(_taken_in(name, weights[name])) for name in order)
     return itertools.chain([struct.pack("<Q", len(text)), text], arrays)
 
 
@@ -5592,7 +6961,7 @@ def _json_chunks(weights: Mapping[str, _Weight]) -> Iterable[bytes]:
             )
             yield opening.encode("ascii")
             # Whole triples of bytes, so that base64 pads only the last piece.
-            for piece in _pieces(_array(weight.source), 3 * 2**14):
+            for piece in _pieces(_taken_in(name, weight), 3 * 2**14):
                 yield base64.b64encode(_raw(_cast(piece, "float32")))
             yield b'"}'
             separator = ","
@@ -5607,7 +6976,7 @@ def _text_chunks(weights: Mapping[str, _Weight]) -> Iterable[bytes]:
         for name, weight in weights.items():
             words = [_one_line(name, also=" %") or "%", *map(str, weight.shape)]
             yield (" ".join(words) + "\n").encode("utf-8")
-            yield from _rows_as_text(_array(weight.source), " ")
+            yield from _rows_as_text(_taken_in(name, weight), " ")
 
     _check_dtypes(weights, ["complex64", "complex128"])
     return chunks()
@@ -5624,9 +6993,10 @@ def _one_line(text: str, also: str = "") -> str:
     return "".join(parts)
 
 
+@_uncompiled
 def save_weights(
     path: _Path,
-    arrays: Mapping[str, _ArrayLike],
+    arrays: _Tree,
     *,
     prefix: str = "",
     metadata: Optional[Mapping[str, Any]] = None,
@@ -5637,8 +7007,9 @@ def save_weights(
     ".json" is deeplearn.js's float32 in base64. ".txt" is an export for programs in
     other languages.
 
-    The names in nested mappings are joined with dots; a list counts as one array. A
-    wrong call, or an integer that would be rounded, raises TypeError or ValueError and
+    `arrays` may nest mappings, dataclasses and lists of those, whose keys are joined
+    with dots; any other list counts as one array. A wrong call, a prefix that matches
+    nothing, or an integer that would be rounded raises TypeError or ValueError and
     writes nothing.
     """
     path = os.fsdecode(path)
@@ -5685,6 +7056,25 @@ class _Stored(NamedTuple):
     dtype: str  # that format's name for it
 
 
+class _Unread(NamedTuple):
+    """An array whose bytes are read on demand, so that none has to be held twice."""
+
+    shape: Tuple[int, ...]
+    dtype: str
+    read: Callable[[int, int], bytearray]  # from one element up to before another
+
+    def whole(self) -> Array:
+        return Array(self.shape, self.dtype, self.read(0, _product(self.shape)))
+
+
+def _as_unread(array: Array) -> _Unread:
+    def read(start: int, stop: int) -> bytearray:
+        size = _DTYPES[array.dtype].size
+        return bytearray(memoryview(_raw(array))[start * size : stop * size])
+
+    return _Unread(array.shape, array.dtype, read)
+
+
 class _SafetensorsFile:
     """An open file whose header has been checked against its size."""
 
@@ -5710,15 +7100,21 @@ class _SafetensorsFile:
                 self.index[name] = self._stored(entry)
         self._check_coverage(file_size)
 
-    def read(self, name: str) -> Array:
+    def find(self, name: str) -> _Unread:
         stored = self.index[name]
-        if stored.dtype not in _SAFETENSORS_DTYPES:
+        dtype = _SAFETENSORS_DTYPES.get(stored.dtype)
+        if dtype is None:
             raise ValueError(f"unsupported dtype {stored.dtype!r:.80}")
-        data = bytearray(stored.end - stored.start)
-        self._file.seek(self._data_start + stored.start)
-        if self._file.readinto(data) != len(data):
-            raise ValueError("it was cut off while being read")
-        return Array(stored.shape, _SAFETENSORS_DTYPES[stored.dtype], data)
+        size = _DTYPES[dtype].size
+
+        def read(start: int, stop: int) -> bytearray:
+            data = bytearray((stop - start) * size)
+            self._file.seek(self._data_start + stored.start + start * size)
+            if self._file.readinto(data) != len(data):
+                raise ValueError("it was cut off while being read")
+            return data
+
+        return _Unread(tuple(stored.shape), dtype, read)
 
     @staticmethod
     def _stored(entry: Dict[str, object]) -> _Stored:
@@ -5757,7 +7153,7 @@ class _JsonFile:
         self.index = _json_object(file.read())
         self.metadata: Dict[str, str] = {}
 
-    def read(self, name: str) -> Array:
+    def find(self, name: str) -> _Unread:
         entry = self.index[name]
         shape = _sizes(entry, "shape")
         lines = _expect(entry.get("data"), str, "base64 text for data")
@@ -5771,7 +7167,7 @@ class _JsonFile:
             raise ValueError(
                 f"shape {shape} does not match its {len(data) // 4} numbers"
             )
-        return Array(shape, "float32", bytearray(data[:size]))
+        return _as_unread(Array(shape, "float32", memoryview(data)[:size]))
 
 
 def load_weights(
@@ -5793,7 +7189,7 @@ def load_weights(
             if name not in opened.index:
                 raise KeyError(f"{path}: no array is named {name!r}")
             with _ErrorsAbout(f"array {name!r}"):
-                arrays[name] = opened.read(name)
+                arrays[name] = opened.find(name).whole()
     return arrays
 
 
@@ -5807,21 +7203,34 @@ def load_weights(
 #
 #     ["dict", [[key, value], ...]]    also "OrderedDict", "Counter" and "namedtuple"
 #     ["list", [value, ...]]           also "tuple"
-#     ["array", name, library, dtype]  the library is "torch", "numpy" or "scalar"
+#     ["array", name, library, dtype]  the library is one of _LIBRARIES
 #     ["bytes", name]                  also "bytearray", and "str" for lone surrogates
 #     ["int", hex], ["float", "nan"], ["complex", "1j"]
+#
+# Version 2 adds these, all for torch:
+#
+#     ["versioned", mapping, metadata]    a state_dict() with its _metadata
+#     ["trainable", tensor, is a Parameter, requires_grad]
+#     ["sparse", layout, shape, is coalesced, [array, ...]]
 
-_STATE_VERSION = "1"
+_STATE_VERSIONS = ("1", "2")  # the last is written
 _STATE_VERSION_KEY = "tfevents_lite_state"
 _STATE_OUTLINE_KEY = "outline"
 
-_Tree = Any  # containers, with arrays and plain values as leaves
 _Outline = Any  # JSON, as above
 
+_LIBRARIES = ("torch", "numpy", "scalar", "mlx")  # "scalar" is one of NumPy's
 _MAPPING_KINDS: Dict[str, Callable[[Dict[Any, Any]], object]] = {
     "dict": dict,
     "OrderedDict": collections.OrderedDict,
     "Counter": collections.Counter,
+}
+_SPARSE_PARTS = {  # the methods of torch that give them, by layout
+    "sparse_coo": ("_indices", "_values"),
+    "sparse_csr": ("crow_indices", "col_indices", "values"),
+    "sparse_bsr": ("crow_indices", "col_indices", "values"),
+    "sparse_csc": ("ccol_indices", "row_indices", "values"),
+    "sparse_bsc": ("ccol_indices", "row_indices", "values"),
 }
 
 
@@ -5830,18 +7239,18 @@ def _kind_of_container(tree: _Tree) -> Optional[str]:
         return _type_name(tree) if _type_name(tree) in _MAPPING_KINDS else "dict"
     if isinstance(tree, tuple):
         return "namedtuple" if hasattr(tree, "_fields") else "tuple"
-    return "list" if isinstance(tree, list) else None
+    if isinstance(tree, list):
+        return "list"
+    is_plain = type(tree) in _PYTHON_NUMBERS or type(tree) is str  # a quick answer
+    return "dict" if not is_plain and _is_struct(tree) else None
 
 
-def _children(container: _Tree) -> Dict[Any, _Tree]:
-    """Return a container's items by key, field name or index."""
-    if isinstance(container, Mapping):
-        return dict(container.items())
-    return dict(zip(getattr(container, "_fields", itertools.count()), container))
+def _place_in_state(keys: _Keys) -> str:
+    return "state" + "".join(f"[{key!r}]" for key in keys)
 
 
-def _place_of(parent: str, key: object) -> str:
-    return f"{parent}[{key!r}]"
+def _layout_name(tensor: _Foreign) -> str:
+    return str(tensor.layout).replace("torch.", "")
 
 
 # ---- Saving ----
@@ -5852,37 +7261,52 @@ class _StateWriter:
 
     def __init__(self) -> None:
         self.weights: Dict[str, _Weight] = {}
+        self._first_names: Dict[object, str] = {}  # of arrays, by identity
 
-    def outline(self, tree: _Tree, path: Tuple[object, ...] = ()) -> _Outline:
-        """`path` holds the keys that lead to this part of the tree."""
+    def outline(self, tree: _Tree, keys: _Keys = ()) -> _Outline:
+        tree = _unboxed(tree)
         kind = _kind_of_container(tree)
         if kind is None:
             try:
-                return self._leaf(tree, path)
+                return self._leaf(tree, keys)
             except (TypeError, ValueError):  # only then is the place spelled out
-                with _ErrorsAbout(functools.reduce(_place_of, path, "state")):
+                with _ErrorsAbout(_place_in_state(keys)):
                     raise
 
-        _deeper(len(path))
+        _deeper(len(keys))
         children = _children(tree)
-        values = [self.outline(children[key], (*path, key)) for key in children]
+        values = [self.outline(children[key], (*keys, key)) for key in children]
         if kind in ("list", "tuple"):
             return [kind, values]
-        keys = [self.outline(key, (*path, key)) for key in children]
-        return [kind, list(zip(keys, values))]
+        own_keys = [self._key(key, (*keys, key)) for key in children]
+        outline = [kind, list(zip(own_keys, values))]
 
-    def _leaf(self, value: _Tree, path: Tuple[object, ...]) -> _Outline:
+        if isinstance(tree, dict) and "_metadata" in getattr(tree, "__dict__", ()):
+            metadata = self.outline(vars(tree)["_metadata"], (*keys, "_metadata"))
+            return ["versioned", outline, metadata]
+        return outline
+
+    def _key(self, key: _Tree, keys: _Keys) -> _Outline:
+        if _is_branch(key):
+            raise TypeError(
+                f"{_place_in_state(keys)}: a dataclass or mapping cannot be a key"
+            )
+        return self.outline(key, keys)
+
+    def _leaf(self, value: _Tree, keys: _Keys) -> _Outline:
         if isinstance(value, str):
             if _valid_text(value) == str(value):
                 return value
-            return ["str", self._store(value.encode("utf-8", "surrogatepass"), path)]
+            return ["str", self._store(value.encode("utf-8", "surrogatepass"), keys)]
         if isinstance(value, (bytes, bytearray)):
             kind = "bytes" if isinstance(value, bytes) else "bytearray"
-            return [kind, self._store(value, path)]
+            return [kind, self._store(value, keys)]
+        if _is_a(value, "torch", "Tensor"):
+            return self._tensor(value, keys)
         has_shape = isinstance(getattr(value, "shape", None), tuple)
         is_buffer = isinstance(value, (memoryview, _typed_array))
         if is_buffer or (has_shape and _dtype_name(value)):
-            return self._array_leaf(value, path)
+            return self._array(value, keys)
 
         if value is None or isinstance(value, bool):
             return value
@@ -5893,14 +7317,34 @@ class _StateWriter:
         if isinstance(value, complex):
             return ["complex", repr(complex(value))]
         raise TypeError(
-            "expected a mapping, list, tuple, array, number, str, bytes or None, "
-            f"got {_type_name(value)}"
+            "expected a mapping, dataclass, list, tuple, array, number, str, bytes or "
+            f"None, got {_type_name(value)}"
         )
 
-    def _array_leaf(self, value: _ArrayLike, path: Tuple[object, ...]) -> _Outline:
+    def _tensor(self, tensor: _Foreign, keys: _Keys) -> _Outline:
+        layout = _layout_name(tensor)
+        if tensor.is_nested or _is_a(tensor, "torch.masked", "MaskedTensor"):
+            raise TypeError("a nested or masked tensor would come back as a plain one")
+        if layout in _SPARSE_PARTS:
+            detached = _local_tensor(tensor).detach()
+            parts = [
+                self._array(getattr(detached, part)(), (*keys, part))
+                for part in _SPARSE_PARTS[layout]
+            ]
+            is_coalesced = tensor.is_sparse and tensor.is_coalesced()
+            outline = ["sparse", layout, list(tensor.shape), is_coalesced, parts]
+        else:
+            outline = self._array(tensor, keys)
+
+        is_parameter = _is_a(tensor, "torch.nn", "Parameter")
+        if is_parameter or (tensor.requires_grad and tensor.is_leaf):
+            return ["trainable", outline, is_parameter, tensor.requires_grad]
+        return outline
+
+    def _array(self, value: _ArrayLike, keys: _Keys) -> _Outline:
         if _is_a(value, "numpy.ma", "MaskedArray"):
             raise TypeError("a masked array would come back without its mask")
-        name = self._store(value, path)
+        name = self._store(value, keys)
         stored = self.weights[name]
         dtype = "" if _is_jax_key(value) else _dtype_name(value)
         dtype = dtype or stored.dtype
@@ -5908,36 +7352,202 @@ class _StateWriter:
         if dtype != stored.dtype and not dtype.startswith("float8"):
             raise TypeError(f"an array of {dtype} would come back as {stored.dtype}")
         if dtype == "complex128":  # which safetensors lacks; it goes as pairs of halves
-            halves = Array((*stored.shape, 2), "float64", _raw(_array(stored.source)))
-            self.weights[name] = _weight(halves)
+            self.weights[name] = _Weight(stored.source, "float64", (*stored.shape, 2))
 
+        library = "numpy"
         if _is_a(value, "torch", "Tensor"):
-            return ["array", name, "torch", dtype]
-        library = "scalar" if _is_a(value, "numpy", "generic") else "numpy"
+            library = "torch"
+        elif _is_a(value, "numpy", "generic"):
+            library = "scalar"
+        elif _is_a(value, "mlx.core", "array"):
+            library = "mlx"
+
+        # Arrays that can be changed in place come back tied if they were. Each is still
+        # stored under its own name, for other readers of safetensors.
+        can_be_tied = library == "torch" or _is_a(value, "numpy", "ndarray")
+        if can_be_tied and stored.source is value:  # which keeps its identity alive
+            name = self._first_names.setdefault(_identity(value), name)
         return ["array", name, library, dtype]
 
-    def _store(self, value: _ArrayLike, path: Tuple[object, ...]) -> str:
+    def _store(self, value: _ArrayLike, keys: _Keys) -> str:
         """Keep an array under its dotted name, or under a variant if that is taken."""
-        name = _valid_text(".".join(map(str, path)))
+        name = _valid_text(".".join(map(str, keys)))
         while name in self.weights or name == _METADATA_KEY:
             name += f"~{len(self.weights)}"
         self.weights[name] = _weight(value)
         return name
 
 
+def _take_state(state: _Tree) -> Tuple[Dict[str, _Weight], Dict[str, object]]:
+    """Return the arrays and the metadata of a state's file."""
+    writer = _StateWriter()
+    outline = json.dumps(writer.outline(state), separators=(",", ":"))
+    version = _STATE_VERSIONS[-1]
+    return writer.weights, {_STATE_VERSION_KEY: version, _STATE_OUTLINE_KEY: outline}
+
+
+@_uncompiled
 def save_state(path: _Path, state: _Tree) -> None:
     """Save all that a resume needs, atomically and synced, as a safetensors file.
 
-    `state` is any tree of mappings, lists and tuples, whose leaves are arrays, numbers,
-    text, bytes or None. Another kind of leaf is a TypeError that names its place.
-    Nothing is pickled.
+    `state` is any tree of mappings, dataclasses, lists and tuples, whose leaves are
+    arrays, numbers, text, bytes or None. What could not come back is a TypeError that
+    names its place. Nothing is pickled.
     """
     path = os.fsdecode(path)
     with _ErrorsAbout(path):
-        writer = _StateWriter()
-        outline = json.dumps(writer.outline(state), separators=(",", ":"))
-        metadata = {_STATE_VERSION_KEY: _STATE_VERSION, _STATE_OUTLINE_KEY: outline}
-        _tidy_and_replace(path, _safetensors_chunks(writer.weights, metadata))
+        _tidy_and_replace(path, _safetensors_chunks(*_take_state(state)))
+
+
+# ---- From a file's arrays to those of a library ----
+#
+# `dtype` is the one that was saved. It differs from the file's only for 8-bit floats.
+
+
+def _as_torch(unread: _Unread, dtype: str, device: _Foreign = "cpu") -> _Foreign:
+    """Fill a new tensor a piece at a time. It owns its memory, as any other does."""
+    torch = _loaded("torch")
+    tensor = torch.empty(unread.shape, dtype=getattr(torch, dtype), device=device)
+    flat = tensor.view(-1)
+    for start in range(0, len(flat), 2**20):
+        stop = min(start + 2**20, len(flat))
+        data = _in_native_order(unread.read(start, stop), unread.dtype)
+        flat[start:stop] = torch.frombuffer(data, dtype=getattr(torch, unread.dtype))
+    return tensor
+
+
+def _in_native_order(data: _Bytes, dtype: str) -> _Bytes:
+    return _raw(_from_bytes((), dtype, data, sys.byteorder))  # a swap undoes itself
+
+
+def _as_numpy(unread: _Unread, dtype: str) -> _Foreign:
+    """bfloat16 and 8-bit floats are widened, unless ml_dtypes is loaded."""
+    numpy = _loaded("numpy")
+    array = unread.whole()
+    if not _loaded("ml_dtypes"):
+        return numpy.asarray(array)
+    data = _in_native_order(_raw(array), array.dtype)
+    values = numpy.frombuffer(data, array.dtype).reshape(array.shape)
+    return values.astype(dtype, copy=False)
+
+
+def _as_mlx(unread: _Unread) -> _Foreign:
+    mlx = _loaded("mlx.core")
+    dtype = getattr(mlx, "bool_" if unread.dtype == "bool" else unread.dtype)
+    if not _product(unread.shape):
+        return mlx.zeros(unread.shape, dtype)
+    data = _in_native_order(_raw(unread.whole()), unread.dtype)
+    return mlx.array(memoryview(data)).view(dtype).reshape(unread.shape)
+
+
+def _as_jax(values: _Foreign, like: _Foreign) -> _Foreign:
+    """Give NumPy's values the kind of key, the weak type and the devices of `like`."""
+    jax = _loaded("jax")
+    numpy = _loaded("numpy")
+    dtype = jax.dtypes.canonicalize_dtype(values.dtype)
+    if dtype != values.dtype:  # unless told otherwise, JAX has no 64 bits
+        with numpy.errstate(all="ignore"):
+            narrowed = values.astype(dtype)
+        if not numpy.array_equal(narrowed, values, equal_nan=True):
+            raise ValueError(
+                f"JAX would change its values from {values.dtype} to {dtype}; "
+                "set jax_enable_x64, or give a NumPy array or None in like"
+            )
+        values = narrowed
+
+    is_array = _is_a(like, "jax", "Array")  # or else only the shape and dtype of one
+    if _is_jax_key(like):
+        kind = jax.random.key_impl(like) if is_array else None
+        values = jax.random.wrap_key_data(values, impl=kind)
+    elif like.weak_type and like.dtype == dtype:
+        # Only Python's numbers make weak arrays, and setting the elements keeps it so.
+        values = jax.numpy.full(like.shape, dtype.type().item()).at[...].set(values)
+
+    # An array that is put somewhere must stay there, so one that may move is not put.
+    if like.sharding is None or (is_array and not like.committed):
+        values = jax.numpy.asarray(values)
+        if like.sharding in (None, values.sharding):
+            return values
+    return jax.device_put(values, like.sharding)
+
+
+def _as_saved(unread: _Unread, library: str, dtype: str) -> _Foreign:
+    """Return an array in the library that it came from, as far as that is loaded."""
+    if library not in _LIBRARIES or (library == "scalar" and unread.shape):
+        raise ValueError(f"its outline has an array of the kind {library!r:.80}")
+    if library == "torch":
+        return _as_torch(unread, dtype) if _loaded("torch") else unread.whole()
+    if library == "mlx":
+        return _as_mlx(unread) if _loaded("mlx.core") else unread.whole()
+    if not _loaded("numpy"):
+        return unread.whole().tolist() if library == "scalar" else unread.whole()
+    values = _as_numpy(unread, dtype)
+    return values[()] if library == "scalar" else values
+
+
+def _as_counterpart(like: _Foreign, unread: _Unread, dtype: str) -> _Foreign:
+    """Return an array as the kind of object that `like` is, and where that lives."""
+    if isinstance(like, Array):
+        return unread.whole()
+    if _is_a(like, "torch", "Tensor"):
+        return _as_torch(unread, dtype, _device_of(like))
+    if _is_a(like, "numpy", "ndarray"):
+        return _as_numpy(unread, dtype)
+    if _is_a(like, "numpy", "generic"):
+        return _as_numpy(unread, dtype)[()]
+    if _is_a(like, "jax", "Array") or _is_a(like, "jax", "ShapeDtypeStruct"):
+        return _as_jax(_as_numpy(unread, dtype), like)
+    if _is_a(like, "mlx.core", "array"):
+        return _as_mlx(unread)
+    if _is_a(like, "cupy", "ndarray"):
+        with like.device:
+            return _loaded("cupy").asarray(_as_numpy(unread, dtype))
+    if hasattr(like, "dtype"):
+        raise TypeError(f"cannot make a {_type_name(like)}; give None in its place")
+
+    array = unread.whole()
+    if not (_size(array) and _holds_arrays(like)):
+        return array.tolist()
+    rows = _pieces(array, _size(array) // len(like))  # a list was stacked as one array
+    items = [
+        _as_counterpart(item, _as_unread(_reshaped(row, array.shape[1:])), dtype)
+        for item, row in zip(like, rows)
+    ]
+    return items if isinstance(like, list) else tuple(items)
+
+
+def _device_of(like: _Foreign) -> _Foreign:
+    if _is_dtensor(like) or _is_part(like):
+        raise TypeError(
+            "cannot make a tensor that is spread over ranks; give None in its place, "
+            "and distribute the whole tensor that comes back"
+        )
+    return "cpu" if like.is_meta else like.device
+
+
+def _holds_arrays(items: _ArrayLike) -> bool:
+    """Whether nested lists end in arrays, going by the first item of each."""
+    while isinstance(items, (list, tuple)) and items:
+        items = items[0]
+    return hasattr(items, "dtype")
+
+
+def _as_sparse(
+    layout: str, shape: List[int], is_coalesced: bool, parts: List[_Foreign]
+) -> _Foreign:
+    """Have torch check the indices, as wrong ones would crash it later."""
+    torch = _loaded("torch")
+    if not torch:
+        return dict(zip(_SPARSE_PARTS[layout], parts), layout=layout, shape=shape)
+    options = dict(size=shape, device="cpu", check_invariants=True)
+    if layout != "sparse_coo":
+        layout = getattr(torch, layout)
+        return torch.sparse_compressed_tensor(*parts, layout=layout, **options)
+    if parts[0].dtype != torch.int64:
+        raise ValueError(
+            "its outline has a sparse tensor with indices of another dtype"
+        )
+    return torch.sparse_coo_tensor(*parts, is_coalesced=is_coalesced, **options)
 
 
 # ---- Loading ----
@@ -5952,127 +7562,190 @@ class _StateReader:
     def __init__(self, file: Union[_SafetensorsFile, _JsonFile]) -> None:
         self._file = file
         self.differences: List[str] = []
+        self._leaves: Dict[object, _Tree] = {}  # by outline and template
 
-    def build(self, outline: _Outline, like: _Tree, place: str, depth: int) -> _Tree:
+    def build(self, outline: _Outline, like: _Tree, keys: _Keys) -> _Tree:
+        if _is_box(like):
+            inside = self.build(outline, _unboxed(like), keys)
+            return _split_by_jax(like)[1].unflatten([inside])
         if not isinstance(outline, list):
-            return self._plain(outline, like, place)
+            return self._plain(outline, like, keys)
 
         kind, *content = outline
-        if kind == "array":
-            name, library, dtype = content
-            return self._saved_array(name, library, dtype, like, place)
-        (content,) = content
         if kind in ("list", "tuple"):
-            return self._container(kind, dict(enumerate(content)), like, place, depth)
+            (items,) = content
+            return self._container(kind, dict(enumerate(items)), like, keys)
         if kind == "namedtuple" or kind in _MAPPING_KINDS:
-            children = {
-                self.build(key, None, place, _deeper(depth)): child
-                for key, child in content
-            }
-            return self._container(kind, children, like, place, depth)
-        return self._plain(self._spelled_out(kind, content), like, place)
+            (pairs,) = content
+            children = {self.build(key, None, keys): child for key, child in pairs}
+            return self._container(kind, children, like, keys)
+        if kind == "versioned":
+            mapping, metadata = content
+            built = self.build(mapping, like, keys)
+            if type(built) is dict:  # which takes no attribute
+                built = collections.OrderedDict(built)
+            if isinstance(built, dict) and hasattr(built, "__dict__"):
+                vars(built)["_metadata"] = self.build(metadata, None, keys)
+            return built
+        if kind == "absent":  # from a weights file
+            self.differences.append(f"{_place_in_state(keys)} is only in like")
+            return None
 
-    def _spelled_out(self, kind: str, content: str) -> object:
-        if kind == "int":
-            return int(content, 16)
-        if kind == "float":
-            return float(content)
-        if kind == "complex":
-            return complex(content)
-        if kind not in ("bytes", "bytearray", "str"):
-            raise ValueError(f"its outline has the unknown kind {kind!r:.80}")
-
-        data = _raw(self._read(content))
-        if kind == "str":
-            return str(data, "utf-8", "surrogatepass")
-        return bytes(data) if kind == "bytes" else data
+        # What the outline names twice is made once. So ties come back, and a small file
+        # cannot ask for much memory.
+        key = repr(outline), None if like is None else _identity(like)
+        if key not in self._leaves:
+            self._leaves[key] = self._leaf(kind, content, like, keys)
+        return self._leaves[key]
 
     def _container(
-        self,
-        kind: str,
-        outlines: Dict[Any, _Outline],
-        like: _Tree,
-        place: str,
-        depth: int,
+        self, kind: str, outlines: Dict[Any, _Outline], like: _Tree, keys: _Keys
     ) -> _Tree:
+        _deeper(len(keys))
         if like is None:
             templates = dict.fromkeys(outlines)
         elif _can_hold(like, kind):
             templates = _children(like)
             outlines = _keyed_like(like, kind, outlines)
         else:
-            self._differ(place, f"a {kind}", f"a {_type_name(like)}")
-            return None
+            return self._differ(keys, f"a {kind}", f"a {_type_name(like)}")
 
         for key in outlines:
             if key not in templates:
-                self.differences.append(f"{_place_of(place, key)} is only in the file")
-        built = {}
-        for key, template in templates.items():
-            inner = _place_of(place, key)
-            if key in outlines:
-                built[key] = self.build(outlines[key], template, inner, _deeper(depth))
-            else:
-                self.differences.append(f"{inner} is only in like")
+                self.differences.append(
+                    f"{_place_in_state((*keys, key))} is only in the file"
+                )
+        built = {
+            key: self.build(outlines.get(key, ["absent"]), template, (*keys, key))
+            for key, template in templates.items()
+        }
         return None if self.differences else _filled_container(kind, built, like)
 
-    def _plain(self, value: object, like: _Tree, place: str) -> _Tree:
+    def _leaf(self, kind: str, content: List[Any], like: _Tree, keys: _Keys) -> _Tree:
+        if kind == "array":
+            name, library, dtype = content
+            return self._array(name, library, dtype, like, keys)
+        if kind == "sparse":
+            layout, shape, is_coalesced, parts = content
+            return self._sparse(layout, shape, is_coalesced, parts, like, keys)
+        if kind == "trainable":
+            inner, is_parameter, requires_grad = content
+            tensor = self.build(inner, like, keys)
+            if not _is_a(tensor, "torch", "Tensor"):
+                return tensor
+            with _ErrorsFrom(tensor):
+                if is_parameter:
+                    return _loaded("torch").nn.Parameter(tensor, requires_grad)
+                return tensor.detach().requires_grad_(requires_grad)
+        (text,) = content
+        return self._plain(self._spelled_out(kind, text), like, keys)
+
+    def _spelled_out(self, kind: str, text: str) -> object:
+        if kind == "int":
+            return int(text, 16)
+        if kind == "float":
+            return float(text)
+        if kind == "complex":
+            return complex(text)
+        if kind not in ("bytes", "bytearray", "str"):
+            raise ValueError(f"its outline has the unknown kind {kind!r:.80}")
+
+        data = _raw(self._find(text).whole())
+        if kind == "str":
+            return str(data, "utf-8", "surrogatepass")
+        return bytes(data) if kind == "bytes" else data
+
+    def _plain(self, value: object, like: _Tree, keys: _Keys) -> _Tree:
         if hasattr(like, "shape") and type(value) in _PYTHON_NUMBERS:
             array = _array(value)
-            return self._array_matching(array, array.dtype, like, place)
-        if hasattr(like, "shape") or _kind_of_container(like):
-            self._differ(place, f"a {_type_name(value)}", f"a {_type_name(like)}")
+            with _ErrorsAbout(f"{_place_in_state(keys)} in like"):
+                _check_integers_fit(array, array.dtype)
+            return self._following(like, _as_unread(array), array.dtype, keys)
+        if like is not None and (hasattr(like, "shape") or _kind_of_container(like)):
+            return self._differ(keys, f"a {_type_name(value)}", f"a {_type_name(like)}")
         return value
 
-    def _saved_array(
-        self, name: str, library: str, dtype: str, like: _Tree, place: str
+    def _array(
+        self, name: str, library: str, dtype: Optional[str], like: _Tree, keys: _Keys
     ) -> _Tree:
-        array = self._read(name)
-        if dtype == "complex128":
-            array = Array(array.shape[:-1], dtype, _raw(array))
-        if not _expect(dtype, str, "a dtype").startswith("float8"):
-            dtype = array.dtype
+        unread = self._find(name)
+        if dtype is None:  # from a weights file
+            dtype = unread.dtype
+        elif dtype == "complex128":
+            unread = _from_halves(unread)
+        elif dtype != unread.dtype and not re.fullmatch("float8_e[0-9a-z]+", dtype):
+            raise ValueError(f"its outline takes {name!r:.80} for {dtype!r:.80}")
 
         if like is not None:
-            return self._array_matching(array, dtype, like, place)
-        if library == "torch":
-            return _as_torch(array, dtype) if _loaded("torch") else array
-        if library == "scalar":
-            return _as_numpy(array, dtype)[()] if _loaded("numpy") else array.tolist()
-        return _as_numpy(array, dtype) if _loaded("numpy") else array
+            return self._following(like, unread, dtype, keys)
+        with _ErrorsFrom(unread):
+            return _as_saved(unread, library, dtype)
 
-    def _array_matching(
-        self, array: Array, dtype: str, like: _Tree, place: str
+    def _following(
+        self, like: _Tree, unread: _Unread, dtype: str, keys: _Keys
     ) -> _Tree:
-        if isinstance(like, (Mapping, str, bytes)):
-            self._differ(place, "an array", f"a {_type_name(like)}")
-            return None
+        if isinstance(like, (Mapping, str, bytes)) or _is_struct(like):
+            return self._differ(keys, "an array", f"a {_type_name(like)}")
 
-        with _ErrorsAbout(f"{place} in like"):
+        with _ErrorsAbout(f"{_place_in_state(keys)} in like"), _ErrorsFrom(like):
             shape = tuple(like.shape) if hasattr(like, "shape") else _array(like).shape
-        # A random key of JAX is saved with one more axis, for its numbers.
-        saved_shape = array.shape[:-1] if _is_jax_key(like) else array.shape
-        if shape != saved_shape:
-            self._differ(place, f"of shape {saved_shape}", str(shape))
-            return None
-        with _ErrorsFrom(like):
-            return _in_library_of(like, array, dtype)
+            # A random key of JAX is saved with one more axis, for its numbers.
+            saved_shape = unread.shape[:-1] if _is_jax_key(like) else unread.shape
+            if shape != saved_shape:
+                return self._differ(keys, f"of shape {saved_shape}", str(shape))
+            return _as_counterpart(like, unread, dtype)
 
-    def _read(self, name: str) -> Array:
+    def _sparse(
+        self,
+        layout: str,
+        shape: List[int],
+        is_coalesced: bool,
+        outlines: List[_Outline],
+        like: _Tree,
+        keys: _Keys,
+    ) -> _Tree:
+        if len(outlines) != len(_SPARSE_PARTS.get(layout, ())):
+            raise ValueError(f"its outline has the unknown layout {layout!r:.80}")
+        if like is not None and not _is_a(like, "torch", "Tensor"):
+            return self._differ(keys, "a sparse tensor", f"a {_type_name(like)}")
+        if like is not None and list(like.shape) != shape:
+            return self._differ(
+                keys, f"of shape {tuple(shape)}", str(tuple(like.shape))
+            )
+
+        parts = [self.build(outline, None, keys) for outline in outlines]
+        with _ErrorsAbout(_place_in_state(keys)), _ErrorsFrom(parts):
+            tensor = _as_sparse(layout, shape, is_coalesced, parts)
+            return tensor if like is None else tensor.to(_device_of(like))
+
+    def _find(self, name: str) -> _Unread:
         if name not in self._file.index:
             raise ValueError(f"its outline names {name!r:.80}, which it does not hold")
-        return self._file.read(name)
+        with _ErrorsAbout(f"array {name!r}"):
+            return self._file.find(name)
 
-    def _differ(self, place: str, in_file: str, in_like: str) -> None:
+    def _differ(self, keys: _Keys, in_file: str, in_like: str) -> _Tree:
+        """Note a difference, and return None to stand in the tree."""
         self.differences.append(
-            f"{place} is {in_file} in the file, but {in_like} in like"
+            f"{_place_in_state(keys)} is {in_file} in the file, but {in_like} in like"
         )
 
 
+def _from_halves(halves: _Unread) -> _Unread:
+    """Take pairs of float64 for complex128."""
+    if halves.dtype != "float64" or halves.shape[-1:] != (2,):
+        raise ValueError("its outline has complex numbers that are no pairs of floats")
+
+    def read(start: int, stop: int) -> bytearray:
+        return halves.read(2 * start, 2 * stop)
+
+    return _Unread(halves.shape[:-1], "complex128", read)
+
+
 def _can_hold(like: _Tree, saved_kind: str) -> bool:
-    """Any mapping can take a mapping's items, and any sequence a sequence's."""
+    """Any mapping or struct can take a mapping's items, and a sequence a sequence's."""
     if saved_kind in _MAPPING_KINDS:
-        return isinstance(like, Mapping)
+        return isinstance(like, Mapping) or _is_struct(like)
     return isinstance(like, (list, tuple))
 
 
@@ -6101,55 +7774,77 @@ def _filled_container(kind: str, items: Dict[Any, _Tree], like: _Tree) -> _Tree:
         return filled
     if isinstance(like, Mapping):
         return type(like)(items)  # type: ignore[call-arg]
-    if hasattr(like, "_fields"):
-        return type(like)(*items.values())
-    return type(like)(items.values())
+    if isinstance(like, (list, tuple)):
+        is_named = hasattr(like, "_fields")
+        return type(like)(*items.values()) if is_named else type(like)(items.values())
+
+    if _is_jax_node(like):
+        return _split_by_jax(like)[1].unflatten(items.values())
+    filled = copy.copy(like)
+    for name, item in items.items():
+        object.__setattr__(filled, name, item)  # also if the dataclass is frozen
+    return filled
 
 
-def _outline_of_weights(
-    like: _Tree, name: str, unused: Set[str], depth: int
-) -> _Outline:
-    """Outline a weights file after a template, taking its names out of `unused`.
+class _WeightsOutliner:
+    """Outlines a weights file, which has only dotted names, after a template."""
 
-    Return None if the file has nothing for this part of the template.
-    """
-    if depth and name in unused:
-        unused.remove(name)
-        return ["array", name, "numpy", ""]
-    if like is None:  # it takes whatever there is, by the rest of each name
-        below = sorted(each for each in unused if each.startswith(name + "."))
-        like = dict.fromkeys(each[len(name) + 1 :] for each in below) or None
-    kind = _kind_of_container(like)
-    if kind is None:
-        return None
+    def __init__(self, names: Iterable[str]) -> None:
+        self.unused = set(names)
+        self._found: Dict[object, _Outline] = {}  # by the identity of their template
+        self._absent: List[Tuple[_Outline, object]] = []  # each with that identity
 
-    pairs = []
-    for key, child in _children(like).items():
-        child_name = f"{name}.{key}" if depth else str(key)
-        outline = _outline_of_weights(child, child_name, unused, _deeper(depth))
-        if outline is not None:
-            pairs.append([key, outline])
-    if kind in ("list", "tuple"):
-        return [kind, [outline for _, outline in pairs]]
-    return [kind, pairs]
+    def outline(self, like: _Tree) -> _Outline:
+        outline = self._outline(like, "", 0)
+        for absent, identity in self._absent:  # safetensors stores tied weights once
+            absent[:] = self._found.get(identity, absent)
+        return outline
+
+    def _outline(self, like: _Tree, name: str, depth: int) -> _Outline:
+        like = _unboxed(like)
+        if depth and name in self.unused:
+            self.unused.remove(name)
+            found = self._found[_identity(like)] = ["array", name, "numpy", None]
+            return found
+        if like is None:  # it takes whatever there is, by the rest of each name
+            below = sorted(each for each in self.unused if each.startswith(name + "."))
+            if not below:
+                return None
+            like = dict.fromkeys(each[len(name) + 1 :] for each in below)
+        kind = _kind_of_container(like)
+        if kind is None:
+            absent = ["absent"]
+            self._absent.append((absent, _identity(like)))
+            return absent
+
+        prefix = name + "." if depth else ""
+        children = {
+            key: self._outline(child, prefix + str(key), _deeper(depth))
+            for key, child in _children(like).items()
+        }
+        is_sequence = kind in ("list", "tuple")
+        return [kind, list(children.values() if is_sequence else children.items())]
 
 
+@_uncompiled
 def load_state(path: _Path, like: _Tree = None) -> _Tree:
     """Load what save_state has saved, as an equal tree.
 
-    An array comes back as a torch tensor if it was one, and else as NumPy's, where that
-    library is loaded; otherwise as an Array. A named tuple comes back as a tuple.
+    An array comes back as a tensor of torch or MLX if it was one, and else as NumPy's,
+    where that library is loaded; otherwise as an Array. A named tuple comes back as a
+    tuple, and a dataclass as a dict.
 
-    With `like`, containers and array libraries follow that tree, and None in it takes
-    whatever was saved. This also loads a weights file or a checkpoint. A difference in
-    names or shapes is a ValueError that lists it, as is a cut-off or foreign file.
+    With `like`, containers, array libraries and devices follow that tree, and None in
+    it takes whatever was saved. This also loads a weights file or a checkpoint. A
+    difference in names or shapes is a ValueError that lists it, as is a template that
+    cannot be followed, and a cut-off or foreign file.
     """
     path = os.fsdecode(path)
     with _ErrorsAbout(path, ValueError), open(path, "rb") as file:
         opened = _JsonFile(file) if _is_json(file) else _SafetensorsFile(file)
         reader = _StateReader(opened)
         version = opened.metadata.get(_STATE_VERSION_KEY)
-        if version == _STATE_VERSION:
+        if version in _STATE_VERSIONS:
             with _ErrorsAbout("its outline is not JSON"):
                 outline = json.loads(opened.metadata.get(_STATE_OUTLINE_KEY, ""))
         elif version is not None:
@@ -6162,13 +7857,13 @@ def load_state(path: _Path, like: _Tree = None) -> _Tree:
                 "like, such as a model's state_dict()"
             )
         else:
-            unused = set(opened.index)
-            outline = _outline_of_weights(like, "", unused, 0)
+            outliner = _WeightsOutliner(opened.index)
+            outline = outliner.outline(like)
             reader.differences += [
-                f"{name!r} is only in the file" for name in sorted(unused)
+                f"{name!r} is only in the file" for name in sorted(outliner.unused)
             ]
 
-        state = reader.build(outline, like, "state", 0)
+        state = reader.build(outline, like, ())
         if reader.differences:
             raise ValueError(_listing(reader.differences))
         return state
@@ -6180,21 +7875,16 @@ def _is_json(file: io.BufferedReader) -> bool:
     return file.name.lower().endswith(".json") and not starts_with_header_size
 
 
-def _listing(items: List[str], most: int = 20) -> str:
-    rest = [f"and {len(items) - most} more"] if len(items) > most else []
-    return "; ".join(items[:most] + rest)
-
-
 # ======================================================================================
 # Checkpoints
 # ======================================================================================
+#
+# A folder holds two series of numbered files: ckpt-<n> are weights, ranked by cost, and
+# state-<n> are whole states, ranked by order of saving. Each file says in its metadata
+# what it is, so there is no index that could disagree with the files.
 
 _CHECKPOINT_VERSION = 1
-_CHECKPOINT_NAME = r"ckpt-([1-9][0-9]*)\.safetensors"
-_CHECKPOINT_LEFTOVER = (
-    r"\.(ckpt-\d+\.safetensors|network--?\d+\.txt|costs\.txt)\.[0-9a-f]{8}"
-    r"(\.lite)?\.tmp"  # version 1.0 names them without ".lite"
-)
+_CHECKSUM_NAME = "__crc32__"
 
 
 class Checkpoint(NamedTuple):
@@ -6205,26 +7895,228 @@ class Checkpoint(NamedTuple):
     weights: Dict[str, Array]
 
 
-class _CheckpointLabel(NamedTuple):
-    """What a checkpoint's metadata says of it."""
+class _Resumed(NamedTuple):
+    """What Checkpoints.resume returns."""
+
+    step: int
+    state: _Tree
+
+
+class _SavedCheckpoint(NamedTuple):
+    """What Checkpoints.saved lists."""
+
+    path: str
+    step: int
+    cost: float
+
+
+class _FileLabel(NamedTuple):
+    """What a file's metadata says of it. A state has a cost of 0, and no mode."""
 
     number: int
     step: int
-    cost: float
-    mode: str
+    cost: float = 0.0
+    mode: str = ""
+
+    def metadata(self) -> Dict[str, object]:
+        return dict(tfevents_lite=_CHECKPOINT_VERSION, **self._asdict())
 
 
-def _read_label(path: str) -> _CheckpointLabel:
+def _read_label(path: str) -> _FileLabel:
     with _ErrorsAbout(path, ValueError), open(path, "rb") as file:
         metadata = _SafetensorsFile(file).metadata
-        if not {"tfevents_lite", *_CheckpointLabel._fields} <= set(metadata):
+        if not {"tfevents_lite", *_FileLabel._fields} <= set(metadata):
             raise ValueError("Checkpoints did not write it; use load_weights")
-        return _CheckpointLabel(
+        return _FileLabel(
             number=int(metadata["number"]),
             step=int(metadata["step"]),
             cost=float(metadata["cost"]),
             mode=metadata["mode"],
         )
+
+
+def _by_cost(label: _FileLabel) -> Tuple[float, int]:
+    """A rank, of which the lowest is the best. Of equal costs, the first saved wins."""
+    return (-label.cost if label.mode == "max" else label.cost), label.number
+
+
+def _by_order(label: _FileLabel) -> Tuple[float, int]:
+    return 0, -label.number
+
+
+class _Shelf:
+    """The files <stem>-<number>.safetensors of a folder, ranked. The best are kept."""
+
+    def __init__(
+        self,
+        folder: str,
+        stem: str,
+        mode: str,
+        rank: Callable[[_FileLabel], Tuple[float, int]],
+        most: Optional[int],
+        one_a_step: bool = False,
+    ) -> None:
+        self._folder = folder
+        self._stem = stem
+        self._mode = mode
+        self._rank = rank
+        self._most = most
+        self._one_a_step = one_a_step
+        self.labels: List[_FileLabel] = []  # as last seen, best first
+        self.next_number = 1
+        self._damaged: Set[_FileLabel] = set()  # whole labels on files that are not
+
+    def path(self, number: int) -> str:
+        return os.path.join(self._folder, f"{self._stem}-{number}.safetensors")
+
+    # ---- Reading, which another process may do while this one saves ----
+
+    def scan(self) -> List[Exception]:
+        """Read the labels. Return why any file has been passed over."""
+        numbers = self._numbers()
+        labels, errors = self._read_labels(numbers)
+        # A file that has gone since the listing has a successor that is not in it.
+        while (errors or not numbers) and self._numbers() != numbers:
+            numbers = self._numbers()
+            labels, errors = self._read_labels(numbers)
+
+        for label in labels:
+            if label.mode != self._mode:
+                raise ValueError(
+                    f"{self.path(label.number)} was saved with mode {label.mode!r}, "
+                    f"not {self._mode!r}"
+                )
+        self.labels = sorted(set(labels) - self._damaged, key=self._rank)
+        self.next_number = max(numbers, default=0) + 1
+        return errors
+
+    def scan_and_warn(self) -> None:
+        for error in self.scan():
+            _warn(f"passing over {error}")
+
+    def follow_the_folder(self) -> None:
+        """Scan again, unless the best is still there and no one else has saved."""
+        has_best = self.labels and os.path.exists(self.path(self.labels[0].number))
+        if not has_best or os.path.exists(self.path(self.next_number)):
+            self.scan_and_warn()
+
+    def load_best(self, load: Callable[[str], Optional[_T]]) -> Optional[_T]:
+        """Load the best whole file. `load` returns None for one that is damaged."""
+        gone = None
+        while self.labels:
+            best = self.labels[0]
+            try:
+                loaded = load(self.path(best.number))
+            except FileNotFoundError:  # a better one has just replaced it
+                if best == gone:
+                    raise
+                gone = best
+                self.scan_and_warn()
+                continue
+            if loaded is not None:
+                return loaded
+            self._damaged.add(self.labels.pop(0))
+        return None
+
+    def _numbers(self) -> List[int]:
+        pattern = re.compile(self._stem + r"-([1-9][0-9]*)\.safetensors")
+        matches = map(pattern.fullmatch, _names_in(self._folder))
+        return sorted(int(match[1]) for match in matches if match)
+
+    def _read_labels(
+        self, numbers: List[int]
+    ) -> Tuple[List[_FileLabel], List[Exception]]:
+        labels = []
+        errors: List[Exception] = []
+        for number in numbers:
+            try:
+                label = _read_label(self.path(number))
+            except (OSError, ValueError) as error:
+                errors.append(error)
+            else:
+                if label.number == number:  # else it is someone's copy
+                    labels.append(label)
+        return labels, errors
+
+    # ---- Keeping ----
+
+    def is_best(self, label: _FileLabel) -> bool:
+        return not self.labels or self._rank(label) < self._rank(self.labels[0])
+
+    def would_keep(self, label: _FileLabel) -> bool:
+        return label in self._to_keep(sorted([*self.labels, label], key=self._rank))
+
+    def save(self, label: _FileLabel, chunks: Iterable[_Bytes]) -> str:
+        """Write a file. Only once it is safe, remove those that it puts out."""
+        path = self.path(label.number)
+        _replace_file(path, chunks)
+        self.next_number = max(self.next_number, label.number + 1)
+        if self.is_best(label):  # the usual case needs no sort
+            self.labels.insert(0, label)
+        else:
+            self.labels = sorted([*self.labels, label], key=self._rank)
+        self.prune()
+        return path
+
+    def prune(self) -> None:
+        to_keep = self._to_keep(self.labels)
+        if len(to_keep) < len(self.labels):
+            for label in set(self.labels) - set(to_keep):
+                # Windows refuses while someone has it open. The next call tries again.
+                with contextlib.suppress(OSError):
+                    self._remove(label)
+                    self.labels = [each for each in self.labels if each != label]
+
+    def _remove(self, label: _FileLabel) -> None:
+        """Remove a file, unless something else has taken its name meanwhile."""
+        path = self.path(label.number)
+        try:
+            if _read_label(path) == label:
+                os.remove(path)
+        except FileNotFoundError:
+            pass
+        except ValueError as error:
+            _warn(f"passing over {error}")
+
+    def _to_keep(self, ranked: List[_FileLabel]) -> List[_FileLabel]:
+        if not self._one_a_step:
+            return ranked[: self._most]
+        best_by_step: Dict[int, _FileLabel] = {}
+        for label in ranked:
+            best_by_step.setdefault(label.step, label)
+        return list(best_by_step.values())[: self._most]
+
+
+def _state_chunks(state: _Tree, label: _FileLabel) -> Iterable[_Bytes]:
+    """A state file whose last array, and so its last four bytes, is a checksum.
+
+    It is zlib's CRC-32 of all before it. That is computed in C, and ours is not.
+    """
+
+    def with_checksum(chunks: Iterable[_Bytes], count: int) -> Iterator[_Bytes]:
+        checksum = 0
+        for chunk in itertools.islice(chunks, count - 1):
+            checksum = binascii.crc32(chunk, checksum)
+            yield chunk
+            del chunk  # or it would be held while the next is taken in
+        yield struct.pack("<I", checksum)
+
+    weights, metadata = _take_state(state)
+    name = _CHECKSUM_NAME
+    while name in weights:
+        name += "~"
+    weights[name] = _weight(bytes(4))
+    chunks = _safetensors_chunks(weights, {**metadata, **label.metadata()})
+    return with_checksum(chunks, count=2 + len(weights))  # the header is two chunks
+
+
+def _checksum_is_right(path: str) -> bool:
+    checksum = 0
+    with open(path, "rb") as file:
+        end = os.fstat(file.fileno()).st_size - 4
+        for start in range(0, end, 2**20):
+            checksum = binascii.crc32(file.read(min(2**20, end - start)), checksum)
+        return file.read() == struct.pack("<I", checksum)
 
 
 class _CostLog:
@@ -6276,13 +8168,21 @@ class _CostLog:
 
 
 class Checkpoints:
-    """Keeps the weights with the best test cost in `directory`, and a log of all costs.
+    """Keeps in `directory` the best weights, the latest states, and a log of costs.
 
-    `mode` says whether "min" or "max" is best. No checkpoint is saved in the first
-    `skip` updates, nor in the `skip` updates after one. `keep` bounds those kept.
+        resumed = checkpoints.resume()          # .step and .state, or None
+        checkpoints.update(step, weights, train_cost, test_cost)
+        checkpoints.save(step, state)           # last in its step
+
+    `mode` says whether "min" or "max" is best. With `best`, the weights of so many of
+    the best updates are kept. Otherwise each that beats all before it is saved, and
+    `keep` bounds those kept. No weights are saved in the first `skip` updates, nor in
+    the `skip` updates after a save. So many states are kept as `latest` says.
+
     At each step that `snapshot_every` divides, the weights are exported as text.
     `info`, a mapping or text, heads costs.txt. A `writer` gets cost/train and
-    cost/test. Only one process at a time may update a folder.
+    cost/test, and is set right by resume(). Only one process at a time may update a
+    folder, or save states in it; any may read it.
     """
 
     def __init__(
@@ -6295,44 +8195,60 @@ class Checkpoints:
         snapshot_every: Optional[int] = None,
         info: object = None,
         writer: Optional[Writer] = None,
+        best: Optional[int] = None,
+        latest: int = 1,
     ) -> None:
         if mode not in ("min", "max"):
             raise ValueError(f"mode must be 'min' or 'max', got {mode!r}")
-        counts = dict(keep=keep, snapshot_every=snapshot_every)
+        counts = dict(
+            keep=keep, snapshot_every=snapshot_every, best=best, latest=latest
+        )
         if skip:  # it alone may be 0
             counts["skip"] = skip
         for name, count in counts.items():
             if count is not None and not (hasattr(count, "__index__") and count > 0):
                 raise ValueError(f"{name} must be a positive integer, got {count!r}")
+        if keep and best:
+            raise ValueError(
+                "give best, for the best of all updates, or keep, for the last that "
+                "broke the record; not both"
+            )
 
         self._folder = os.path.abspath(os.fsdecode(directory))
         self._mode = mode
         self._skip = skip or 0
-        self._keep = keep
+        self._ranks_all_updates = best is not None
         self._snapshot_every = snapshot_every
         self._writer = writer
         self._costs = _CostLog(self._folder, info)
+        self._weights = _Shelf(
+            self._folder, "ckpt", mode, _by_cost, best or keep, one_a_step=bool(best)
+        )
+        self._states = _Shelf(self._folder, "state", "", _by_order, latest)
 
         self._left_to_skip = self._skip
         self._has_checked_weights = False
-        self._has_saved = False
+        self._tidied: Set[str] = set()
         os.makedirs(self._folder, exist_ok=True)
-        self._saved, self._next_number = self._scan()
+        self._weights.scan_and_warn()
 
+    # ---- The best weights ----
+
+    @_uncompiled
     def update(
         self,
         step: int,
-        weights: Mapping[str, _ArrayLike],
+        weights: _Tree,
         train_cost: _NumberLike,
         test_cost: _NumberLike = None,
     ) -> Optional[str]:
-        """Log the costs, and save `weights` if the test cost is the best so far.
+        """Log the costs, and save `weights` if the test cost earns them a place.
 
         Return the checkpoint's path if so. A tie, None and NaN never win. A wrong call
         raises TypeError or ValueError and writes nothing. `weights` are as for
         save_weights; the first call checks them even if it does not save.
         """
-        self._follow_the_folder()
+        self._weights.follow_the_folder()
         with _ErrorsAbout(f"checkpoint at step {step!r}"):
             step = _checked_step(step)
             given = {"cost/train": train_cost, "cost/test": test_cost}
@@ -6340,12 +8256,16 @@ class Checkpoints:
                 {tag: cost for tag, cost in given.items() if cost is not None}
             )
             test = costs.get("cost/test", math.nan)
-            label = _CheckpointLabel(self._next_number, step, test, self._mode)
-            is_best = not self._left_to_skip and self._beats_the_best(label)
-            checkpoint, snapshot = self._files_for(label, weights, is_best)
+            label = _FileLabel(self._weights.next_number, step, test, self._mode)
+            checkpoint, snapshot = self._files_for(label, weights)
 
         # The weights come first, so that a failing log never costs a checkpoint.
-        path = self._save(label, checkpoint) if checkpoint else None
+        path = None
+        if checkpoint:
+            self._tidy(r"ckpt-\d+\.safetensors|network--?\d+\.txt|costs\.txt")
+            path = self._weights.save(label, checkpoint)
+        elif self._ranks_all_updates:
+            self._weights.prune()  # a kill may have come between a save and this
         self._left_to_skip = self._skip if path else max(self._left_to_skip - 1, 0)
         if snapshot:
             _replace_file(os.path.join(self._folder, f"network-{step}.txt"), snapshot)
@@ -6361,95 +8281,110 @@ class Checkpoints:
 
         The weights are as from load_weights; with `like`, as from load_state.
         """
-        if not path:
-            saved, _ = self._scan()
-            if not saved:
-                return None
-            path = self._path(saved[0].number)
 
-        label = _read_label(os.fsdecode(path))
-        weights = load_weights(path) if like is None else load_state(path, like)
-        return Checkpoint(label.step, label.cost, weights)
+        def load(path: str) -> Checkpoint:
+            label = _read_label(path)
+            weights = load_weights(path) if like is None else load_state(path, like)
+            return Checkpoint(label.step, label.cost, weights)
+
+        if path:
+            return load(os.fsdecode(path))
+        self._weights.scan_and_warn()
+        return self._weights.load_best(load)
+
+    def saved(self) -> List[_SavedCheckpoint]:
+        """Return the .path, .step and .cost of each kept checkpoint, best first."""
+        self._weights.scan_and_warn()
+        return [
+            _SavedCheckpoint(self._weights.path(label.number), label.step, label.cost)
+            for label in self._weights.labels
+        ]
+
+    def _earns_a_place(self, label: _FileLabel) -> bool:
+        score, _ = _by_cost(label)
+        if self._left_to_skip or not score < math.inf:  # as for NaN
+            return False
+        if self._ranks_all_updates:
+            return self._weights.would_keep(label)
+        return self._weights.is_best(label)
 
     def _files_for(
-        self, label: _CheckpointLabel, weights: Mapping[str, _ArrayLike], is_best: bool
+        self, label: _FileLabel, weights: _Tree
     ) -> Tuple[Optional[Iterable[_Bytes]], Optional[Iterable[_Bytes]]]:
         """Check the weights. Return a checkpoint's and a snapshot's chunks, if due."""
+        is_checkpoint = self._earns_a_place(label)
         is_snapshot = self._snapshot_every and label.step % self._snapshot_every == 0
-        if self._has_checked_weights and not (is_best or is_snapshot):
+        if self._has_checked_weights and not (is_checkpoint or is_snapshot):
             return None, None
 
         # Asking for chunks checks the weights at once, but reads no array yet. So each
         # format in use is asked, due or not, and bad weights fail at the first update.
         taken = _take_weights(weights)
-        metadata = dict(tfevents_lite=_CHECKPOINT_VERSION, **label._asdict())
-        checkpoint_chunks = _safetensors_chunks(taken, metadata)
+        checkpoint_chunks = _safetensors_chunks(taken, label.metadata())
         snapshot_chunks = None
         if self._snapshot_every:
             snapshot_chunks = _text_chunks(taken)
         self._has_checked_weights = True
 
-        checkpoint = checkpoint_chunks if is_best else None
+        checkpoint = checkpoint_chunks if is_checkpoint else None
         snapshot = snapshot_chunks if is_snapshot else None
         return checkpoint, snapshot
 
-    def _path(self, number: int) -> str:
-        return os.path.join(self._folder, f"ckpt-{number}.safetensors")
+    # ---- The latest states ----
 
-    def _score(self, label: _CheckpointLabel) -> float:
-        """Lower is better."""
-        return label.cost if self._mode == "min" else -label.cost
+    @_uncompiled
+    def save(self, step: int, state: _Tree) -> str:
+        """Save the state after `step`, as save_state does, and return the file's path.
 
-    def _beats_the_best(self, label: _CheckpointLabel) -> bool:
-        best = self._score(self._saved[0]) if self._saved else math.inf
-        return self._score(label) < best
+        A resume goes on from the next step, so call this when all of `step` is logged.
+        """
+        self._states.follow_the_folder()
+        with _ErrorsAbout(f"state at step {step!r}"):
+            label = _FileLabel(self._states.next_number, _checked_step(step))
+            chunks = _state_chunks(state, label)
 
-    def _scan(self) -> Tuple[List[_CheckpointLabel], int]:
-        """Return the checkpoints that we wrote, best first, and the next number."""
-        matches = map(re.compile(_CHECKPOINT_NAME).fullmatch, _names_in(self._folder))
-        numbers = sorted(int(match[1]) for match in matches if match)
-        labels = filter(None, map(self._own_label, numbers))
-        return sorted(labels, key=self._score), max(numbers, default=0) + 1
-
-    def _follow_the_folder(self) -> None:
-        """Scan again, unless the best is still there and no one else has saved."""
-        has_best = self._saved and os.path.exists(self._path(self._saved[0].number))
-        if not has_best or os.path.exists(self._path(self._next_number)):
-            self._saved, self._next_number = self._scan()
-
-    def _own_label(self, number: int) -> Optional[_CheckpointLabel]:
-        """Return a checkpoint's label, if it is whole and we wrote it by that name."""
-        path = self._path(number)
+        self._tidy(r"state-\d+\.safetensors")
         try:
-            label = _read_label(path)
-        except FileNotFoundError:
-            return None
-        except (OSError, ValueError) as error:
-            _warn(f"passing over {error}")
-            return None
-        if label.mode != self._mode:
-            raise ValueError(
-                f"{path} was saved with mode {label.mode!r}, not {self._mode!r}"
-            )
-        return label if label.number == number else None  # else it is someone's copy
-
-    def _save(self, label: _CheckpointLabel, chunks: Iterable[_Bytes]) -> str:
-        if not self._has_saved:  # no other process is saving here, so age is no matter
-            _remove_leftovers(self._folder, _CHECKPOINT_LEFTOVER, age=-math.inf)
-        path = self._path(label.number)
-        _replace_file(path, chunks)
-        self._has_saved = True
-        self._next_number = label.number + 1
-        self._saved.insert(0, label)
-
-        if self._keep:
-            for old in self._saved[self._keep :]:
-                # Windows refuses while someone has it open. The next save tries again.
-                with contextlib.suppress(OSError):
-                    if self._own_label(old.number) == old:
-                        os.remove(self._path(old.number))
-                    self._saved.remove(old)
+            if self._writer:  # or a power cut could leave a hole in the curves
+                self._writer.flush(sync=True)
+        finally:
+            path = self._states.save(label, chunks)
         return path
+
+    def resume(self, like: _Tree = None) -> Optional[_Resumed]:
+        """Return the .step and .state of the newest whole state, or None if none is.
+
+        A damaged one is passed over with a warning. `like` is as for load_state. The
+        writer's log is set back to that step, so that each later one shows once.
+        """
+
+        def load(path: str) -> Optional[_Resumed]:
+            if not _checksum_is_right(path):
+                _warn(f"passing over {path}: it is damaged, as it fails its checksum")
+                return None
+            return _Resumed(_read_label(path).step, load_state(path, like))
+
+        for error in self._states.scan():
+            if isinstance(
+                error, OSError
+            ):  # it may be whole, so do not go on without it
+                raise error
+            _warn(f"passing over {error}")
+        resumed = self._states.load_best(load)
+        if self._writer:
+            self._writer._resume_at(resumed.step + 1 if resumed else 0)
+        return resumed
+
+    def _tidy(self, names: str) -> None:
+        """Remove the temporary files of killed saves, before the first save of ours.
+
+        No other process is saving under these names, so their age is no matter.
+        Version 1.0 names them without ".lite".
+        """
+        if names not in self._tidied:
+            self._tidied.add(names)
+            pattern = rf"\.({names})\.[0-9a-f]{{8}}(\.lite)?\.tmp"
+            _remove_leftovers(self._folder, pattern, age=-math.inf)
 
 
 def _log_update(

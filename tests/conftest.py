@@ -21,9 +21,14 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the slow tests")
+    parser.addoption("--gpu", action="store_true", help="also run tests/gpu, on CUDA")
     parser.addoption(
         "--no-skips", action="store_true", help="fail a test that would be skipped"
     )
+
+
+def pytest_ignore_collect(collection_path, config):
+    return (collection_path.name == "gpu" and not config.getoption("--gpu")) or None
 
 
 def pytest_runtest_setup(item):
@@ -55,6 +60,11 @@ def backend(request):
 @pytest.fixture(scope="session")
 def torch():
     return pytest.importorskip("torch", reason="torch is not installed")
+
+
+@pytest.fixture(scope="session")
+def jax():
+    return pytest.importorskip("jax", reason="jax is not installed")
 
 
 @pytest.fixture(

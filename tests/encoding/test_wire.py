@@ -118,3 +118,14 @@ def test_deep_messages_are_refused():
         )
     with pytest.raises(ValueError, match="deeper than 64"):
         lite._validate("Tensor", tensor)
+
+
+@given(st.lists(st.sampled_from(b"\x10\x13\x14\x7b\x7c\x01"), max_size=8).map(bytes))
+def test_groups_are_skipped_as_protobuf_does(data):
+    try:
+        expected = Event.FromString(data).step
+    except DecodeError:
+        with pytest.raises(ValueError):
+            lite._Parsed("Event", data)
+    else:
+        assert lite._Parsed("Event", data).number("step") == expected

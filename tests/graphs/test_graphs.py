@@ -264,6 +264,9 @@ def test_what_is_not_a_span_is_refused():
         ("cuda:1", "/device:CUDA:1"),
         ("/job:a/gpu:2", "/device:GPU:2"),
         ("/device:GPU:0/stream:all", "/device:GPU:0"),
+        ("/gpu:1/stream:all", "/device:GPU:1"),
+        ("/job:worker/replica:0/task:1/gpu:0/memcpy", "/device:GPU:0"),
+        ("/host:CPU", "/device:CPU:0"),
     ],
 )
 def test_devices_get_the_form_that_the_page_needs(writer, tmp_path, device, expected):
@@ -364,3 +367,15 @@ def test_traced_modules_and_functions_need_no_input(torch, writer, tmp_path):
     assert ops(last_graph(tmp_path)) == ["batch_norm", "tanh"]
     writer.add_graph(torch.jit.trace(lambda x: x.exp(), torch.ones(2)))
     assert ops(last_graph(tmp_path)) == ["exp"]
+
+
+def test_statistics_for_no_node_of_the_graph_warn_once(writer):
+    writer.add_run_metadata([{"node_name": "fc"}], "before any graph")
+    writer.add_graph([Node("Net/fc")])
+    writer.add_run_metadata([{"node_name": "fc"}, {"node_name": "Net/fc"}], "some")
+    with pytest.warns(UserWarning, match="'none': .*'fc'.* like 'Net/fc'") as caught:
+        for _ in range(2):
+            writer.add_run_metadata([{"node_name": "fc"}], "none")
+    assert len(caught) == 1
+    writer.add_event({"graph_def": GRAPH})
+    writer.add_run_metadata(METADATA, "of a later graph")

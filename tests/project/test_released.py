@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import shutil
 
 import pin
@@ -16,6 +17,15 @@ RELEASES = sorted(path.name for path in DATA.glob("release-*"))
 PINNED = {
     release: json.loads((DATA / release / "pinned.json").read_bytes())
     for release in RELEASES
+}
+
+# Results that were wrong: this node has 8 total_bytes, which the table left out.
+CORRECTED_OUTPUT = {
+    "memory release-1.0": [
+        "run run, tag stats, step 0, on /device:CPU:0",
+        "  node   micros  outputs  requested  allocated  total  peak  live  allocator",
+        "  net/y       0                   0          0      8     0     0",
+    ]
 }
 
 
@@ -33,6 +43,16 @@ def each_release_with(sample):
     releases = [release for release in RELEASES if (DATA / release / sample).exists()]
     paths = [DATA / release / sample for release in releases]
     return pytest.mark.parametrize("sample", paths, ids=releases)
+
+
+def with_warnings_of_1_1(written):
+    """Later releases end a warning with its step, and warn of unknown nodes."""
+    warnings = [
+        re.sub(r" \(at step -?\d+\)$", "", text)
+        for text in written["warnings"]
+        if not text.startswith("tag 'spans': none of its nodes is in the graph")
+    ]
+    return dict(written, warnings=warnings)
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +87,8 @@ def test_every_released_flag_is_still_there(name, released, flags):
 
 @each_pinned("command lines")
 def test_command_lines_print_and_write_the_same(name, released):
-    assert pin.command_line(name) == released
+    output = CORRECTED_OUTPUT.get(name, released["output"])
+    assert pin.command_line(name) == dict(released, output=output)
 
 
 @pytest.mark.parametrize("name", pin.PROGRAMS)
@@ -78,7 +99,7 @@ def test_programs_write_the_same(name, request):
     written = pin.written(pin.PROGRAMS[name])
     assert released
     for each in released:
-        assert written == each
+        assert with_warnings_of_1_1(written) == with_warnings_of_1_1(each)
 
 
 @pytest.mark.filterwarnings("ignore:tag")

@@ -102,6 +102,7 @@ def test_installed_outside_the_checkout(source, tmp_path):
     outside = dict(cwd=tmp_path, env=dict(os.environ, PYTHONPATH=str(site)))
     script = (
         "import tfevents_lite as t; t.Writer('run').add_scalar('a', 2);"
+        "t.Writer('run').add_run_metadata([{'node_name': 'n'}], 'c');"
         "t.Writer('run').add_text('b', 'words'); print(t.__file__)"
     )
     assert run(sys.executable, "-S", "-c", script, **outside).stdout.startswith(

@@ -167,7 +167,7 @@ def test_a_cut_off_foreign_or_later_file_is_named(path):
         (whole[:20], "cut off"),
         (pickle.dumps({}), "not safetensors"),
         (path.read_bytes(), "save_state did not write it"),
-        (whole.replace(b'_state":"1"', b'_state":"2"'), "version 2"),
+        (whole.replace(b'_state":"2"', b'_state":"3"'), "version 3"),
     ]:
         path.write_bytes(data)
         with pytest.raises(ValueError, match=f"state.safetensors: .*{cause}"):
@@ -175,8 +175,9 @@ def test_a_cut_off_foreign_or_later_file_is_named(path):
 
 
 WORDS = (
-    "dict list tuple namedtuple array bytes str int float complex128 numpy w".split()
-)
+    "dict list tuple namedtuple array bytes str int float complex128 numpy w "
+    "versioned trainable sparse sparse_coo absent torch scalar float64 float8_e1"
+).split()
 OUTLINES = st.recursive(
     st.sampled_from([*WORDS, None, 1, {}]), lambda inner: st.lists(inner, max_size=4)
 )
@@ -184,7 +185,13 @@ OUTLINES = st.recursive(
 
 @settings(max_examples=300)
 @given(
-    st.tuples(st.sampled_from(WORDS), OUTLINES) | OUTLINES, st.sampled_from([None, [1]])
+    st.builds(
+        lambda kind, rest: [kind, *rest],
+        st.sampled_from(WORDS),
+        st.lists(OUTLINES, max_size=4),
+    )
+    | OUTLINES,
+    st.sampled_from([None, [1]]),
 )
 def test_any_outline_loads_or_is_a_value_error(outline, like):
     metadata = {"tfevents_lite_state": "1", "outline": json.dumps(outline)}
@@ -279,7 +286,7 @@ def test_a_list_of_arrays_in_weights_comes_back_as_one(path):
     save_weights(path, weights)
     assert repr(load_state(path, like=weights)) == repr(weights)
     with pytest.raises(TypeError, match="save_state keeps any tree"):
-        save_weights(path, {"layers": [{"w": 1}]})
+        save_weights(path, {"layers": ["text"]})
 
 
 def test_jaxs_shapes_alone_can_be_the_template():

@@ -23,3 +23,25 @@ def shapes(node):
         [dim.size for dim in shape.dim]
         for shape in node.attr["_output_shapes"].list.shape
     ]
+
+
+def ancestors(graph, name):
+    """The names of the nodes that this one depends on. A dangling edge fails."""
+    found, waiting = set(), [name]
+    while waiting:
+        for edge in graph[waiting.pop()].input:
+            source, _, output = edge.partition(":")
+            assert int(output or 0) < len(shapes(graph[source]))
+            if source not in found:
+                found.add(source)
+                waiting.append(source)
+    return found
+
+
+def graph_and_stats(folder):
+    """What add_graph has logged last with profile=True; the statistics by node."""
+    *_, graph, stats = events(folder)
+    assert stats.tagged_run_metadata.tag == "forward"
+    nodes = {node.name: node for node in GraphDef.FromString(graph.graph_def).node}
+    devices = last_stats(folder).dev_stats
+    return nodes, {node.node_name: node for each in devices for node in each.node_stats}

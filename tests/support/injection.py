@@ -63,6 +63,27 @@ class Injector:
         """Fail any call that turns an array into a list."""
         self._monkeypatch.setattr(tfevents_lite, "_numbers", None)
 
+    def cpu_as_device(self, piece=None):
+        """Send tensors on the CPU down the paths for an accelerator.
+
+        Return a list that gets the size of each transfer.
+        """
+        self._monkeypatch.setattr(tfevents_lite, "_is_on_device", lambda tensor: True)
+        if piece:
+            self._monkeypatch.setattr(tfevents_lite, "_DEVICE_PIECE", piece)
+        transfers = []
+        original = tfevents_lite._torch_bytes
+
+        def counted(tensor):
+            transfers.append(tensor.numel() * tensor.element_size())
+            return original(tensor)
+
+        self._monkeypatch.setattr(tfevents_lite, "_torch_bytes", counted)
+        return transfers
+
+    def no_float64_on_the_device(self):
+        self._monkeypatch.setattr(tfevents_lite, "_has_float64", lambda tensor: False)
+
     def undo(self):
         self._monkeypatch.undo()
 
