@@ -53,9 +53,9 @@ function writes, deletes or imports unless it is named in brackets.
     - add_figure closes its figures.
     - A process's first event registers an os.register_at_fork callback, which forgets
       a cached process id [_cache_process_id].
-    - Three modules of the standard library are imported only when they are needed:
-      socket on Windows, zlib and urllib.parse [_host_name, _png_chunk, _png_frame,
-      _log_folder].
+    - Four modules of the standard library are imported only when they are needed:
+      json, socket on Windows, zlib and urllib.parse [_to_json, _from_json, _host_name,
+      _png_chunk, _png_frame, _log_folder].
     - Only install() touches the import system [install]. Its stand-ins answer for
       tensorboardX in importlib.metadata, and load the real tensorboardX or
       torch.utils.tensorboard if the program asks for a name that they lack [_StandIn,
@@ -84,7 +84,6 @@ import importlib.machinery
 import importlib.util
 import io
 import itertools
-import json
 import math
 import operator
 import os
@@ -543,6 +542,18 @@ def _valid_text(value: object) -> str:
     return str(value).encode("utf-8", "backslashreplace").decode("utf-8")
 
 
+def _to_json(value: object, **options: Any) -> str:
+    import json  # most jobs never need it, and it adds a twentieth to their start
+
+    return json.dumps(value, **options)
+
+
+def _from_json(text: Union[str, bytes], **options: Any) -> Any:
+    import json
+
+    return json.loads(text, **options)
+
+
 # ---- Parsing, for messages that were serialized elsewhere ----
 
 
@@ -734,6 +745,15 @@ _CRC_MASK_DELTA = 0xA282EAD8  # from TensorFlow's record format
 _LOW_32_BITS = 0xFFFFFFFF
 
 
+def _linear_table(function: Callable[[int], int]) -> List[int]:
+    """Tabulate a linear function of a byte, by calling it for the eight single bits."""
+    table = [0]
+    for bit in range(8):
+        of_this_bit = function(1 << bit)
+        table += [entry ^ of_this_bit for entry in table]
+    return table
+
+
 def _crc_of_byte(byte: int) -> int:
     state = byte
     for _ in range(8):
@@ -741,7 +761,7 @@ def _crc_of_byte(byte: int) -> int:
     return state
 
 
-_CRC_TABLE = [_crc_of_byte(byte) for byte in range(256)]
+_CRC_TABLE = _linear_table(_crc_of_byte)
 
 
 def _crc_update(state: int, data: _Bytes) -> int:
@@ -827,10 +847,7 @@ def _change_table(following: int) -> List[int]:
     if table is None:
         zeros = bytes(following)
         unchanged = crc32c(b"\0" + zeros)
-        table = [0]
-        for bit in range(8):  # each bit doubles the table, by linearity
-            change = crc32c(bytes([1 << bit]) + zeros) ^ unchanged
-            table += [entry ^ change for entry in table]
+        table = _linear_table(lambda byte: crc32c(bytes([byte]) + zeros) ^ unchanged)
         if len(_change_tables) >= 512:
             _change_tables.clear()
         _change_tables[following] = table
@@ -914,7 +931,11 @@ _ZERO_TAIL = bytes(4) + _TIME_KEY + bytes(8) + _STEP_KEY + bytes(5)
 _FAST_STEPS = 2**35  # the steps from 0 up to here fit in five bytes
 
 
-_TAIL_TABLES = [list(map(_rotated, table)) for table in _change_tables_of(_TAIL_SIZE)]
+def _rotated_table(table: List[int]) -> List[int]:
+    return _linear_table(lambda byte: _rotated(table[byte]))
+
+
+_TAIL_TABLES = list(map(_rotated_table, _change_tables_of(_TAIL_SIZE)))
 _V0, _V1, _V2, _V3 = _TAIL_TABLES[0:4]  # the value's bytes
 _T0, _T1, _T2, _T3, _T4, _T5, _T6, _T7 = _TAIL_TABLES[5:13]  # the time's
 _S0, _S1, _S2, _S3, _S4 = _TAIL_TABLES[14:19]  # the step's
@@ -2205,7 +2226,14 @@ def _from_bytes(shape: Iterable[int], dtype: str, data: _Bytes, order: str) -> A
 
 def _number(value: _NumberLike) -> float:
     """Return whatever float() takes, or the element of an array of one, as a float."""
-    is_real = hasattr(value, "is_integer")  # a real scalar; NumPy's have a slow item()
+    kind = type(value)
+    if kind is getattr(sys.modules.get("torch"), "Tensor", None):  # the usual case
+        try:
+            return float(value.item())
+        except (TypeError, RuntimeError):
+            pass  # what follows says why not
+
+    is_real = kind is int or hasattr(value, "is_integer")  # NumPy's have a slow item()
     if not is_real:
         _expect_whole(value)
     try:
@@ -2540,7 +2568,8 @@ _HOST_PIECE = 2**18  # in longer pieces, the CPU's float32 sums lose digits
 
 def _is_on_device(tensor: _Foreign) -> bool:
     """Whether a torch tensor takes this section's paths. Tests force it on the CPU."""
-    return tensor.device.type in ("cuda", "mps", "xpu")
+    is_elsewhere = not getattr(tensor, "is_cpu", False)  # much quicker to ask
+    return is_elsewhere and tensor.device.type in ("cuda", "mps", "xpu")
 
 
 def _is_plain_tensor(value: _Foreign) -> bool:
@@ -2596,28 +2625,34 @@ def _joined_bytes(groups: List[List[_Foreign]]) -> _Bytes:
 
 def _can_be_fetched(value: _Foreign) -> bool:
     """Whether it is one real number on a device, of torch or CuPy."""
-    if _is_a(value, "cupy", "ndarray"):  # which computes on its current device only
-        is_there = value.device == _loaded("cupy").cuda.Device()
-    else:
-        is_there = _is_a(value, "torch", "Tensor") and _is_on_device(value)
-        is_there = is_there and _is_plain_tensor(value)
+    if _is_a(value, "torch", "Tensor"):
+        is_there = _is_on_device(value) and _is_plain_tensor(value)
+    else:  # CuPy computes on its current device only
+        is_cupy = _is_a(value, "cupy", "ndarray")
+        is_there = is_cupy and value.device == _loaded("cupy").cuda.Device()
     if not is_there or _product(value.shape) != 1:
         return False
     return _dtype_name(value) in _DTYPES and "complex" not in _dtype_name(value)
 
 
-def _floats(values: Dict[str, _NumberLike], noun: str) -> Dict[str, float]:
-    """Turn each value into a float, in place. Errors call its name a `noun`."""
-    arrays = [name for name, value in values.items() if hasattr(value, "device")]
-    waiting = [name for name in arrays if _can_be_fetched(values[name])]
+def _bring_to_host(values: Dict[str, _NumberLike]) -> None:
+    """Replace, or start to copy, all the single numbers that live on a device."""
+    waiting = [name for name, value in values.items() if _can_be_fetched(value)]
     if waiting:
         fetched = _fetch([values[name] for name in waiting])
         values.update(zip(waiting, [number for (number,) in fetched]))
-    for name in arrays:  # JAX has no cheap way to join them, but copies side by side
-        if hasattr(type(values[name]), "copy_to_host_async"):
-            with contextlib.suppress(Exception):  # _number will say what is wrong
-                values[name].copy_to_host_async()
 
+    # JAX has no cheap way to join its arrays, but can copy them side by side.
+    for value in values.values() if _loaded("jax") else ():
+        if _is_a(value, "jax", "Array"):
+            with contextlib.suppress(Exception):  # _number will say what is wrong
+                value.copy_to_host_async()
+
+
+def _floats(values: Dict[str, _NumberLike], noun: str) -> Dict[str, float]:
+    """Turn each value into a float, in place. Errors call its name a `noun`."""
+    if not set(map(type, values.values())) <= _PYTHON_NUMBERS:
+        _bring_to_host(values)
     for name, value in values.items():
         if type(value) is not float:
             try:
@@ -2859,7 +2894,7 @@ def _unboxed(value: _Tree) -> _Tree:
 
 def _children(container: _Tree) -> Dict[Any, _Tree]:
     """Return a container's items by key, field name or index."""
-    if isinstance(container, Mapping):
+    if isinstance(container, (dict, Mapping)):
         return dict(container.items())
     if isinstance(container, (list, tuple)):
         return dict(zip(getattr(container, "_fields", itertools.count()), container))
@@ -2875,6 +2910,8 @@ def _is_branch(tree: _Tree, splits_arrays: bool = False) -> bool:
     A list is a branch if it holds a mapping or a struct, at any depth; with
     `splits_arrays`, also if it holds an array.
     """
+    if type(tree) is dict:  # a quick answer, for most
+        return True
     level = [tree]
     depth = 0
     while level:
@@ -2909,7 +2946,7 @@ def _named_leaves(
 ) -> Iterator[Tuple[str, _ArrayLike]]:
     for key, item in _children(branch).items():
         name = prefix + str(key)
-        child = _unboxed(item)
+        child = item if type(item) in _PYTHON_NUMBERS else _unboxed(item)
         is_leaf = hasattr(type(child), "__float__")  # a quick answer, for most
         if not is_leaf and _is_branch(child, splits_arrays):
             yield from _named_leaves(
@@ -3543,8 +3580,8 @@ def _histogram(tally: _Tally, edges: Sequence[float]) -> _Fields:
         counts = [*counts, tally.counts[-1]]
 
     return dict(
-        min=tally.low,
-        max=tally.high,
+        min=tally.low + 0.0,  # not -0.0, as in _even_edges
+        max=tally.high + 0.0,
         num=tally.size,
         sum=tally.sum,
         sum_squares=tally.sum_squares,
@@ -3606,8 +3643,8 @@ def _freedman_diaconis_width(values: Sequence[float]) -> float:
 
 
 def _even_edges(values: Sequence[float], count: int) -> List[float]:
-    low = float(values[0])
-    high = float(values[-1])
+    low = float(values[0]) + 0.0  # which turns -0.0 into 0.0: sorts differ on those
+    high = float(values[-1]) + 0.0
     if low == high:
         low -= 0.5
         high += 0.5
@@ -3706,10 +3743,22 @@ def _parameter_norms(parameters: _Parameters) -> Dict[str, float]:
     norms = _norms({**weights, **grads})
 
     for total, arrays in ("norm/weights", weights), ("norm/gradients", grads):
-        untied = {_identity(array): norms[tag] for tag, array in arrays.items()}
-        if untied:
-            norms[total] = math.sqrt(sum(norm * norm for norm in untied.values()))
+        if arrays:
+            norms[total] = _total_norm(arrays, norms)
     return norms
+
+
+def _total_norm(arrays: Mapping[str, _ArrayLike], norms: Mapping[str, float]) -> float:
+    """Count tied arrays once. Only those of equal norms need to be compared."""
+    by_norm: Dict[float, List[_ArrayLike]] = {}
+    for tag, array in arrays.items():
+        by_norm.setdefault(norms[tag], []).append(array)
+
+    total = 0.0
+    for norm, alike in by_norm.items():
+        count = 1 if len(alike) == 1 else len(set(map(_identity, alike)))
+        total += count * norm * norm
+    return math.sqrt(total)
 
 
 def _parameter_histograms(parameters: _Parameters) -> _Entry:
@@ -4021,7 +4070,7 @@ def _mesh_entry(
                 f"expected {name} of shape [batch, n, 3] or [n, 3], got {part.shape}"
             )
         parts[name] = _reshaped(part, (1, *part.shape)[-3:])
-    json_config = json.dumps(_as_builtins(config or {}), sort_keys=True)
+    json_config = _to_json(_as_builtins(config or {}), sort_keys=True)
     if "VERTEX" not in parts:
         return _nothing(tag)
 
@@ -4299,7 +4348,22 @@ def _quoted(text: str) -> str:
     return '"' + escaped.decode("ascii") + '"'
 
 
-def _write_embedding(run: str, tag: str, step: int, embedding: _Embedding) -> None:
+def _passes_for_binary(floats: Array) -> bool:
+    """TensorBoard takes a file for binary only if it fails to decode it as text.
+
+    With TensorFlow installed, that has to happen in its first line.
+    """
+    first_line = bytes(_raw(floats)[:4096]).partition(b"\n")[0]
+    try:
+        first_line.decode("utf-8")
+    except UnicodeDecodeError as error:
+        return error.end < len(first_line)  # or else it may only have been cut off
+    return False
+
+
+def _write_embedding(
+    run: str, tag: str, step: int, embedding: _Embedding, binary: bool
+) -> None:
     """Write the data, and only then the config, which must name no missing file."""
     name = _quoted(f"{tag}:{step:05d}")
     step_folder = os.path.join(run, f"{step:05d}")
@@ -4307,12 +4371,18 @@ def _write_embedding(run: str, tag: str, step: int, embedding: _Embedding) -> No
     config_path = os.path.join(run, _PROJECTOR_CONFIG)
     other_entries = _config_without(config_path, name)
 
-    def write(file_name: str, chunks: Iterable[bytes]) -> str:
+    def write(file_name: str, chunks: Iterable[_Bytes]) -> str:
         _tidy_and_replace(os.path.join(folder, file_name), chunks)
         return _quoted(f"{step:05d}/{os.path.basename(folder)}/{file_name}")
 
-    tensor_path = write("tensors.tsv", _rows_as_text(embedding.points, "\t"))
-    lines = ["embeddings {", f"  tensor_name: {name}", f"  tensor_path: {tensor_path}"]
+    lines = ["embeddings {", f"  tensor_name: {name}"]
+    points = _cast(embedding.points, "float32") if binary else embedding.points
+    if binary and _passes_for_binary(points):
+        tensor_path = write("tensors.bytes", [_raw(points)])
+        lines += [f"  tensor_shape: {size}" for size in points.shape]
+    else:
+        tensor_path = write("tensors.tsv", _rows_as_text(points, "\t"))
+    lines.append(f"  tensor_path: {tensor_path}")
     if embedding.labels is not None:
         lines.append(f"  metadata_path: {write('metadata.tsv', [embedding.labels])}")
     if embedding.images is not None:
@@ -4676,8 +4746,8 @@ def node_stats_from_span(span: Mapping[str, Any]) -> Dict[str, Any]:
             text = str(tags.get(key) or "").strip() or "null"
             has_escaped_quotes = text.partition('"')[0].endswith("\\")
             if has_escaped_quotes:
-                text = json.loads(f'"{text}"', strict=False)
-            items = json.loads(text)
+                text = _from_json(f'"{text}"', strict=False)
+            items = _from_json(text)
             _encode("NodeExecStats", {key: items})  # only to check them
         stats[key] = items or []
     return stats
@@ -6165,7 +6235,7 @@ class Writer:
 
     # ---- Numbers and text ----
 
-    @_uncompiled
+    # Not @_uncompiled, which would add a tenth to its time. It only calls item().
     def add_scalar(
         self,
         tag: str,
@@ -6196,7 +6266,8 @@ class Writer:
             except (TypeError, ValueError):  # only then is the tag spelled out
                 with _errors_about_tag(tag):
                     raise
-        log = self._event_log()
+        process_id = _cached_process_id or os.getpid()  # spelled out, to save a call
+        log = self._event_logs.get(process_id) or self._event_log()
         with log.lock:
             self._run.append_scalar(log, tag, scalar_value, global_step, walltime)
 
@@ -6314,7 +6385,7 @@ class Writer:
                 for (tag, key), curve in curves.items()
                 if curve.unexported and self._write_to_disk
             }
-            _tidy_and_replace(os.fsdecode(path), [json.dumps(exported).encode("ascii")])
+            _tidy_and_replace(os.fsdecode(path), [_to_json(exported).encode("ascii")])
             for curve in curves.values():
                 curve.unexported = 0
 
@@ -6573,15 +6644,20 @@ class Writer:
         global_step: Optional[int] = None,
         tag: str = "default",
         metadata_header: Optional[Sequence[str]] = None,
+        *,
+        binary: bool = False,
     ) -> None:
         """Write a matrix of [points, dimensions] for the projector.
 
         `metadata` has a label for each point; or a row of labels, if it is a pandas
-        table or `metadata_header` names the columns. `label_img` is NCHW.
+        table or `metadata_header` names the columns. `label_img` is NCHW. `binary`
+        stores the matrix as float32, and not as text, which is five times as large.
         """
         log = self._event_log()
-        with _errors_about_tag(tag), log.lock:
+        subject = _errors_about_tag(tag)
+        with subject:
             points = _array(mat)
+        with subject, log.lock:
             known = self._run.counter("add_embedding", tag)
             step = _step(global_step, [known])
             if not _size(points):
@@ -6590,7 +6666,7 @@ class Writer:
 
             embedding = _take_embedding(points, metadata, metadata_header, label_img)
             if self._write_to_disk:
-                _write_embedding(self._run.folder, tag, step, embedding)
+                _write_embedding(self._run.folder, tag, step, embedding, binary)
             log.open()  # TensorBoard looks only in folders that have an event file
             known.step = step
 
@@ -6940,7 +7016,7 @@ def _safetensors_chunks(
         pairs = dict(metadata).items()
         header[_METADATA_KEY] = {str(key): _valid_text(value) for key, value in pairs}
 
-    text = json.dumps(header, separators=(",", ":"), ensure_ascii=False).encode("utf-8")
+    text = _to_json(header, separators=(",", ":"), ensure_ascii=False).encode("utf-8")
     text += b" " * (-len(text) % 8)
     if len(text) > _MAX_HEADER:
         raise ValueError(
@@ -6955,10 +7031,8 @@ def _json_chunks(weights: Mapping[str, _Weight]) -> Iterable[bytes]:
         yield b"{"
         separator = ""
         for name, weight in weights.items():
-            shape = json.dumps(weight.shape)
-            opening = (
-                f'{separator}\n  {json.dumps(name)}: {{"shape": {shape}, "data": "'
-            )
+            shape = _to_json(weight.shape)
+            opening = f'{separator}\n  {_to_json(name)}: {{"shape": {shape}, "data": "'
             yield opening.encode("ascii")
             # Whole triples of bytes, so that base64 pads only the last piece.
             for piece in _pieces(_taken_in(name, weight), 3 * 2**14):
@@ -7034,7 +7108,7 @@ def save_weights(
 
 def _json_object(data: bytes) -> Dict[str, Any]:
     with _ErrorsAbout("cut off, or not a JSON object"):
-        parsed = json.loads(data, object_pairs_hook=_unique)
+        parsed = _from_json(data, object_pairs_hook=_unique)
         return dict(_expect(parsed, dict, "an object"))
 
 
@@ -7381,7 +7455,7 @@ class _StateWriter:
 def _take_state(state: _Tree) -> Tuple[Dict[str, _Weight], Dict[str, object]]:
     """Return the arrays and the metadata of a state's file."""
     writer = _StateWriter()
-    outline = json.dumps(writer.outline(state), separators=(",", ":"))
+    outline = _to_json(writer.outline(state), separators=(",", ":"))
     version = _STATE_VERSIONS[-1]
     return writer.weights, {_STATE_VERSION_KEY: version, _STATE_OUTLINE_KEY: outline}
 
@@ -7846,7 +7920,7 @@ def load_state(path: _Path, like: _Tree = None) -> _Tree:
         version = opened.metadata.get(_STATE_VERSION_KEY)
         if version in _STATE_VERSIONS:
             with _ErrorsAbout("its outline is not JSON"):
-                outline = json.loads(opened.metadata.get(_STATE_OUTLINE_KEY, ""))
+                outline = _from_json(opened.metadata.get(_STATE_OUTLINE_KEY, ""))
         elif version is not None:
             raise ValueError(
                 f"it is a state of version {version}, from a later release"

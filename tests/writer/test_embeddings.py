@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from google.protobuf import text_format
 from judges import pixels
+from tbserve import serve
 from tensorboard.plugins.projector.projector_config_pb2 import ProjectorConfig
 
 from tfevents_lite import Writer
@@ -101,3 +102,24 @@ def test_wrong_calls_write_nothing(writer, tmp_path, args, cause):
     with pytest.raises(ValueError, match=f"'default'.*{cause}"):
         writer.add_embedding(*args)
     assert os.listdir(tmp_path) == []
+
+
+def test_binary_is_served_exactly_also_where_it_would_pass_for_text(
+    writer, tmp_path, fast
+):
+    normal = np.random.default_rng(0).normal(size=(50, 8))
+    line_break_first = np.frombuffer(b"\n\0\x80?" * 4, "<f4").reshape(2, 2)
+    matrices = dict(normal=normal, valid=[[0, 2], [2, 0]], broken=line_break_first)
+    for tag, matrix in matrices.items():
+        writer.add_embedding(matrix, tag=tag, binary=True)
+    stored = {path.parent.name: path for path in tmp_path.rglob("tensors.*")}
+    assert [stored[tag].suffix for tag in matrices] == [".bytes", ".tsv", ".tsv"]
+    assert stored["normal"].stat().st_size == 50 * 8 * 4
+
+    with serve(tmp_path, fast) as tb:
+        info = tb.get_json("/data/plugin/projector/info", run=".")["embeddings"]
+        assert [each["tensorShape"] for each in info] == [[50, 8], [2, 2], [2, 2]]
+        for tag, matrix in matrices.items():
+            route = "/data/plugin/projector/tensor"
+            served = tb.get_bytes(route, run=".", name=f"{tag}:00000")
+            assert served == np.array(matrix, "<f4").tobytes()
