@@ -56,10 +56,12 @@ function writes, deletes or imports unless it is named in brackets.
     - Four modules of the standard library are imported only when they are needed:
       json, socket on Windows, zlib and urllib.parse [_to_json, _from_json, _host_name,
       _png_chunk, _png_frame, _log_folder].
-    - Only install() touches the import system [install]. Its stand-ins answer for
-      tensorboardX in importlib.metadata, and load the real tensorboardX or
-      torch.utils.tensorboard if the program asks for a name that they lack [_StandIn,
-      _StandInFinder].
+    - Only install() touches the import system [install, _StandInFinder,
+      _make_stand_in]. It changes two names in the peers' modules, stands in for parts
+      of them and of tensorboard that are absent or broken, and answers for an absent
+      tensorboardX in importlib.metadata. Its EventAccumulator imports proto_wire.py to
+      read a run [_EventAccumulator.Reload]. If the program has turned on wandb's
+      sync_tensorboard, wandb is told each run's folder.
 
 What it never does: open a connection, start a thread or a process, unpickle, call eval
 or exec, or set an exit or signal hook. It takes objects from NumPy, torch, JAX, pandas,
@@ -81,7 +83,6 @@ import copy
 import errno
 import functools
 import importlib.machinery
-import importlib.util
 import io
 import itertools
 import math
@@ -168,6 +169,10 @@ class _LibraryError(ValueError, RuntimeError):
     """Another library failed on the input. torch's own errors are RuntimeErrors."""
 
 
+class _NotOneNumberError(TypeError, NotImplementedError):
+    """The peers raise the latter, and frameworks catch it to skip a list or a dict."""
+
+
 class _ErrorsAbout:
     """Puts a subject, such as a tag or a file, before any complaint about input."""
 
@@ -179,6 +184,8 @@ class _ErrorsAbout:
         pass
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if isinstance(error, _NotOneNumberError) and self._wrong_type is TypeError:
+            raise _NotOneNumberError(f"{self._subject}: {error}") from error
         if isinstance(error, TypeError):
             raise self._wrong_type(f"{self._subject}: {error}") from error
         if isinstance(error, _LibraryError):
@@ -2249,7 +2256,7 @@ def _number(value: _NumberLike) -> float:
         given = _type_name(value)
         if isinstance(getattr(value, "shape", None), tuple):
             given += f" of shape {tuple(value.shape)}"
-        raise TypeError(f"expected one number, got {given}") from error
+        raise _NotOneNumberError(f"expected one number, got {given}") from error
 
 
 def _only_element(value: _ArrayLike) -> float:
@@ -5598,6 +5605,14 @@ _SESSION_START = 1  # SessionLog.SessionStatus, in event.proto
 _SESSION_CHECKPOINT = 3
 _CROWDED = 64  # event files in one folder; see _would_rewind
 
+# Each is called with the folder of a run that a writer begins. install() adds one.
+_RUN_WATCHERS: List[Callable[[str], None]] = []
+
+
+def _announce_run(folder: str) -> None:
+    for watcher in _RUN_WATCHERS:
+        watcher(folder)
+
 
 def _wall_time(walltime: Optional[float]) -> float:
     seconds = time.time() if walltime is None else _number(walltime)
@@ -5865,8 +5880,11 @@ class _Curve:
 class _SubRuns:
     """The runs inside a writer's folder, by name. Slashes nest one, but never out."""
 
-    def __init__(self, main: _Run, purge_step: Optional[int]) -> None:
+    _on_disk = True  # for a pickle from version 1.1, which lacks it
+
+    def __init__(self, main: _Run, purge_step: Optional[int], on_disk: bool) -> None:
         self._main = main
+        self._on_disk = on_disk
         self._runs: Dict[str, _Run] = {}
         self.curves: Dict[Tuple[str, str], _Curve] = {}  # by main tag and key
         self.has_forgotten = False
@@ -5934,6 +5952,8 @@ class _SubRuns:
                 self.curves = {}
                 self.has_forgotten = True
             self._runs[name] = _Run(self._folder(name))
+            if self._on_disk:
+                _announce_run(self._runs[name].folder)
         return self._runs[name]
 
     def _folder(self, name: str) -> str:
@@ -6038,7 +6058,7 @@ def _log_folder(given: Optional[_Path], comment: str) -> str:
         folder = urllib.parse.unquote(local[1], errors="surrogateescape")
         if _ON_WINDOWS:
             folder = re.sub(r"^/(?=[A-Za-z]:)", "", folder)  # "/C:/runs"
-    elif re.match(r"[A-Za-z][A-Za-z0-9+.-]+:/", as_url):
+    elif re.match(r"([A-Za-z][A-Za-z0-9+.-]+:)+/", as_url):  # Keras adds a scheme
         raise ValueError(
             f"log_dir {folder!r} is a URL; log to a local folder, "
             "or mount the bucket and log to the mount"
@@ -6072,11 +6092,14 @@ def _uncompiled(function: _Function) -> _Function:
     return cast(_Function, call)
 
 
-class _Itself:
-    """An attribute whose value is its owner. Unlike a property, it can be assigned."""
+class _Computed:
+    """An attribute that is computed. Unlike a property, it can also be assigned."""
+
+    def __init__(self, compute: Callable[["Writer"], object]) -> None:
+        self._compute = compute
 
     def __get__(self, owner: Optional["Writer"], kind: object = None) -> Any:
-        return self if owner is None else owner
+        return self if owner is None else self._compute(owner)
 
 
 class Writer:
@@ -6130,6 +6153,7 @@ class Writer:
 
         if write_to_disk:
             os.makedirs(folder, exist_ok=True)
+            _announce_run(folder)
         if "tfevents" in os.path.basename(folder):
             _warn(
                 f"TensorBoard's Python loader skips {folder!r}: "
@@ -6138,7 +6162,7 @@ class Writer:
 
         self.log_dir = self.logdir = folder
         self._run = _Run(folder)
-        self._sub_runs = _SubRuns(self._run, purge_step)
+        self._sub_runs = _SubRuns(self._run, purge_step, write_to_disk)
         self._write_to_disk = write_to_disk
         log_class = _EventLog if write_to_disk else _NoLog
         self._new_event_log = functools.partial(
@@ -6191,7 +6215,10 @@ class Writer:
 
     # ---- The file ----
 
-    file_writer = _Itself()  # torch's inner writer, whose methods this one has
+    # Frameworks reach for torch's inner writers. This one has what they use of both.
+    file_writer = _Computed(lambda writer: writer)
+    event_writer = _Computed(lambda writer: writer)
+    _file_name = _Computed(lambda writer: writer.filename)
 
     def _get_file_writer(self) -> "Writer":
         """Frameworks call this, to reach add_summary and add_event."""
@@ -8475,10 +8502,192 @@ def _log_update(
 # ======================================================================================
 # Stand-ins: install() makes the peers' packages give this Writer
 # ======================================================================================
+#
+# _stand_in_table() lists some modules, and our names in each. One rule covers the rest:
+#
+# - If the real module imports, it is itself. Only its SummaryWriter and hparams change.
+# - If it is absent or broken, it is a stand-in, which has the table's names.
 
-_PEER_PACKAGES = ("torch.utils.tensorboard", "tensorboardX")
+_TENSORBOARD_VERSION = "2.22.0"  # the release whose messages are in the schema
 _TENSORBOARDX_VERSION = "2.6"  # the release whose methods Writer has
-_DECIDE_AT_IMPORT = ("stable_baselines3", "accelerate")  # whether they have a writer
+_EVENT_FILE_WRITER = "tensorboard.summary.writer.event_file_writer"
+
+
+# ---- Messages ----
+
+# The values of enums, which may be given by name, for the fields that take them.
+_DATA_TYPES = dict(
+    DT_FLOAT=1,
+    DT_DOUBLE=2,
+    DT_INT32=3,
+    DT_UINT8=4,
+    DT_STRING=7,
+    DT_INT64=9,
+    DT_BOOL=10,
+)
+_SESSION_STATUSES = dict(START=1, STOP=2, CHECKPOINT=3)
+_DATA_CLASSES = dict(
+    DATA_CLASS_SCALAR=1, DATA_CLASS_TENSOR=2, DATA_CLASS_BLOB_SEQUENCE=3
+)
+_ENUMS = dict(dtype=_DATA_TYPES, status=_SESSION_STATUSES, data_class=_DATA_CLASSES)
+
+_INNER_MESSAGES = dict(  # as in Summary.Value
+    Summary=["Value", "Image", "Audio"], Metadata=["PluginData"], Shape=["Dim"]
+)
+_FIELD_DEFAULTS = dict(string="", bytes=b"", bool=False, float=0.0, double=0.0)
+
+
+def _lacks(owner: str, name: str) -> str:
+    return (
+        f"{owner} is tfevents_lite's stand-in, and has no {name!r}; "
+        "that needs the real package, in working order"
+    )
+
+
+class _StandInMessage:
+    """A message of the schema that is built as protobuf's are, but is never parsed."""
+
+    _kind: str  # its name in the schema; each subclass has its own
+    _given: Dict[str, Any]  # the fields that were set
+    _opened: Dict[str, Any]  # the messages only looked into, which count once filled
+
+    def __init__(self, **fields: object) -> None:
+        vars(self).update(_given={}, _opened={})
+        for name, value in fields.items():
+            if value is not None:
+                setattr(self, name, value)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        field = self._field(name)
+        if field.repeated:
+            items = _Repeated(field)
+            items.extend(value)
+            self._given[name] = items
+        else:
+            self._given[name] = _copy_for_field(field, value)
+            self._opened.pop(name, None)
+
+    def __getattr__(self, name: str) -> Any:
+        field = self._field(name)
+        if name in self._given:
+            return self._given[name]
+        if field.repeated:
+            return self._given.setdefault(name, _Repeated(field))
+        if field.kind in _FIELDS_BY_NAME:
+            return self._opened.setdefault(name, _message_class(field.kind)())
+        return _FIELD_DEFAULTS.get(field.kind, 0)
+
+    def __reduce__(self) -> Tuple[object, ...]:
+        return _new_message, (self._kind, self._as_dict())
+
+    def CopyFrom(self, other: "_StandInMessage") -> None:
+        wanted = f"a message of type {self._kind}"
+        fields = _expect(other, _message_class(self._kind), wanted)._as_dict()
+        vars(self).update(vars(type(self)(**fields)))
+
+    def SerializeToString(self) -> bytes:
+        return _encode(self._kind, self._as_dict())
+
+    def _field(self, name: str) -> _Field:
+        if name not in _FIELDS_BY_NAME[self._kind]:
+            raise AttributeError(_lacks(self._kind, name))
+        return _FIELDS_BY_NAME[self._kind][name]
+
+    def _as_dict(self) -> Dict[str, object]:
+        def plain(value: object) -> object:
+            if isinstance(value, _Repeated):
+                return [plain(item) for item in value]
+            return value._as_dict() if isinstance(value, _StandInMessage) else value
+
+        fields = {name: plain(value) for name, value in self._given.items()}
+        opened = {name: plain(value) for name, value in self._opened.items()}
+        fields.update({name: value for name, value in opened.items() if value})
+        return {name: value for name, value in fields.items() if value != []}
+
+
+class _Repeated(list):  # type: ignore[type-arg]
+    """A repeated field of a _StandInMessage."""
+
+    def __init__(self, field: _Field) -> None:
+        self._field = field
+
+    def append(self, item: object) -> None:
+        super().append(_copy_for_field(self._field, item))
+
+    def extend(self, items: Iterable[object]) -> None:
+        super().extend([_copy_for_field(self._field, item) for item in items])
+
+    def add(self, **fields: object) -> Any:
+        self.append(fields)
+        return self[-1]
+
+
+@functools.lru_cache(maxsize=None)  # the schema bounds it
+def _message_class(kind: str) -> Any:
+    names: Dict[str, object] = dict(_kind=kind)
+    for inner in _INNER_MESSAGES.get(kind, []):
+        names[inner] = _message_class(inner)
+    if kind == "SessionLog":
+        names.update(_SESSION_STATUSES)
+    return type(kind, (_StandInMessage,), names)
+
+
+def _new_message(kind: str, fields: _Fields) -> Any:
+    return _message_class(kind)(**fields)
+
+
+def _copy_for_field(field: _Field, value: Any) -> object:
+    """Check one item and copy it, as the caller may change it later."""
+    with _ErrorsAbout(field.name):
+        if field.kind in _FIELDS_BY_NAME:
+            if isinstance(value, _message_class(field.kind)):
+                value = value._as_dict()
+            wanted = f"a dict or a stand-in's {field.kind}"
+            return _new_message(field.kind, _expect(value, dict, wanted))
+        if field.kind in ("float", "double"):
+            return _number(value)
+        if field.kind == "string":
+            return _expect(value, str, "a str")
+        if field.kind == "bytes":
+            return _expect(value, bytes, "bytes")
+        if field.name in _ENUMS and isinstance(value, str):
+            if value not in _ENUMS[field.name]:
+                raise ValueError(_lacks("the enum", value))
+            return _ENUMS[field.name][value]
+        return bool(value) if field.kind == "bool" else operator.index(value)
+
+
+# ---- Writing ----
+
+
+class _EventFileWriter:
+    """TensorBoard's writer of finished events. Nothing is queued."""
+
+    def __init__(
+        self,
+        logdir: _Path,
+        max_queue_size: int = 10,
+        flush_secs: float = 120,
+        filename_suffix: str = "",
+    ) -> None:
+        self._writer = Writer(
+            logdir, flush_secs=flush_secs, filename_suffix=filename_suffix
+        )
+
+    def add_event(self, event: _Serialized) -> None:
+        self._writer.add_event(event)
+
+    def get_logdir(self) -> str:
+        return self._writer.get_logdir()
+
+    def flush(self) -> None:
+        self._writer.flush()
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(_lacks("EventFileWriter", name))
 
 
 def _peer_hparams(
@@ -8495,84 +8704,246 @@ def _peer_hparams(
     return b"", bytes(event.blob("summary")), b""
 
 
-def _stand_in_names() -> Dict[str, Dict[str, object]]:
-    """Return what each stand-in holds, by the name of its module."""
-    names: Dict[str, Dict[str, object]] = {}
-    for package in _PEER_PACKAGES:
-        names[package] = dict(SummaryWriter=Writer)
-        names[package + ".writer"] = dict(SummaryWriter=Writer, hparams=_peer_hparams)
-        names[package + ".summary"] = dict(hparams=_peer_hparams)
-    names["tensorboardX"]["__version__"] = _TENSORBOARDX_VERSION
-    return names
+def _hparams_in(summary_class: _Foreign) -> Callable[..., object]:
+    """Return _peer_hparams with real messages as results, which real writers need."""
 
+    def hparams(*arguments: Any, **options: Any) -> object:
+        summaries = _peer_hparams(*arguments, **options)
+        return tuple(summary_class.FromString(data) for data in summaries)
+
+    return hparams
+
+
+def _tell_wandb(folder: str) -> None:
+    """Let wandb's sync_tensorboard, if it is on, know of a run's folder.
+
+    Its hook is a subclass that it puts in place of EventFileWriter, and which takes
+    note of the folder before it calls its base. The base would start an event file of
+    its own, so an idle class is put between the two.
+    """
+    hook: Any = getattr(_loaded(_EVENT_FILE_WRITER), "EventFileWriter", object)
+    if hook.__module__.startswith("wandb."):
+        idle = type("Idle", hook.__bases__, dict(__init__=lambda *_, **__: None))
+        type("Messenger", (hook, idle), {})(folder)
+
+
+# ---- Reading ----
+
+
+class _ScalarEvent(NamedTuple):
+    wall_time: float
+    step: int
+    value: float
+
+
+class _Curves(dict):  # type: ignore[type-arg]
+    """An accumulator's `scalars`: the reader's points by tag."""
+
+    def Keys(self) -> List[str]:
+        return list(self)
+
+    def Items(self, key: str) -> List[_ScalarEvent]:
+        return [_ScalarEvent(p.wall_time, p.step, p.value) for p in self[key]]
+
+
+class _TagsByKind(dict):  # type: ignore[type-arg]
+    """It has only scalars: an empty list of images could be a wrong answer."""
+
+    def __missing__(self, kind: str) -> List[str]:
+        raise KeyError(_lacks("EventAccumulator", kind))
+
+
+class _EventAccumulator:
+    """TensorBoard's reader of one run or file, for scalars. It keeps every point."""
+
+    def __init__(
+        self,
+        path: _Path,
+        size_guidance: object = None,
+        compression_bps: object = None,
+        purge_orphaned_data: bool = True,
+    ) -> None:
+        if not purge_orphaned_data:
+            raise ValueError(_lacks("EventAccumulator", "purge_orphaned_data=False"))
+        self.path = path
+        self.scalars = _Curves()
+
+    def Reload(self) -> "_EventAccumulator":
+        beside = f"{__package__}.proto_wire" if __package__ else "proto_wire"
+        try:
+            reader = importlib.import_module(beside)
+        except ImportError as error:
+            raise ImportError(
+                "EventAccumulator is tfevents_lite's stand-in, and needs proto_wire.py "
+                f"beside tfevents_lite.py: {error}"
+            ) from error
+
+        path = os.fsdecode(self.path)
+        if os.path.isdir(path) and not _event_files(path):
+            return self  # a run that has not begun, of which the reader would warn
+        self.scalars = _Curves(reader.read_scalars(path, runs=".").get(".", {}))
+        return self
+
+    def Tags(self) -> Dict[str, List[str]]:
+        return _TagsByKind(scalars=self.scalars.Keys())
+
+    def Scalars(self, tag: str) -> List[_ScalarEvent]:
+        return self.scalars.Items(tag)
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(_lacks("EventAccumulator", name))
+
+
+# ---- The table ----
+
+
+@functools.lru_cache(maxsize=1)
+def _stand_in_table() -> Dict[str, Dict[str, object]]:
+    """Return what each stand-in holds, by the name of its module."""
+    table: Dict[str, Dict[str, object]] = {
+        "tensorboard": dict(__version__=_TENSORBOARD_VERSION),
+        "tensorboard.backend": {},
+        "tensorboard.backend.event_processing": {},
+        "tensorboard.backend.event_processing.event_accumulator": dict(
+            EventAccumulator=_EventAccumulator,
+            ScalarEvent=_ScalarEvent,
+            # The rest is what programs put in `size_guidance`, which is unused.
+            SCALARS="scalars",
+            HISTOGRAMS="histograms",
+            COMPRESSED_HISTOGRAMS="distributions",
+            IMAGES="images",
+            AUDIO="audio",
+            TENSORS="tensors",
+            DEFAULT_SIZE_GUIDANCE={},
+            STORE_EVERYTHING_SIZE_GUIDANCE={},
+        ),
+        "tensorboard.compat": {},
+        "tensorboard.summary": {},
+        "tensorboard.summary.writer": {},
+        _EVENT_FILE_WRITER: dict(EventFileWriter=_EventFileWriter),
+        "tensorboardX": dict(SummaryWriter=Writer, __version__=_TENSORBOARDX_VERSION),
+        "torch.utils.tensorboard": dict(SummaryWriter=Writer),
+    }
+    for peer in "tensorboardX", "torch.utils.tensorboard":
+        table[f"{peer}.summary"] = dict(hparams=_peer_hparams)
+        table[f"{peer}.writer"] = dict(
+            SummaryWriter=Writer,
+            EventFileWriter=_EventFileWriter,
+            hparams=_peer_hparams,
+        )
+    for proto in "tensorboard.compat.proto", "tensorboardX.proto":
+        table[proto] = {}
+        table[f"{proto}.event_pb2"] = dict(
+            Event=_message_class("Event"), SessionLog=_message_class("SessionLog")
+        )
+        table[f"{proto}.summary_pb2"] = dict(
+            Summary=_message_class("Summary"),
+            SummaryMetadata=_message_class("Metadata"),
+            HistogramProto=_message_class("Histogram"),
+        )
+        table[f"{proto}.tensor_pb2"] = dict(TensorProto=_message_class("Tensor"))
+        table[f"{proto}.tensor_shape_pb2"] = dict(
+            TensorShapeProto=_message_class("Shape")
+        )
+        table[f"{proto}.types_pb2"] = dict(_DATA_TYPES)
+    table["tensorboard.compat.proto.summary_pb2"].update(_DATA_CLASSES)
+    return table
+
+
+# ---- The rule ----
 
 _ModuleSpec = importlib.machinery.ModuleSpec
 
 
-class _StandIn(ModuleType):
-    """A module with a few names of ours. Any other comes from the real module."""
+def _put_ours_over(name: str, real: ModuleType) -> None:
+    """Change the two names of a real module through which frameworks log."""
+    ours = _stand_in_table()[name]
+    if "SummaryWriter" in ours:
+        vars(real).update(SummaryWriter=Writer)
+    if "hparams" in ours and "Summary" in vars(real):
+        vars(real).update(hparams=_hparams_in(real.Summary))
 
-    def __init__(self, name: str, real_spec: Optional[_ModuleSpec]) -> None:
-        super().__init__(name)
-        self._real_spec = real_spec
-        self._real: Optional[ModuleType] = None
+
+class _StandIn(ModuleType):
+    """A module of the table, whose real one is absent or broken."""
+
+    _failure: Optional[Exception] = None  # what the real one raised
 
     def __getattr__(self, name: str) -> Any:
-        if f"{self.__name__}.{name}" in _stand_in_names():  # .writer or .summary
-            return importlib.import_module(f"{self.__name__}.{name}")
+        raise AttributeError(_lacks(self.__name__, name)) from self._failure
 
-        missing = AttributeError(
-            f"{self.__name__} is tfevents_lite's stand-in, and has no {name!r}"
-        )
-        spec = self._real_spec
-        if name.startswith("__") or spec is None or spec.loader is None:
-            raise missing
-        if self._real is None:
-            # It stays out of sys.modules, so its own imports reach our stand-ins and
-            # may come back here. That is why it is assigned before it is run.
-            self._real = importlib.util.module_from_spec(spec)
-            try:
-                spec.loader.exec_module(self._real)
-            except Exception as error:  # as a protobuf conflict raises
-                self._real_spec = None
-                raise missing from error
-            except BaseException:
-                self._real = None
-                raise
-        return getattr(self._real, name)
+
+def _submodules_in_table(package: str) -> List[str]:
+    return [name for name in _stand_in_table() if name.startswith(f"{package}.")]
+
+
+def _make_stand_in(module: ModuleType, failure: Optional[Exception]) -> None:
+    module.__class__ = _StandIn
+    vars(module).update(_stand_in_table()[module.__name__], _failure=failure)
+    # MONAI takes a package without a file for missing. Python quotes it when an import
+    # from the module fails.
+    module.__file__ = "<tfevents_lite's stand-in>"
+    for name in _submodules_in_table(module.__name__):
+        importlib.import_module(name)  # Keras reaches them as attributes
+
+
+class _StandInLoader:
+    """Runs a real module with its own loader, and applies the rule to the outcome."""
+
+    def __init__(self, real_loader: _Foreign) -> None:
+        self._real_loader = real_loader  # None if the module is absent
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real_loader, name)  # such as get_data, for pkgutil
+
+    def create_module(self, spec: _ModuleSpec) -> None:
+        return None  # an ordinary module
+
+    def exec_module(self, module: _Foreign) -> None:
+        if self._real_loader is None:
+            _make_stand_in(module, None)
+            return
+
+        module.__loader__ = module.__spec__.loader = self._real_loader
+        try:
+            self._real_loader.exec_module(module)
+        except Exception as failure:  # a protobuf conflict is a TypeError
+            _make_stand_in(module, failure)
+            return
+
+        if any(type(value) is _StandIn for value in vars(module).values()):
+            _make_stand_in(module, None)  # it got through only on stand-ins
+        else:
+            _put_ours_over(module.__name__, module)
 
 
 class _StandInFinder:
-    """A finder and loader for sys.meta_path."""
+    """The entry in sys.meta_path, which gives the table's modules that loader."""
 
     def find_spec(
         self, name: str, path: Optional[Sequence[str]] = None, target: object = None
     ) -> Optional[_ModuleSpec]:
-        # Lightning logs no graph unless it can import tensorboard itself.
-        if name != "tensorboard" and name not in _stand_in_names():
-            return None
-        real = self._real_spec(name, path)
-        if name == "tensorboard" and real:
-            return None
+        if name in _stand_in_table():
+            is_package = bool(_submodules_in_table(name))
+            spec = self._real_spec(name, path) or _ModuleSpec(
+                name, None, origin="tfevents_lite", is_package=is_package
+            )
+            # A mere folder of that name, such as one of logs, has no loader either.
+            loader: Any = _StandInLoader(spec.loader)
+            spec.loader = loader
+            return spec
 
-        loader: Any = self
-        spec = _ModuleSpec(name, loader, origin="tfevents_lite", loader_state=real)
-        if name == "tensorboard" or name in _PEER_PACKAGES:
-            # The real package's other submodules are found where they lie.
-            real_folders = real.submodule_search_locations if real else None
-            spec.submodule_search_locations = list(real_folders or [])
-        return spec
-
-    def create_module(self, spec: _ModuleSpec) -> ModuleType:
-        return _StandIn(spec.name, spec.loader_state)
-
-    def exec_module(self, module: ModuleType) -> None:
-        vars(module).update(_stand_in_names().get(module.__name__, {}))
+        parent, _, child = name.rpartition(".")
+        if type(_loaded(parent)) is _StandIn and not self._real_spec(name, path):
+            raise ModuleNotFoundError(_lacks(parent, child), name=name)
+        return None
 
     def find_distributions(self, context: _Foreign = None) -> List[_Foreign]:
         """Answer importlib.metadata, which accelerate asks for tensorboardX by name."""
-        asked_for = str(getattr(context, "name", "")).lower()
-        if asked_for != "tensorboardx" or self._real_spec("tensorboardX", None):
+        if str(getattr(context, "name", "")).lower() != "tensorboardx":
+            return []
+        real = self._real_spec("tensorboardX", None)
+        if real and real.loader:
             return []
 
         metadata = _loaded("importlib.metadata") or _loaded("importlib_metadata")
@@ -8590,34 +8961,35 @@ class _StandInFinder:
     def _real_spec(
         self, name: str, path: Optional[Sequence[str]]
     ) -> Optional[_ModuleSpec]:
-        for finder in sys.meta_path:
-            # By name, as another copy of this file may have installed its own.
-            if _type_name(finder) != _type_name(self) and hasattr(finder, "find_spec"):
-                spec = finder.find_spec(name, path)
-                if spec:
-                    return spec
+        """Ask the finders that Python would have asked next."""
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            spec = hasattr(finder, "find_spec") and finder.find_spec(name, path)
+            if spec:
+                return spec
         return None
 
 
 def install() -> None:
     """Make torch.utils.tensorboard and tensorboardX give this file's Writer.
 
-    Call it before importing a framework; it warns if it comes too late. It works
-    whether the real packages are absent, broken or present, and never hides a real
-    tensorboard; where there is none, an empty package of that name can be imported.
-    It adds one finder to sys.meta_path. Repeatable.
+    Call it at the top of a script, before importing a framework: it warns if it comes
+    too late, and spawned children run only what an import runs. The real packages stay
+    usable. Where they are absent or broken, stand-ins have what frameworks need of them
+    and of tensorboard: messages to write, EventFileWriter, and an EventAccumulator for
+    scalars, which needs proto_wire.py. It adds one finder to sys.meta_path. Repeatable.
     """
     if any(isinstance(finder, _StandInFinder) for finder in sys.meta_path):
         return
     sys.meta_path.insert(0, _StandInFinder())
+    _RUN_WATCHERS.append(_tell_wandb)
 
-    for module, names in _stand_in_names().items():
-        # No finder is asked for a module that is loaded. Its other names stay real, as
-        # real writers may be using them.
-        if sys.modules.get(module) and "SummaryWriter" in names:
-            vars(sys.modules[module]).update(SummaryWriter=Writer)
+    for name in _stand_in_table():  # no finder is asked for a module that is loaded
+        if _loaded(name):
+            _put_ours_over(name, _loaded(name))
 
-    early = [name for name in _PEER_PACKAGES + _DECIDE_AT_IMPORT if _loaded(name)]
+    # The last two decide at their own import whether they have a writer.
+    too_early = "torch.utils.tensorboard tensorboardX stable_baselines3 accelerate"
+    early = [name for name in too_early.split() if _loaded(name)]
     if early:
         _warn(
             f"install() came after the import of {' and '.join(early)}, so some "

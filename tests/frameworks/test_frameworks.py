@@ -1,18 +1,13 @@
 """Real frameworks, in an environment without tensorboard, tensorboardX or protobuf."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
+from environments import PYTHON, broken_protobuf, extras, train
 from interpreters import python
-from judges import ROOT, points, served
+from judges import points, served
 from tbserve import serve
 
 pytestmark = pytest.mark.slow
 
-PYTHON = ROOT / ".venv" / "frameworks" / "bin" / "python"
 CURVES = {
     "transformers": "train/loss",
     "lightning_default": "loss",
@@ -26,17 +21,8 @@ CURVES = {
 
 @pytest.fixture(scope="module")
 def bare():
-    if not PYTHON.exists():
-        pytest.skip("the frameworks are not installed in .venv/frameworks")
+    extras()
     return PYTHON
-
-
-def train(folder, *jobs, path=()):
-    env = dict(os.environ, PYTHONPATH=os.pathsep.join(map(str, [ROOT, *path])))
-    env["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
-    env["HF_HUB_OFFLINE"] = "1"
-    command = [PYTHON, ROOT / "tests" / "support" / "frameworks.py", *jobs]
-    subprocess.run(command, cwd=folder, env=env, check=True, timeout=600)
 
 
 @pytest.fixture(scope="module")
@@ -94,24 +80,12 @@ def test_graph_video_text_and_histograms_are_served(tb):
 
 @pytest.mark.parametrize("protobuf", ["present", "broken"])
 def test_beside_the_real_packages(bare, tmp_path, protobuf):
-    import google.protobuf
-    import tensorboard
-    import tensorboardX
-
-    site = tmp_path / "site"
-    (site / "google").mkdir(parents=True)
-    for package in tensorboard, tensorboardX:
-        (site / package.__name__).symlink_to(package.__path__[0])
-        (info,) = Path(package.__path__[0]).parent.glob(f"{package.__name__.lower()}-*")
-        (site / info.name).symlink_to(info)
-    if protobuf == "present":
-        for path in Path(google.protobuf.__path__[0]).parent.iterdir():
-            (site / "google" / path.name).symlink_to(path)
-    else:
-        (site / "google" / "protobuf.py").write_text("raise TypeError('a conflict')")
+    path = extras("peers", "protobuf")
+    if protobuf == "broken":
+        path = [*extras("peers"), broken_protobuf(tmp_path)]
 
     jobs = "lightning_default", "stable_baselines3", "accelerate", "ignite"
-    train(tmp_path, *jobs, path=[site])
+    train(tmp_path, *jobs, path=path)
     for job in jobs:
         (path,) = (tmp_path / "logs" / job).rglob("*tfevents*")
         assert b"tfevents_lite" in path.read_bytes()

@@ -1,5 +1,7 @@
 """install(), with the real packages present, absent and broken."""
 
+import json
+import os
 import shutil
 import subprocess
 import sys
@@ -39,8 +41,8 @@ def test_importing_changes_nothing_and_installing_adds_one_finder():
     run(
         "import sys; before = list(sys.meta_path); import tfevents_lite as lite\n"
         "assert sys.meta_path == before\n"
-        "lite.install(); import tensorboardX; lite.install()\n"
-        "assert sys.meta_path[1:] == before and 'torch' not in sys.modules"
+        "modules = set(sys.modules); lite.install(); lite.install()\n"
+        "assert sys.meta_path[1:] == before and set(sys.modules) == modules"
     )
 
 
@@ -84,6 +86,122 @@ tensorboardX.SummaryWriter(sys.argv[1]).add_summary(scalar("a", 2))
 print(EventAccumulator(sys.argv[1]).Reload().Scalars("a")[0].value)
 """
     assert run(INSTALL + code, tmp_path).stdout == "2.0\n"
+
+
+@pytest.mark.slow
+def test_every_real_name_and_submodule_is_as_without_install(torch):
+    def walk(*arguments):
+        script = ROOT / "tests" / "support" / "walk_packages.py"
+        env = dict(os.environ, PYTHONPATH=str(ROOT))
+        command = [sys.executable, script, *arguments]
+        return json.loads(subprocess.check_output(command, env=env, timeout=300))
+
+    real, ours = walk(), walk("install")
+    assert len(real) > 2000 and "tensorboardX:proto" in real
+    assert ours.keys() == real.keys()
+    changed = {key for key in real if ours[key] != real[key]}
+    assert {key.partition(":")[2] for key in changed} == {"SummaryWriter", "hparams"}
+    assert all(ours[key].startswith("tfevents_lite ") for key in changed)
+
+
+def test_a_real_package_keeps_its_data_files():
+    code = "import pkgutil; print(pkgutil.get_data('tensorboard', 'webfiles.zip')[:2])"
+    assert run(INSTALL + code).stdout == "b'PK'\n"
+
+
+def test_a_real_file_writer_takes_our_hparams(tmp_path):
+    code = """
+import tensorboardX
+writer = tensorboardX.FileWriter(sys.argv[1])
+for summary in tensorboardX.summary.hparams({"rate": 0.5}, {"loss": 0}):
+    writer.add_summary(summary)
+writer.close()
+"""
+    run(INSTALL + code, tmp_path)
+    assert_only_the_start_info(tmp_path)
+
+
+@pytest.mark.parametrize("before", ["", BREAK_PROTOBUF], ids=["present", "broken"])
+def test_submodules_are_attributes_as_keras_needs(before):
+    code = "import tensorboardX as x; x.proto.summary_pb2.Summary, x.proto.tensor_pb2"
+    run(before + INSTALL + code)
+
+
+def test_a_broken_module_gives_its_failure_as_the_cause():
+    done = python(BREAK_PROTOBUF + INSTALL + "import tensorboardX as x; x.FileWriter")
+    cause, _, error = done.stderr.partition("direct cause")
+    assert "Error" in cause and "stand-in, and has no 'FileWriter'" in error
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import tensorboardX; tensorboardX.FileWriter",
+        "from tensorboardX import FileWriter",
+        "import tensorboard.plugins.hparams",
+        "from tensorboard.compat.proto import graph_pb2",
+        "import tensorboardX; tensorboardX.proto.summary_pb2.Summary().ParseFromString",
+        "import tensorboardX.writer as w; w.EventFileWriter('run').reopen",
+    ],
+)
+def test_what_a_stand_in_lacks_says_so(code, tmp_path):
+    code = f"{INSTALL}try: {code}\nexcept (ImportError, AttributeError) as e: print(e)"
+    shutil.copy(ROOT / "tfevents_lite.py", tmp_path)
+    printed = run_bare(sys.executable, "-c", code, cwd=tmp_path)
+    assert "tfevents_lite's stand-in" in printed
+
+
+def test_nothing_stands_in_for_tensorflow():
+    code = "import importlib.util as u; print(u.find_spec('tensorflow'))"
+    assert run_bare(sys.executable, "-c", INSTALL + code, cwd=ROOT) == "None\n"
+
+
+def test_a_folder_of_logs_is_not_taken_for_the_package(tmp_path):
+    for name in "tensorboard", "tensorboardX":
+        (tmp_path / name).mkdir()
+    shutil.copy(ROOT / "tfevents_lite.py", tmp_path)
+    code = LOG.format("tensorboardX") + "import tensorboard as t, importlib.metadata\n"
+    code += "print(bool(t.__version__), importlib.metadata.version('tensorboardX'))"
+    printed = run_bare(sys.executable, "-c", INSTALL + code, "run", cwd=tmp_path)
+    assert printed == "True 2.6\n"
+
+
+@pytest.mark.parametrize("flags", [[], ["-S"]], ids=["present", "absent"])
+def test_of_two_copies_the_later_wins(flags, tmp_path):
+    for name in "first.py", "second.py":
+        shutil.copy(ROOT / "tfevents_lite.py", tmp_path / name)
+    code = "import first, second; first.install(); second.install()\n"
+    code += "import tensorboardX as x; assert x.SummaryWriter is second.Writer\n"
+    code += "x.SummaryWriter('run').add_summary(x.summary.hparams({'rate': 0.5})[1])"
+    subprocess.run([sys.executable, *flags, "-c", code], cwd=tmp_path, check=True)
+    assert_only_the_start_info(tmp_path / "run")
+
+
+CHILDREN = """
+import multiprocessing, sys, tfevents_lite
+{top}
+def log():
+    from tensorboardX import SummaryWriter
+    SummaryWriter("run").add_scalar("child", 1)
+
+if __name__ == "__main__":
+    tfevents_lite.install()
+    child = multiprocessing.get_context(sys.argv[1]).Process(target=log)
+    child.start()
+    child.join()
+"""
+
+
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+@pytest.mark.parametrize("at_import", [True, False])
+def test_only_a_call_at_import_reaches_children(method, at_import, tmp_path):
+    top = "tfevents_lite.install()" if at_import else ""
+    (tmp_path / "train.py").write_text(CHILDREN.format(top=top))
+    shutil.copy(ROOT / "tfevents_lite.py", tmp_path)
+    command = [sys.executable, "-S", "train.py", method]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert ("No module named 'tensorboardX'" in done.stderr) != at_import
+    assert points(tmp_path / "run", "child") == [(0, 1)] * at_import
 
 
 def test_a_late_call_warns_and_still_serves_later_imports(tmp_path):

@@ -1,17 +1,22 @@
 """A few steps of real training in each framework:  frameworks.py JOB...
 
-Nothing here knows of tfevents_lite but the one call to install(). Logs go to ./logs.
+Nothing here knows of tfevents_lite but the one call to install(), which the variable
+WITHOUT_INSTALL leaves out. Logs go to ./logs.
 """
 
+import json
+import os
 import sys
 from pathlib import Path
+from types import ModuleType
 
 import tfevents_lite
 
-tfevents_lite.install()
+if not os.environ.get("WITHOUT_INSTALL"):
+    tfevents_lite.install()
 
-import torch  # noqa: E402
-from torch.utils.data import DataLoader, TensorDataset  # noqa: E402
+import torch
+from torch.utils.data import DataLoader, TensorDataset
 
 
 def batches():
@@ -151,6 +156,144 @@ def ignite():
         logger.attach(trainer, WeightsHistHandler(model), Events.EPOCH_COMPLETED)
         trainer.run(batches())
         logger.writer.add_hparams({"rate": 0.125}, {"score": 1})
+
+
+def keras():
+    """On the backend that KERAS_BACKEND names."""
+    import keras
+
+    keras.utils.set_random_seed(0)
+    inputs, targets = (tensor.numpy() for tensor in batches().dataset.tensors)
+    folder = f"logs/keras_{keras.backend.backend()}"
+    more = dict(histogram_freq=1, write_images=True, update_freq="batch")
+    for name, options in [("default", {}), ("more", more)]:
+        layers = [keras.Input((2,)), keras.layers.Dense(3), keras.layers.Dense(1)]
+        model = keras.Sequential(layers)
+        model.compile("sgd", "mse")
+        model.fit(
+            inputs,
+            targets,
+            batch_size=8,
+            epochs=4,
+            shuffle=False,
+            validation_data=(inputs, targets),
+            callbacks=[keras.callbacks.TensorBoard(f"{folder}/{name}", **options)],
+            verbose=0,
+        )
+
+
+def monai():
+    from monai.engines import SupervisedTrainer
+    from monai.handlers import TensorBoardStatsHandler, from_engine
+    from monai.visualize import plot_2d_or_3d_image
+    from torch.utils.tensorboard import SummaryWriter
+
+    model = torch.nn.Linear(2, 1)
+    handler = TensorBoardStatsHandler(
+        log_dir="logs/monai", output_transform=from_engine(["loss"], first=True)
+    )
+    SupervisedTrainer(
+        device="cpu",
+        max_epochs=1,
+        train_data_loader=batches(),
+        network=model,
+        optimizer=torch.optim.SGD(model.parameters(), 0.125),
+        loss_function=torch.nn.MSELoss(),
+        train_handlers=[handler],
+    ).run()
+
+    volume = torch.linspace(0, 1, 5).reshape(1, 1, 5, 1, 1).repeat(1, 3, 1, 6, 7)
+    with SummaryWriter("logs/monai") as writer:
+        plot_2d_or_3d_image(volume, 3, writer, tag="grey")
+        plot_2d_or_3d_image(volume, 3, writer, tag="colour", max_channels=3)
+
+
+def skorch():
+    from skorch import NeuralNetRegressor
+    from skorch.callbacks import Callback, TensorBoard
+    from torch.utils.tensorboard import SummaryWriter
+
+    class NotScalars(Callback):
+        def on_epoch_end(self, net, **_):
+            net.history.record("a_list", [1.0, 2.0])
+            net.history.record("a_dict", {"a": 1.0})
+
+    callbacks = [NotScalars(), TensorBoard(SummaryWriter("logs/skorch"))]
+    options = dict(max_epochs=4, train_split=None, callbacks=callbacks, verbose=0)
+    NeuralNetRegressor(torch.nn.Linear(2, 1), **options).fit(*batches().dataset.tensors)
+
+
+def skrl():
+    from skrl.utils.tensorboard import SummaryWriter
+
+    writer = SummaryWriter("logs/skrl")
+    for step in range(4):
+        writer.add_scalar(tag="Reward / Total", value=step + 0.5, timestep=step * 10)
+    writer.flush()
+    writer.close()
+
+
+def tianshou():
+    from tianshou.utils import TensorboardLogger
+    from torch.utils.tensorboard import SummaryWriter
+
+    def new_logger():
+        return TensorboardLogger(SummaryWriter("logs/tianshou"), 1, save_interval=1)
+
+    logger = new_logger()
+    restored = {"fresh": logger.restore_data()}
+    for epoch in range(1, 5):
+        logger.log_training_data({"reward": epoch / 2}, epoch * 100)
+        logger.save_data(epoch, epoch * 100, epoch * 10, lambda *_: "unsaved")
+    logger.finalize()
+
+    restored["resumed"] = new_logger().restore_data()
+    data = TensorboardLogger.restore_logged_data("logs/tianshou")
+    restored["rewards"] = data["training"]["reward"].tolist()
+    Path("restored.json").write_text(json.dumps(restored))
+
+
+def composer():
+    # It imports two packages that its logger does not use. One is a client of a cloud.
+    # The other, torchvision, imports beside a CPU torch only if these two are declared.
+    sys.modules["mcli"] = ModuleType("mcli")
+    for name in "nms", "qnms":
+        torch.library.define(f"torchvision::{name}", "(Tensor boxes) -> Tensor")
+
+    from composer import Trainer
+    from composer.loggers import LoggerDestination, TensorboardLogger
+    from composer.models import ComposerModel
+
+    class Model(ComposerModel):
+        def __init__(self):
+            super().__init__()
+            self.layer = torch.nn.Linear(2, 1)
+
+        def forward(self, batch):
+            self.logger.log_metrics({"a_list": [1.0, 2.0], "a_dict": {"a": 1.0}})
+            return self.layer(batch[0])
+
+        def loss(self, outputs, batch):
+            return (outputs - batch[1]).square().mean()
+
+    class Uploads(LoggerDestination):
+        def upload_file(self, state, remote_file_name, file_path, *, overwrite):
+            copy = Path("uploads", remote_file_name)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(Path(file_path).read_bytes())
+
+    model = Model()
+    trainer = Trainer(
+        model=model,
+        train_dataloader=batches(),
+        optimizers=torch.optim.SGD(model.parameters(), 0.125),
+        max_duration="4ba",
+        run_name="composer",
+        loggers=[TensorboardLogger("logs", flush_interval=2), Uploads()],
+        progress_bar=False,
+    )
+    trainer.fit()
+    trainer.close()
 
 
 if __name__ == "__main__":
