@@ -25,8 +25,14 @@ Each section uses only those above it:
     Tables            a sweep as columns, and the notes under them
     Profiles          the time and bytes of graph nodes, added up by scope
     Media             the files inside an event
-    summary, scalars, memory, dump, verify, compare, plot, report, extract, copy
+    summary, scalars, memory, dump, verify, compare, plot
                       one section for each command
+    Markup            users' text as HTML, and Markdown
+    Packing           the numbers that the report's script draws
+    Exhibits          the report's images, audio, text and profiles
+    Sketches          the curves of a report whose script does not run
+    report, extract, copy
+                      the commands that write files
     Command line      main, its arguments and its exit statuses
     Embedded          the report's styles and script, last so that they hide no code
 """
@@ -2469,7 +2475,7 @@ class _ThinnedChart:
             return _time_axis(last, gaps)
         return _step_axis(min(line.curve.xs[0] for line in self.lines), last, gaps)
 
-    def y_axis(self, gaps: int, with_logged: bool = False) -> _Axis:
+    def y_axis(self, gaps: int) -> _Axis:
         """Return the axis that was asked for, or one that fits most lines."""
         make = _log_axis if self.log else _linear_axis
         if self._view.limits:
@@ -2478,8 +2484,6 @@ class _ThinnedChart:
         ranges = []
         for line in self.lines:
             numbers = line.drawn.drawn_numbers()
-            if with_logged:
-                numbers += line.logged.drawn_numbers()
             if numbers:
                 ranges.append((min(numbers), max(numbers)))
         return make(*_bulk(ranges), gaps) if ranges else _Axis(0.0, 1.0, 1.0, False, [])
@@ -2622,7 +2626,7 @@ class _SweepTrial:
 
     def conclude(self, question: _Question) -> None:
         """Take from the runs' histories all that the table needs."""
-        curves = self._curves()
+        curves = self.curves()
         self.last_step = max((each.steps[-1] for each in curves.values()), default=None)
         times = [curve.wall_times[-1] for curve in curves.values()]
         self.last_time = max(filter(math.isfinite, times), default=None)
@@ -2659,7 +2663,12 @@ class _SweepTrial:
             elif name != best:  # which keeps its NaN, to show why it has no best step
                 self.values[name] = None
 
-    def _curves(self) -> Dict[str, _RewoundCurve]:
+    def release(self) -> None:
+        for run in self.runs.values():
+            run.release()
+
+    def curves(self) -> Dict[str, _RewoundCurve]:
+        """Return the curves in the runs' histories, by the names of their columns."""
         curves = {}
         for part, run in self.runs.items():
             for tag, curve in run.history.curves.items():
@@ -2687,6 +2696,11 @@ def _trials(runs: List[_LoggedRun]) -> List[_SweepTrial]:
             part = trial.name if above == "." else trial.name[len(above) + 1 :]
             parent.runs[part] = trial.runs[""]
     return trials
+
+
+def _group_word(pattern: Pattern[str], name: str) -> Optional[str]:
+    match = pattern.search(name)
+    return match[1] if match else None
 
 
 class _Sweep:
@@ -2718,19 +2732,19 @@ class _Sweep:
     def read(
         self,
         gallery: Optional[_Gallery] = None,
-        finish: Callable[[_LoggedRun], None] = _LoggedRun.release,
+        finish: Callable[[_SweepTrial], None] = _SweepTrial.release,
     ) -> None:
-        """Read trial by trial. `finish` gets each run while it has its history."""
+        """Read trial by trial. `finish` gets each while it has its history."""
         for name, trials in self.groups.items():
             for trial in trials:
                 for part, run in trial.runs.items():
                     self._catch_up(run, part)
                 trial.conclude(self.question)
 
-                for part, run in trial.runs.items():
-                    if gallery:
+                if gallery:
+                    for part, run in trial.runs.items():
                         gallery.add_member(_below(name, part), run.history)
-                    finish(run)
+                finish(trial)
             if gallery:
                 gallery.close_group(len(trials))
 
@@ -2800,8 +2814,7 @@ class _Sweep:
         words = []
         pattern = self.question.group_names
         if pattern:
-            match = pattern.search(trial.name)
-            word = match[1] if match else None
+            word = _group_word(pattern, trial.name)
             if not word:
                 self._ungrouped.append(trial.name)
             words.append(word or trial.name)
@@ -2956,11 +2969,15 @@ class _SweepTable:
         notes = [
             _Note("First NaN or infinite", bad),
             self._early_ends(),
-            _Note("A resume changed hparams", list(self._changes())),
             _Note("Missing from means", list(self._missing_members())),
             _Note("Hparams that vary within groups", self._mixed),
         ]
-        return [note for note in notes if note.items] + self._sweep.notes()
+        return [note for note in notes if note.items] + self.notes_on_the_logs()
+
+    def notes_on_the_logs(self) -> List[_Note]:
+        """Return those notes that hold however the runs are ranked and grouped."""
+        changes = _Note("A resume changed hparams", list(self._changes()))
+        return ([changes] if changes.items else []) + self._sweep.notes()
 
     def _column(
         self, name: str, kind: str, number: Callable[[_SweepTrial], Optional[float]]
@@ -3071,7 +3088,8 @@ class _SweepTable:
 class _Profile(NamedTuple):
     """The statistics of the nodes that ran on one device."""
 
-    title: str  # says where it was logged, and on which device
+    title: str  # says where it was logged
+    device: str
     nodes: List[_Message]
 
 
@@ -3118,7 +3136,7 @@ def _decoded_profiles(
         run.problems.append(DamagedFile(path, 0, cause))
         return []
     return [
-        _Profile(f"{title}, on {each.get('device', '')}", each.get("node_stats", []))
+        _Profile(title, each.get("device", ""), each.get("node_stats", []))
         for each in stats.get("dev_stats", ())
     ]
 
@@ -3199,13 +3217,26 @@ def _recognized(data: bytes) -> _Medium:
     return _Medium(data, ".bin", "application/octet-stream")
 
 
-def _joined_text(tensor: _Message) -> bytes:
-    """Put each string on a line; or, of a table, each row, with tabs between."""
+def _text_rows(tensor: _Message) -> List[List[bytes]]:
+    """Return a table's strings by row; of a list, each is a row."""
     strings = tensor.get("string_val", [])
     sizes = _dim_sizes(tensor.get("tensor_shape", {}))
     width = max(sizes[-1], 1) if len(sizes) > 1 else 1
-    rows = [strings[at : at + width] for at in range(0, len(strings), width)]
-    return b"\n".join(b"\t".join(row) for row in rows)
+    return [strings[at : at + width] for at in range(0, len(strings), width)]
+
+
+def _without_fences(text: bytes) -> bytes:
+    """Undo add_text's `verbatim`, which puts a line of backticks above and below."""
+    fence, _, rest = text.partition(b"\n")
+    inner, _, closing = rest.rpartition(b"\n")
+    is_fenced = re.fullmatch(b"`{3,}", fence) and closing == fence
+    return inner if is_fenced and fence not in inner else text
+
+
+def _joined_text(tensor: _Message) -> bytes:
+    """Put each row on a line, with tabs between its strings."""
+    rows = _text_rows(tensor)
+    return b"\n".join(b"\t".join(map(_without_fences, row)) for row in rows)
 
 
 # ==== summary ====
@@ -3410,9 +3441,9 @@ _COST_ORDERS = {"time": "micros", "bytes": "size"}  # from --sort to a field of 
 def _memory(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
     found = False
     for run in logs.runs:
-        for title, nodes in _profiles(run):
+        for title, device, nodes in _profiles(run):
             found = True
-            console.print([title])
+            console.print([f"{title}, on {device}"])
             if args.depth or args.sort:
                 console.print(_cost_table(nodes, args.depth, args.sort))
             else:
@@ -3883,7 +3914,7 @@ class _Plotter:
         sweep = _Sweep(self._logs, self._question, tabulate=False)
         gallery = _Gallery(self._view, [2 * width])
         if self._follows:  # the runs that a group needs may be yet to come
-            sweep.read(gallery, finish=lambda run: None)
+            sweep.read(gallery, finish=lambda trial: None)
         else:
             sweep.check_groups()
             sweep.read(gallery)
@@ -4099,53 +4130,26 @@ def _follow_screen(
     return _HOME + (_CLEAR_LINE + "\n").join(shown) + _CLEAR_BELOW
 
 
-# ==== report ====
+# ==== Markup: users' text as HTML ====
 #
-# All text from the logs goes through _html, _html_name or _html_text. The page's policy
-# lets it fetch nothing, and run no script but its own.
+# All text from the logs goes through _html, _html_name or _html_text. The Markdown is
+# the part of it that TensorBoard renders, but raw HTML and links stay text. It takes
+# one pass over the text for each level of nesting.
 
-_VIEW_WIDTH = 1000  # of the coordinates in which curves are drawn
-_VIEW_HEIGHT = 500
-_PHONE_DIGITS = 42  # so many fit across the narrowest chart
+_MAX_NESTING = 10  # of lists and quotations; what lies deeper is shown as it is
 
-# A point takes about 20 bytes. Curves are thinned until the page has no more than
-# this many, but never to fewer columns than the last of these.
-_PAGE_POINTS = 42_000
-_PAGE_COLUMNS = (600, 400, 300, 200, 150, 100, 75, 50)
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_INLINE_MARK = re.compile(r"(\\[\\`*_{}\[\]()>#+.!|-]|`+|\*+|_+)")
+_EMPHASES = {"*": "em", "_": "em", "**": "strong", "__": "strong"}
 
-# TensorBoard's percentiles: the extremes, the median and steps of half a sigma.
-_PERCENTILES = (0, 0.0668, 0.1587, 0.3085, 0.5, 0.6915, 0.8413, 0.9332, 1)
-_HISTOGRAM_STEPS = 50
-
-_DASHES = [("none", "solid"), ("7 4", "dashed"), ("1 4", "dotted")]  # SVG's and CSS's
-_TENSORBOARD_ONLY = {
-    "custom_scalars": "Custom layouts",
-    "mesh": "Meshes",
-    "pr_curves": "PR curves",
-    "run_metadata": "Time and memory per node",
-}
-
-_PAGE = """<!DOCTYPE html>
-<html lang="en">
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; \
-img-src data:; media-src data:; style-src 'unsafe-inline'; \
-script-src 'sha256-{digest}'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<link rel="icon" href="data:,">
-<title>{title}</title>
-<style>{style}</style>
-<header><h1>{title}</h1><p class="faint">{subtitle}</p></header>
-<div class="sided">
-{runs}
-<main>
-{sections}
-</main>
-</div>
-<div id="tip" class="card" hidden></div><div id="spot" hidden></div>
-<script>{script}</script>
-</html>
-"""
+_FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})")
+_HEADING = re.compile(r"#{1,6}")
+_UNDERLINE = re.compile(r"(=+|-+) *$")
+_RULE = re.compile(r" {0,3}([-*_])(?: *\1){2,} *$")
+_QUOTE = re.compile(r" {0,3}> ?")
+_BULLET = re.compile(r"( {0,3})([-*+]|[0-9]{1,9}\.)[ \t]+")
+_INDENT = re.compile(r" {4}|\t")
+_TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[ |:-]+$")
 
 
 def _html(name: str) -> str:
@@ -4160,19 +4164,774 @@ def _html_name(name: str) -> str:
     )
 
 
-def _html_text(data: bytes) -> str:
+def _html_text(text: str) -> str:
     """Escape prose. Line breaks and tabs stay; other controls are spelled out."""
+    return html.escape(_CONTROLS.sub(lambda match: _printable(match[0]), text))
+
+
+def _inline_pieces(text: str) -> Iterator[Tuple[str, str]]:
+    """Yield each piece's source and its HTML. A code span is one piece."""
+    tokens = list(filter(None, _INLINE_MARK.split(text)))
+    places = collections.defaultdict(list)  # of each run of backticks
+    for at, token in enumerate(tokens):
+        if "`" in token:
+            places[token.lstrip("\\")].append(at)  # in code, a backslash is no escape
+
+    at = 0
+    while at < len(tokens):
+        token = tokens[at]
+        ends = places.get(token, [])
+        closing = bisect.bisect_right(ends, at)
+        if closing < len(ends):
+            code = "".join(tokens[at + 1 : ends[closing] + 1])[: -len(token)]
+            yield "`", f"<code>{_html_text(code.strip())}</code>"
+            at = ends[closing]
+        elif token[0] == "\\" and _INLINE_MARK.fullmatch(token):
+            yield token, _html_text(token[1])
+        else:
+            yield token, _html_text(token).replace("  \n", "<br>\n")
+        at += 1
+
+
+def _inline_html(text: str) -> str:
+    """Render code spans and emphasis. A mark without a partner stays as it is."""
+    pieces = [(" ", ""), *_inline_pieces(text), (" ", "")]
+    parts: List[str] = []
+    opened: List[Tuple[str, int]] = []  # marks, each with its place in `parts`
+    for (before, _), (token, part), (after, _) in zip(pieces, pieces[1:], pieces[2:]):
+        if token[0] not in "*_" or len(token) > 3:
+            parts.append(part)
+            continue
+
+        # An underscore within a word is a letter.
+        sticks = str.isalnum if token[0] == "_" else lambda char: False
+        may_open = not after[0].isspace() and not sticks(before[-1])
+        may_close = not before[-1].isspace() and not sticks(after[0])
+        marks = [token] if len(token) < 3 else [token[:2], token[2]]
+        if opened and opened[-1][0] == marks[-1]:
+            marks.reverse()
+        for mark in marks:
+            pending = [each for each, _ in opened]
+            if mark in pending and may_close:
+                depth = pending.index(mark)
+                parts[opened[depth][1]] = f"<{_EMPHASES[mark]}>"
+                parts.append(f"</{_EMPHASES[mark]}>")
+                del opened[depth:]
+                continue
+            if mark not in pending and may_open:
+                opened.append((mark, len(parts)))
+            parts.append(mark)
+    return "".join(parts)
+
+
+def _code_html(lines: List[str]) -> str:
+    code = _html_text("\n".join(lines))
+    return f"<pre><code>{code}</code></pre>"
+
+
+def _rows_html(rows: Iterable[Iterable[str]], cell: str) -> str:
+    """Return a table's rows, of cells that are HTML already."""
+    return "".join(
+        "<tr>" + "".join(f"<{cell}>{each}</{cell}>" for each in row) + "</tr>"
+        for row in rows
+    )
+
+
+def _table_cells(line: str) -> List[str]:
+    """Split a row at each bar that is neither escaped nor within code."""
+    cells: List[List[str]] = [[]]
+    for token in re.findall(r"\\.|`[^`]*`|\||[^\\`|]+|.", line.strip()):
+        if token == "|":
+            cells.append([])
+        else:
+            cells[-1].append(token)
+    first = 0 if cells[0] else 1  # the outer bars may be left out
+    stop = len(cells) if cells[-1] else -1
+    return [_inline_html("".join(cell).strip()) for cell in cells[first:stop]]
+
+
+class _Markdown:
+    """Renders lines. A method for a kind of block takes the lines of one."""
+
+    def __init__(self, lines: List[str], depth: int = 0) -> None:
+        self._lines = lines
+        self._depth = depth
+        self._at = 0
+
+    def blocks(self) -> List[str]:
+        if self._depth > _MAX_NESTING:
+            return [_code_html(self._lines)]
+        blocks = []
+        while self._at < len(self._lines):
+            if self._line().strip():
+                blocks.append(self._block())
+            else:
+                self._at += 1
+        return blocks
+
+    def _line(self, ahead: int = 0) -> str:
+        at = self._at + ahead
+        return self._lines[at] if at < len(self._lines) else ""
+
+    def _take(self, belongs: Callable[[str], object]) -> List[str]:
+        """Take the next line, and those after it as long as they belong."""
+        start = self._at
+        self._at += 1
+        while self._at < len(self._lines) and belongs(self._lines[self._at]):
+            self._at += 1
+        return self._lines[start : self._at]
+
+    def _block(self) -> str:
+        line = self._line()
+        fence = _FENCE.match(line)
+        if fence:
+            return self._fenced_code(fence[1])
+        if _INDENT.match(line):
+            return self._indented_code()
+        if "|" in line and _TABLE_RULE.match(self._line(1)):
+            return self._table()
+        if line.startswith("#") or _UNDERLINE.match(self._line(1)):
+            return self._heading()
+        if _RULE.match(line):
+            self._at += 1
+            return "<hr>"
+        if _QUOTE.match(line):
+            return self._quotation()
+        if _BULLET.match(line):
+            return self._list()
+        return (
+            "<p>" + _inline_html("\n".join(self._take(self._goes_on)).strip()) + "</p>"
+        )
+
+    @staticmethod
+    def _goes_on(line: str) -> bool:
+        """Say whether a line continues the text above it."""
+        starts = _FENCE, _HEADING, _RULE, _QUOTE, _BULLET
+        return bool(line.strip()) and not any(start.match(line) for start in starts)
+
+    def _fenced_code(self, fence: str) -> str:
+        lines = self._take(lambda line: line.strip() != fence)
+        self._at += 1
+        return _code_html(lines[1:])
+
+    def _indented_code(self) -> str:
+        lines = self._take(lambda line: _INDENT.match(line) or not line.strip())
+        while not lines[-1].strip():
+            lines.pop()
+        return _code_html([_INDENT.sub("", line, count=1) for line in lines])
+
+    def _table(self) -> str:
+        head, _, *body = map(_table_cells, self._take(str.strip))
+        return (
+            f"<table><thead>{_rows_html([head], 'th')}</thead>"
+            f"<tbody>{_rows_html(body, 'td')}</tbody></table>"
+        )
+
+    def _heading(self) -> str:
+        text = self._line()
+        hashes = _HEADING.match(text)
+        if hashes:
+            level = hashes.end()
+            text = text[level:].rstrip("#")
+        else:
+            self._at += 1
+            level = 1 if self._line().startswith("=") else 2
+        self._at += 1
+        return f"<h{level}>{_inline_html(text.strip())}</h{level}>"
+
+    def _quotation(self) -> str:
+        lines = self._take(lambda line: _QUOTE.match(line) or self._goes_on(line))
+        inner = [self._after(_QUOTE, line) for line in lines]
+        blocks = _Markdown(inner, self._depth + 1).blocks()
+        return f"<blockquote>{''.join(blocks)}</blockquote>"
+
+    @staticmethod
+    def _after(prefix: Pattern[str], line: str) -> str:
+        match = prefix.match(line)
+        return line[match.end() :] if match else line
+
+    def _list(self) -> str:
+        is_numbered = self._line().lstrip()[0].isdigit()
+        start = self._line().partition(".")[0].strip()  # digits, if it is numbered
+        items = []
+        while _BULLET.match(self._line()) and not _RULE.match(self._line()):
+            if self._line().lstrip()[0].isdigit() != is_numbered:
+                break
+            items.append(self._list_item())
+        if is_numbered:
+            return f'<ol start="{start}">{"".join(items)}</ol>'
+        return f"<ul>{''.join(items)}</ul>"
+
+    def _list_item(self) -> str:
+        """An item holds what is indented below it, and text that simply goes on."""
+        margin = len(self._line()) - len(self._line().lstrip())
+        indent = re.compile(rf" {{{margin + 2},{margin + 4}}}|\t")
+
+        def belongs(line: str) -> bool:
+            follows_text = bool(self._line(-1).strip()) and self._goes_on(line)
+            return not line.strip() or bool(indent.match(line)) or follows_text
+
+        first, *rest = self._take(belongs)
+        inner = [self._after(_BULLET, first), *(self._after(indent, x) for x in rest)]
+        return f"<li>{''.join(_Markdown(inner, self._depth + 1).blocks())}</li>"
+
+
+def _markdown_html(data: bytes) -> str:
     text = data.decode("utf-8", "backslashreplace").replace("\r\n", "\n")
-    controls = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
-    return html.escape(re.sub(controls, lambda match: _printable(match[0]), text))
+    return "".join(_Markdown(text.split("\n")).blocks())
 
 
-def _of_run(run: int, classes: str = "") -> str:
-    """Return the attributes that give an element a run's colour, and let it hide."""
-    return f'class="r{run}{classes}" data-run="{run}"'
+# ==== Packing: the numbers that the report's script draws ====
+#
+# web/logs.js describes the JSON that this section makes.
+
+_Json = Dict[str, object]
+
+# Past so many numbers, about 8 MB of the page, long curves are thinned. The limit
+# on their buckets starts at the most, and is halved until they fit or it is the fewest.
+_PAGE_NUMBERS = 1_500_000
+_MOST_BUCKETS = 2**19
+_FEWEST_BUCKETS = 2**7
+_NUMBERS_IN_A_BUCKET = 4  # the last value, the extremes and the mean
+_PINNED_SCALARS = 32  # of a trial; at their best steps, thinning loses no value
+
+# Each run gets its share of these, within limits for each of its tags.
+_PAGE_HISTOGRAMS = 30_000
+_MOST_HISTOGRAMS = 300
+_FEWEST_HISTOGRAMS = 30
+_SHAPE_BINS = 32
+
+# TensorBoard's percentiles: the extremes, the median and steps of half a sigma.
+_PERCENTILES = (0, 0.0668, 0.1587, 0.3085, 0.5, 0.6915, 0.8413, 0.9332, 1)
 
 
-def _svg_axes(x: _Axis, y: _Axis, drawing: str, clip: bool = False) -> str:
+class _Arrays:
+    """Rows of numbers as text, each stored once. A method returns its row's index."""
+
+    def __init__(self) -> None:
+        self.indices: Dict[str, int] = {}
+
+    def packed(self, code: str, numbers: Sequence[float]) -> int:
+        data = struct.pack(f"<{len(numbers)}{code}", *numbers)
+        text = code + base64.b64encode(data).decode("ascii")
+        return self.indices.setdefault(text, len(self.indices))
+
+    def whole(self, numbers: Sequence[int]) -> int:
+        is_short = max(map(abs, numbers), default=0) < 2**31
+        return self.packed("i" if is_short else "q", numbers)
+
+    def rounded(self, numbers: Sequence[float]) -> int:
+        """Store float32, unless a number is too large for it."""
+        try:
+            return self.packed("f", numbers)
+        except OverflowError:
+            return self.packed("d", numbers)
+
+
+def _float_code(numbers: "array[float]") -> str:
+    """Return struct's code for the shortest float that holds all of these exactly."""
+    rounded = array("d", array("f", numbers))
+    return "f" if rounded.tobytes() == numbers.tobytes() else "d"
+
+
+_Bucket = Tuple[float, float, float, float]  # low, high, mean and count of the finite
+_EMPTY_BUCKET = (math.nan, math.nan, math.nan, 0)
+
+
+def _bucket_of_points(numbers: List[float]) -> _Bucket:
+    finite = numbers if _all_finite(numbers) else list(filter(math.isfinite, numbers))
+    if not finite:
+        return _EMPTY_BUCKET
+    return min(finite), max(finite), _mean(finite), len(finite)
+
+
+def _bucket_of_buckets(buckets: List[_Bucket]) -> _Bucket:
+    filled = [bucket for bucket in buckets if bucket[3]]
+    if not filled:
+        return _EMPTY_BUCKET
+    lows, highs, means, counts = zip(*filled)
+    count = sum(counts)
+    mean = sum([each * (share / count) for each, share in zip(means, counts)])
+    low = min(lows)
+    high = max(highs)
+    return low, high, min(max(mean, low), high), count  # rounding may have left them
+
+
+def _bucket_edges(steps: Sequence[int], limit: int) -> List[int]:
+    """Cut steps into about `limit` stretches or fewer; the first step stands alone.
+
+    They end at the multiples of a power of two. So runs keep the same steps without
+    knowing of each other, and a wider stretch is made of whole narrower ones.
+    """
+    width = 1 << ((steps[-1] - steps[0]) // limit).bit_length()
+    ends = range(steps[0] - steps[0] % width, steps[-1] + width, width)
+    return sorted({0, 1, *(bisect.bisect_right(steps, end) for end in ends)})
+
+
+class _PageCurve:
+    """One scalar of one run: all of its points, or the last of each bucket."""
+
+    def __init__(self, run: int, column: str, curve: _RewoundCurve) -> None:
+        self.run = run
+        self.column = column
+        self.steps = curve.steps
+        self.numbers = curve.numbers
+        self.wall_times = curve.wall_times
+        self._buckets: List["array[float]"] = []  # a row for each field of _Bucket
+        self._pinned: Sequence[float] = ()
+
+        # All that must be known of every point is taken before any thinning.
+        steps = (_best_step(curve, descending) for descending in (False, True))
+        self.best_steps = [step for step in steps if step is not None]
+        self._facts: _Json = {}
+        if self.best_steps:
+            self._facts["best"] = list(map(str, self.best_steps))
+        first_bad = _first_not_finite(curve.numbers)
+        if first_bad is not None:
+            count = len(curve.numbers) - sum(map(math.isfinite, curve.numbers))
+            self._facts["bad"] = [str(curve.steps[first_bad]), count]
+        if self.best_steps and self._up_to(self.best_steps[0]) <= 0:
+            self._facts["notPositive"] = sum(-math.inf < n <= 0 for n in curve.numbers)
+
+    def _up_to(self, step: int) -> float:
+        count = bisect.bisect_right(self.steps, step)
+        return self.numbers[count - 1] if count else math.nan
+
+    def pin(self, steps: List[int]) -> None:
+        """Keep the last value up to each of these steps, whatever thinning takes."""
+        if self.size() > _NUMBERS_IN_A_BUCKET * _FEWEST_BUCKETS:
+            self._pinned = array("d", map(self._up_to, steps))
+
+    def size(self) -> int:
+        """Count the numbers that it needs for itself."""
+        return len(self.steps) * (_NUMBERS_IN_A_BUCKET if self._buckets else 1)
+
+    def thin(self, limit: int) -> None:
+        if self.size() <= _NUMBERS_IN_A_BUCKET * limit:
+            return
+
+        edges = _bucket_edges(self.steps, limit)
+        stretches = list(map(slice, edges, edges[1:]))
+        if self._buckets:
+            narrow = list(zip(*self._buckets))
+            buckets = [_bucket_of_buckets(narrow[each]) for each in stretches]
+        else:
+            numbers = self.numbers.tolist()
+            buckets = [_bucket_of_points(numbers[each]) for each in stretches]
+        self._buckets = [array("d", row) for row in zip(*buckets)]
+
+        lasts = [edge - 1 for edge in edges[1:]]
+        self.steps = array("q", _picked(self.steps, lasts))
+        self.numbers = array("d", _picked(self.numbers, lasts))
+        self.wall_times = array("d", _picked(self.wall_times, lasts))
+
+    def packed(self, arrays: _Arrays) -> _Json:
+        code = _float_code(self.numbers)
+        packed = dict(self._facts, run=self.run)
+        packed["values"] = arrays.packed(code, self.numbers)
+        if self._buckets:
+            lows, highs, means, counts = self._buckets
+            code = _float_code(self.numbers + lows + highs + array("d", self._pinned))
+            packed["buckets"] = dict(
+                lows=arrays.packed(code, lows),
+                highs=arrays.packed(code, highs),
+                means=arrays.packed(code, means),
+                counts=arrays.whole(list(map(int, counts))),
+                pinned=arrays.packed(code, self._pinned),
+            )
+        return packed
+
+
+class _PageScalars:
+    """The curves of all trials so far, thinned as far as the page's size demands."""
+
+    def __init__(self, best: Optional[str]) -> None:
+        self._best = best
+        self._curves: Dict[str, List[_PageCurve]] = collections.defaultdict(list)
+        self._by_run: List[List[_PageCurve]] = []
+        self._size = 0
+        self._limit = _MOST_BUCKETS
+        self.pins: Dict[_SweepTrial, List[int]] = {}
+
+    def add(self, trial: _SweepTrial, numbers: Dict[str, int]) -> None:
+        """Take a trial that has its history. `numbers` are the runs', by name."""
+        columns = {curve: name for name, curve in trial.curves().items()}
+        by_run = []
+        for run in trial.runs.values():
+            own = []
+            for tag, curve in run.history.curves.items():
+                own.append(_PageCurve(numbers[run.name], columns[curve], curve))
+                self._curves[tag].append(own[-1])
+            by_run.append(own)
+
+        self.pins[trial] = self._pin([curve for own in by_run for curve in own])
+        self._by_run += by_run
+        self._size += self._thinned(by_run, self._limit)
+        while self._size > _PAGE_NUMBERS and self._limit > _FEWEST_BUCKETS:
+            self._limit //= 2
+            self._size = self._thinned(self._by_run, self._limit)
+
+    def _pin(self, curves: List[_PageCurve]) -> List[int]:
+        """Short curves come first, as runs are ranked on what is rarely evaluated."""
+        ranked = sorted(curves, key=lambda c: (c.column != self._best, len(c.steps)))
+        steps = {
+            step for curve in ranked[:_PINNED_SCALARS] for step in curve.best_steps
+        }
+        pins = sorted(steps)
+        for curve in curves:
+            curve.pin(pins)
+        return pins
+
+    @staticmethod
+    def _thinned(by_run: List[List[_PageCurve]], limit: int) -> int:
+        """Thin curves, and count their numbers, with one row of times for each run."""
+        size = 0
+        for curves in by_run:
+            for curve in curves:
+                curve.thin(limit)
+                size += curve.size()
+            size += max((len(curve.steps) for curve in curves), default=0)
+        return size
+
+    def packed(self, arrays: _Arrays, columns: List[str]) -> List[_Json]:
+        places = {name: at for at, name in enumerate(columns)}
+        clocks: Dict[Tuple[int, int], Sequence[int]] = {}  # by run and row of steps
+
+        def packed(curve: _PageCurve) -> _Json:
+            steps = arrays.whole(curve.steps)
+            times = _elapsed(curve.wall_times)
+            known = clocks.setdefault((curve.run, steps), times)
+            if max(map(abs, map(operator.sub, times, known))) <= times[-1] / 1000:
+                times = known  # no chart is wide enough to show the difference
+            return dict(
+                curve.packed(arrays),
+                column=places[curve.column],
+                steps=steps,
+                times=arrays.whole(times),
+            )
+
+        return [
+            dict(
+                tag=_printable(tag),
+                curves=[
+                    packed(c) for c in sorted(self._curves[tag], key=lambda c: c.run)
+                ],
+            )
+            for tag in sorted(self._curves, key=_natural)
+        ]
+
+
+def _buckets(value: _Message) -> List[Tuple[float, float, float]]:
+    """Return the left edge, right edge and count of each bucket that is not empty."""
+    if "histo" in value:
+        histogram = value["histo"]
+        low = histogram.get("min", 0.0)
+        high = histogram.get("max", 0.0)
+        rights = [
+            min(max(edge, low), high) for edge in histogram.get("bucket_limit", ())
+        ]
+        buckets = zip([low, *rights], rights, histogram.get("bucket", ()))
+    else:
+        numbers = _tensor_numbers(value.get("tensor", {}))
+        buckets = zip(numbers[0::3], numbers[1::3], numbers[2::3])
+    return [bucket for bucket in buckets if bucket[2] > 0 and _all_finite(bucket)]
+
+
+def _percentiles(buckets: List[Tuple[float, float, float]]) -> List[float]:
+    """Estimate _PERCENTILES, taking a bucket's values to be spread evenly over it."""
+    largest = max(count for _, _, count in buckets)
+    totals = [0.0, *itertools.accumulate(count / largest for _, _, count in buckets)]
+    found = []
+    for percentile in _PERCENTILES:
+        rank = percentile * totals[-1]
+        index = min(bisect.bisect_right(totals, rank), len(buckets)) - 1
+        left, right, _ = buckets[index]
+        weight = totals[index + 1] - totals[index]
+        share = (rank - totals[index]) / weight if weight else 1.0
+        found.append(left * (1 - share) + right * share)
+    return found
+
+
+def _equal_bins(buckets: List[Tuple[float, float, float]]) -> List[int]:
+    """Spread the counts over equal bins between the extremes. The fullest has 65535."""
+    low = buckets[0][0] / 2  # of halves, no difference overflows
+    span = (buckets[-1][1] / 2 - low) or 1.0
+    largest = max(count for _, _, count in buckets)
+
+    def place(edge: float) -> float:
+        return min(max((edge / 2 - low) / span, 0.0), 1.0) * _SHAPE_BINS
+
+    bins = [0.0] * _SHAPE_BINS
+    for left, right, count in buckets:
+        start, stop = place(left), place(right)
+        first = min(int(start), _SHAPE_BINS - 1)
+        if stop <= first + 1:
+            bins[first] += count / largest
+            continue
+        for at in range(first, math.ceil(stop)):
+            share = (min(stop, at + 1) - max(start, at)) / (stop - start)
+            bins[at] += share * (count / largest)
+    fullest = max(bins)
+    return [math.ceil(each / fullest * 0xFFFF) for each in bins]
+
+
+def _histogram_ends(entry: _Item) -> Tuple[float, float]:
+    value = entry.load()
+    if "histo" in value:  # which is quicker than to go through its buckets
+        return value["histo"].get("min", 0.0), value["histo"].get("max", 0.0)
+    buckets = _buckets(value)
+    return (buckets[0][0], buckets[-1][1]) if buckets else (math.inf, -math.inf)
+
+
+def _telling_histograms(entries: List[_Item], limit: int) -> List[_Item]:
+    """Choose about `limit`: of each stretch the last, the lowest and the highest."""
+    if len(entries) <= limit:
+        return entries
+    length = math.ceil(3 * len(entries) / limit)
+    chosen = entries[:1]
+    for start in range(1, len(entries), length):
+        stretch = entries[start : start + length]
+        lows, highs = zip(*map(_histogram_ends, stretch))
+        kept = {lows.index(min(lows)), highs.index(max(highs)), len(stretch) - 1}
+        chosen += _picked(stretch, sorted(kept))
+    return chosen
+
+
+def _packed_histograms(
+    run: int, entries: List[_Item], limit: int, arrays: _Arrays
+) -> List[_Json]:
+    """Return one run's histograms of a tag as one item; none if all are empty."""
+    steps = []
+    percentiles = []
+    shapes = []
+    for entry in _telling_histograms(entries, limit):
+        buckets = _buckets(entry.load())
+        if buckets:
+            steps.append(entry.step)
+            percentiles.append(_percentiles(buckets))
+            shapes += _equal_bins(buckets)
+    if not steps:
+        return []
+    packed: _Json = dict(
+        run=run,
+        logged=len(entries),
+        steps=arrays.whole(steps),
+        percentiles=[arrays.rounded(row) for row in zip(*percentiles)],
+        shapes=arrays.packed("H", shapes),
+    )
+    return [packed]
+
+
+def _packed_pr_curve(run: int, entry: _Item, arrays: _Arrays) -> List[_Json]:
+    """Return a PR curve as one item; none if it has no point.
+
+    Its tensor has six rows, with a column for each threshold from 0 to 1.
+    """
+    numbers = _tensor_numbers(entry.load().get("tensor", {}))
+    count = len(numbers) // 6
+    true, false, _, _, precisions, recalls = (
+        numbers[row * count : (row + 1) * count] for row in range(6)
+    )
+    points = [
+        (recalls[at], precisions[at], at / max(count - 1, 1))
+        for at in reversed(range(count))
+        # Where nothing passes the threshold, the precision means nothing.
+        if true[at] + false[at] > 0 and _all_finite([recalls[at], precisions[at]])
+    ]
+    if not points:
+        return []
+    points.sort(key=operator.itemgetter(0))
+    rows = map(arrays.rounded, zip(*points))
+    packed: _Json = dict(zip(["recalls", "precisions", "thresholds"], rows))
+    return [dict(packed, run=run, step=str(entry.step))]
+
+
+def _packed_hparam(
+    name: str, cells: Sequence[Optional[_HParam]], differs: bool
+) -> _Json:
+    """Return an hparam of all trials. Equal values have one rank."""
+    column = _Column(name, "hparam", cells)
+    exact = [None if x is None else _printable(_value_text(x, "")) for x in cells]
+    ranks: Dict[Optional[str], int] = {}
+    for row in column.order():
+        if not column.is_missing(row):
+            ranks.setdefault(exact[row], len(ranks))
+    return dict(
+        name=_printable(name),
+        differs=differs,
+        isNumeric=column.is_numeric(),
+        texts=list(map(_printable, column.texts)),
+        exact=exact,
+        ranks=[ranks.get(text) for text in exact],
+    )
+
+
+# ==== Exhibits: the report's images, audio, text and profiles ====
+
+_MEDIA_BYTES = 15_000_000  # as logged; on the page, a third more
+_MAX_SCOPE_DEPTH = 12
+_MOST_SCOPES = 40  # within one scope; the quicker ones are added up in one row
+
+_ByRun = Dict[int, List[_Item]]  # one tag's entries, by the number of their run
+
+
+def _at_shared_steps(by_run: _ByRun, count: int) -> _ByRun:
+    """Choose at most `count` steps of each run, its last among them.
+
+    They are evenly spaced over the steps of all runs, so runs that log at the same
+    steps keep the same. Any other gives its last step before each of those.
+    """
+    shared = sorted({entry.step for entries in by_run.values() for entry in entries})
+    targets = _evenly(shared, count)
+    chosen = {}
+    for run, entries in by_run.items():
+        steps = sorted({entry.step for entry in entries})
+        reached = {bisect.bisect_right(steps, target) for target in targets}
+        kept = {steps[at - 1] for at in reached if at}
+        chosen[run] = [entry for entry in entries if entry.step in kept]
+    return chosen
+
+
+def _logged_size(by_run: _ByRun) -> int:
+    return sum(_width(entry.place) for entries in by_run.values() for entry in entries)
+
+
+def _fitting(by_run: _ByRun, room: float) -> _ByRun:
+    """Choose as many steps as fit into so many bytes, and at least one."""
+    if _logged_size(by_run) <= room:
+        return by_run
+    fits = 1
+    too_many = sum(map(len, by_run.values()))
+    while too_many - fits > 1:
+        count = (fits + too_many) // 2
+        if _logged_size(_at_shared_steps(by_run, count)) <= room:
+            fits = count
+        else:
+            too_many = count
+    return _at_shared_steps(by_run, fits)
+
+
+def _sharing_the_room(
+    topics: Dict[Tuple[str, str], _ByRun],
+) -> Dict[Tuple[str, str], _ByRun]:
+    """Give each tag an equal share of _MEDIA_BYTES, and what smaller ones leave."""
+    room = _MEDIA_BYTES
+    chosen = {}
+    for done, key in enumerate(sorted(topics, key=lambda k: _logged_size(topics[k]))):
+        chosen[key] = _fitting(topics[key], room / (len(topics) - done))
+        room -= _logged_size(chosen[key])
+    return chosen
+
+
+def _omitted_steps(kept: Iterable[_Item], logged: Iterable[_Item]) -> str:
+    shown, steps = (len({entry.step for entry in each}) for each in (kept, logged))
+    return (
+        f"{shown:,} of {_counted(steps, 'step')} on this page" if shown < steps else ""
+    )
+
+
+def _text_html(entry: _Item) -> str:
+    """As in TensorBoard, a tensor of several strings is a table."""
+    rows = _text_rows(entry.load().get("tensor", {}))
+    cells = [list(map(_markdown_html, row)) for row in rows]
+    if sum(map(len, cells)) == 1:
+        return f'<div class="prose">{cells[0][0]}</div>'
+    return f'<div class="prose"><table>{_rows_html(cells, "td")}</table></div>'
+
+
+def _medium_html(medium: _Medium, description: str) -> str:
+    source = f"data:{medium.mime_type};base64,{base64.b64encode(medium.data).decode()}"
+    name = _html(description)
+    if medium.mime_type.startswith("image/"):
+        return f'<img alt="{name}" loading="lazy" src="{source}">'
+    if medium.mime_type.startswith("audio/"):
+        player = f'aria-label="{name}" controls preload="none"'
+        return f'<audio {player} src="{source}"></audio>'
+    return f'<p class="note">{_counted(len(medium.data), "byte")}, format unknown</p>'
+
+
+def _amount(number: int, units: Sequence[str]) -> str:
+    """Write a number to three digits. Each unit is a thousand of the one before."""
+    power = 0
+    while abs(number) >= 999.5 * 1000**power and power < len(units) - 1:
+        power += 1
+    return f"{number / 1000**power:.3g} {units[power]}"
+
+
+def _cost_html(cost: _Cost, total: _Cost) -> str:
+    """Return a scope's row, with bars for its shares of the total."""
+    cells = [f"<span>{_html_name(cost.scope)}</span>"]
+    for part, whole, units in [
+        (cost.micros, total.micros, ["&micro;s", "ms", "s"]),
+        (cost.size, total.size, ["B", "kB", "MB", "GB", "TB"]),
+    ]:
+        share = part / whole if whole else 0
+        cells.append(f'<span style="--share:{share:.0%}">{_amount(part, units)}</span>')
+    return f'<span class="scope">{"".join(cells)}</span>'
+
+
+def _scopes_html(nodes: List[_Message], depth: int, total: _Cost) -> str:
+    """Return the scopes at one level of the nodes' names, the slowest first."""
+    scopes = collections.defaultdict(list)
+    for node in nodes:
+        parts = node.get("node_name", "").split("/", _MAX_SCOPE_DEPTH)
+        scopes[parts[depth] if depth < len(parts) else "(itself)"].append(node)
+    costs = [_cost(scope, members) for scope, members in scopes.items()]
+    costs.sort(key=lambda cost: (-cost.micros, -cost.size))
+
+    rows = []
+    for cost in costs[:_MOST_SCOPES]:
+        members = scopes[cost.scope]
+        row = _cost_html(cost, total)
+        deepest = max(node.get("node_name", "").count("/") for node in members)
+        if depth < min(deepest, _MAX_SCOPE_DEPTH):
+            state = " open" if 2 * cost.micros > total.micros else ""
+            inner = _scopes_html(members, depth + 1, total)
+            row = f"<details{state}><summary>{row}</summary>{inner}</details>"
+        rows.append(row)
+
+    rest = costs[_MOST_SCOPES:]
+    if rest:
+        others = [node for cost in rest for node in scopes[cost.scope]]
+        rows.append(_cost_html(_cost(f"({len(rest):,} others)", others), total))
+    return "".join(rows)
+
+
+def _profile_html(profile: _Profile) -> str:
+    total = _cost(f"All on {profile.device}", profile.nodes)
+    head = "<span></span><span>time</span><span>memory</span>"
+    scopes = _scopes_html(profile.nodes, 0, total)
+    return (
+        f'<div class="profile"><span class="scope note">{head}</span>'
+        f"<b>{_cost_html(total, total)}</b>{scopes}</div>"
+    )
+
+
+def _entry_html(run: _LoggedRun, name: str, entry: _Item) -> str:
+    """Return all that an entry holds. `name` is what the page calls its run."""
+    if entry.kind == "text":
+        return _text_html(entry)
+    if entry.kind not in _MEDIA_KINDS:
+        return "".join(map(_profile_html, _logged_profiles(run, entry)))
+    description = f"{entry.tag}, {name}, step {entry.step}"
+    return "".join(_medium_html(medium, description) for medium in _media(entry))
+
+
+# ==== Sketches: the curves of a report whose script does not run ====
+
+_VIEW_WIDTH = 500  # of the coordinates in which curves are drawn
+_VIEW_HEIGHT = 200
+_PHONE_DIGITS = 42  # so many fit across the narrowest chart
+
+# A point takes about 5 bytes. Sketches are thinned until the page has no more than
+# this many, but never to fewer columns than the last of these.
+_SKETCH_POINTS = 60_000
+_SKETCH_COLUMNS = (200, 100, 50, 25, 12)
+
+_Place = Tuple[int, int]  # in a drawing's coordinates
+
+
+def _svg_axes(x: _Axis, y: _Axis, drawing: str) -> str:
     """Put axes around a drawing. It stretches to any width, and the labels do not."""
     parts = []
     for fraction, label in y.ticks:
@@ -4187,26 +4946,22 @@ def _svg_axes(x: _Axis, y: _Axis, drawing: str, clip: bool = False) -> str:
     # The room for labels, in digits. Those of steps are centred on their ticks.
     right = max(math.ceil(x.longest_label() / 2), 2)
     left = max(y.longest_label(), right)
-    margins = f"--left:{left};--right:{right}"
-    overflow = ' style="overflow:hidden"' if clip else ""
     return (
-        f'<div class="axes" style="{margins}"><svg width="100%" height="190">'
-        f'{"".join(parts)}<svg viewBox="0 0 {_VIEW_WIDTH} {_VIEW_HEIGHT}" '
-        f'preserveAspectRatio="none"{overflow}>{drawing}</svg></svg></div>'
+        f'<div class="axes" style="--left:{left};--right:{right}">'
+        f'<svg width="100%" height="100%">{"".join(parts)}'
+        f'<svg viewBox="0 0 {_VIEW_WIDTH} {_VIEW_HEIGHT}" preserveAspectRatio="none">'
+        f"{drawing}</svg></svg></div>"
     )
 
 
-def _page_x_axis(make: Callable[[int], _Axis], y: _Axis) -> _Axis:
+def _sketch_x_axis(chart: _ThinnedChart, y: _Axis) -> _Axis:
     """Return an axis with as many ticks as have room for their labels on a phone."""
     for gaps in 6, 4, 2:
-        axis = make(gaps)
+        axis = chart.x_axis(gaps)
         needed = len(axis.ticks) * (axis.longest_label() + 1) + y.longest_label()
         if needed <= _PHONE_DIGITS:
             break
     return axis
-
-
-_Place = Tuple[int, int]  # in a drawing's coordinates
 
 
 def _place(x: float, y: float) -> _Place:
@@ -4257,397 +5012,451 @@ def _svg_spread(curve: _ThinnedCurve, x: _Axis, y: _Axis) -> str:
     return _svg_path("band", outlines)
 
 
-def _svg_line(line: _Line, run: int, x: _Axis, y: _Axis) -> str:
-    """Draw one run's curve, with the steps and logged values of its points."""
+def _svg_line(line: _Line, x: _Axis, y: _Axis) -> str:
     stretches = _places(line.drawn, x, y)
     # A point alone would vanish, and so would a line within one place.
     dots = [stretch[:1] for stretch in stretches if len(set(stretch)) == 1]
     paths = _svg_path("drawn", stretches) + _svg_path("dots", dots)
-    if line.logged is not line.drawn:
-        paths = _svg_path("logged", _places(line.logged, x, y)) + paths
-    paths = _svg_spread(line.curve, x, y) + paths
-
-    indices = line.drawn.indices()
-    if not indices:
-        return f"<g {_of_run(run)}>{paths}</g>"
-    steps = [line.logged.steps[index] for index in indices]
-    changes = " ".join(map(str, map(operator.sub, steps, [0, *steps])))
-    values = " ".join(_value_text(line.logged.numbers[i], ".7g") for i in indices)
-    data = f'data-steps="{changes}" data-values="{values}"'
-    return f"<g {_of_run(run)} {data}>{paths}</g>"
+    return _svg_spread(line.curve, x, y) + paths
 
 
-def _buckets(value: _Message) -> List[Tuple[float, float, float]]:
-    """Return the left edge, right edge and count of each bucket that is not empty."""
-    if "histo" in value:
-        histogram = value["histo"]
-        low = histogram.get("min", 0.0)
-        high = histogram.get("max", 0.0)
-        rights = [
-            min(max(edge, low), high) for edge in histogram.get("bucket_limit", ())
+# ==== report ====
+#
+# The page reads as it is: a table, sketches of the curves, media and text. Its script
+# puts a viewer in the place of that, which draws from the JSON and takes over the
+# media. The page's policy lets it fetch nothing, and run no script but its own.
+
+_DASHES = [("none", "solid"), ("7 4", "dashed"), ("2 3", "dotted")]  # SVG's and CSS's
+_LEGEND_LINES = 4  # more would crowd a sketch; the table has them all
+_EXHIBITS = {
+    "images": "Images and video",
+    "audio": "Audio",
+    "text": "Text",
+    "profiles": "Time and memory",
+}
+_TENSORBOARD_ONLY = {"custom_scalars": "Custom layouts", "mesh": "Meshes"}
+
+_PAGE = """<!DOCTYPE html>
+<html lang="en">
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; \
+img-src data:; media-src data:; style-src 'unsafe-inline'; \
+script-src 'sha256-{digest}'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<link rel="icon" href="data:,">
+<title>{title}</title>
+<style>{style}</style>
+<script>{script}</script>
+<header><h1>{title}</h1><p class="note">{subtitle}</p></header>
+<main id="plain">
+{sections}
+</main>
+<script id="logs" type="application/json">{logs}</script>
+</html>
+"""
+
+
+class _Findings:
+    """Reads a sweep, trial by trial, and keeps only what the page shows."""
+
+    def __init__(
+        self, logs: _Logs, question: _Question, view: _View, media: Optional[int]
+    ) -> None:
+        self.logs = logs
+        # A path may be private; its last part says enough.
+        self.title = os.path.basename(os.path.abspath(logs.path)) or logs.path
+        self.sweep = _Sweep(logs, question)
+        self.sweep.check_groups()
+
+        runs = [run for trial in self.sweep.trials for run in trial.runs.values()]
+        self.runs = sorted(runs, key=lambda run: _natural(run.name))
+        self.numbers = {run.name: number for number, run in enumerate(self.runs)}
+
+        self.arrays = _Arrays()
+        self.sketches = _Gallery(view, _SKETCH_COLUMNS, _SKETCH_POINTS)
+        self.scalars = _PageScalars(question.best)
+        self.histograms: Dict[str, List[_Json]] = {}
+        self.logged: Dict[Tuple[str, str], _ByRun] = {}  # all else, by kind and tag
+        self.sweep.read(self.sketches, self._take)
+        self.sweep.check_tags()
+        self.table = _SweepTable(self.sweep)
+        self.chosen = self._choose(media)
+
+    def name(self, name: str) -> str:
+        """Return what the page calls a run."""
+        return self.title if name == "." else name
+
+    def tags(self, kind: str) -> List[str]:
+        return sorted((tag for of, tag in self.logged if of == kind), key=_natural)
+
+    def _take(self, trial: _SweepTrial) -> None:
+        self.scalars.add(trial, self.numbers)
+        for run in trial.runs.values():
+            self._take_entries(self.numbers[run.name], run.history.entries)
+        trial.release()
+
+    def _take_entries(
+        self, run: int, logged: Dict[Tuple[str, str], List[_Item]]
+    ) -> None:
+        tags = sum(kind == "histograms" for _, kind in logged)
+        share = _PAGE_HISTOGRAMS // max(len(self.runs) * tags, 1)
+        limit = min(max(share, _FEWEST_HISTOGRAMS), _MOST_HISTOGRAMS)
+        for (tag, kind), entries in logged.items():
+            if kind == "histograms":
+                packed = _packed_histograms(run, entries, limit, self.arrays)
+                self.histograms.setdefault(tag, []).extend(packed)
+            else:
+                key = ("profiles" if "run_metadata" in kind else kind, tag)
+                self.logged.setdefault(key, {})[run] = entries
+
+    def _choose(self, media: Optional[int]) -> Dict[Tuple[str, str], _ByRun]:
+        """Choose the entries to embed: `media` steps if it is given, else what fits."""
+        counted = {}
+        sized = {}
+        for (kind, tag), by_run in self.logged.items():
+            if kind in _MEDIA_KINDS and media is not None:
+                counted[kind, tag] = _at_shared_steps(by_run, media)
+            elif kind in _EXHIBITS or kind == "pr_curves":
+                sized[kind, tag] = by_run
+        return {**counted, **_sharing_the_room(sized)}
+
+
+class _ScriptData:
+    """Makes the page's JSON. Each method gives one of its items."""
+
+    def __init__(self, findings: _Findings) -> None:
+        self._found = findings
+        self._trials = findings.sweep.trials
+        self._question = findings.sweep.question
+        self._columns = [column.name for column in findings.table.scalars]
+
+        # The names that --group-names gives are treated as one more hparam.
+        self._names = {name for trial in self._trials for name in trial.hparams}
+        self._pattern_name = "name"
+        while self._pattern_name in self._names:
+            self._pattern_name += " (pattern)"
+
+    def text(self) -> str:
+        found = self._found
+        histograms = [
+            dict(tag=_printable(tag), curves=found.histograms[tag])
+            for tag in sorted(found.histograms, key=_natural)
         ]
-        buckets = zip([low, *rights], rights, histogram.get("bucket", ()))
-    else:
-        numbers = _tensor_numbers(value.get("tensor", {}))
-        buckets = zip(numbers[0::3], numbers[1::3], numbers[2::3])
-    return [bucket for bucket in buckets if bucket[2] > 0 and _all_finite(bucket)]
+        data = dict(
+            defaults=self._defaults(),
+            colours=_COLOURS,
+            runs=self._runs(),
+            trials=list(map(self._trial, self._trials)),
+            hparams=self._hparams(),
+            namePattern=self._pattern_name,
+            columns=list(map(_printable, self._columns)),
+            scalars=found.scalars.packed(found.arrays, self._columns),
+            histograms=histograms,
+            prCurves=list(map(self._pr_curves, found.tags("pr_curves"))),
+            arrays=list(found.arrays.indices),  # last, as the others add to it
+        )
+        text = json.dumps(data, separators=(",", ":"), allow_nan=False)
+        return text.replace("<", "\\u003c")  # so that no name can end the element
+
+    def _defaults(self) -> Dict[str, str]:
+        question = self._question
+        view = self._found.sketches.view
+        group = [self._pattern_name] if question.group_names else []
+        defaults = dict(
+            smooth=f"{view.smooth:.15g}",
+            log="on" if view.log else "",
+            x="time" if view.by_time else "step",
+            ylim="~".join(map(repr, view.limits or ())),
+            group="\n".join(map(_printable, [*group, *question.group])),
+            best=_printable(question.best or self._likely_goal()),
+        )
+        if question.best is not None:
+            defaults["values"] = "highest" if question.descending else "lowest"
+        elif question.descending:
+            defaults.update(sort="run", order="down")
+        return defaults
+
+    def _likely_goal(self) -> str:
+        """Return what the menu of best values starts at: a held-out loss, if any."""
+        words = [r"val|test", r"loss|cost|err"]
+        return max(
+            self._columns,
+            key=lambda name: sum(bool(re.search(word, name, re.I)) for word in words),
+            default="",
+        )
+
+    def _runs(self) -> List[_Json]:
+        runs: Dict[str, _Json] = {}
+        for number, trial in enumerate(self._trials):
+            for part, run in trial.runs.items():
+                name = _printable(self._found.name(run.name))
+                runs[run.name] = dict(name=name, trial=number, part=_printable(part))
+        return [runs[run.name] for run in self._found.runs]
+
+    def _trial(self, trial: _SweepTrial) -> _Json:
+        age = None if trial.last_time is None else time.time() - trial.last_time
+        return dict(
+            name=_printable(self._found.name(trial.name)),
+            age=age,
+            pins=self._found.arrays.whole(self._found.scalars.pins[trial]),
+        )
+
+    def _hparams(self) -> List[_Json]:
+        hparams = []
+        pattern = self._question.group_names
+        if pattern:
+            words = [_group_word(pattern, t.name) or t.name for t in self._trials]
+            hparams.append(_packed_hparam(self._pattern_name, words, True))
+        for name in sorted(self._names, key=_natural):
+            cells = [trial.hparams.get(name) for trial in self._trials]
+            differs = name not in self._found.table.shared
+            hparams.append(_packed_hparam(name, cells, differs))
+        return hparams
+
+    def _pr_curves(self, tag: str) -> _Json:
+        chosen = self._found.chosen["pr_curves", tag]
+        logged = self._found.logged["pr_curves", tag]
+        curves = [
+            curve
+            for run in sorted(chosen)
+            for entry in chosen[run]
+            for curve in _packed_pr_curve(run, entry, self._found.arrays)
+        ]
+        flat = itertools.chain.from_iterable
+        note = _omitted_steps(flat(chosen.values()), flat(logged.values()))
+        return dict(tag=_printable(tag), note=note, curves=curves)
 
 
-def _percentiles(buckets: List[Tuple[float, float, float]]) -> List[float]:
-    """Estimate _PERCENTILES, taking a bucket's values to be spread evenly over it."""
-    largest = max(count for _, _, count in buckets)
-    totals = [0.0, *itertools.accumulate(count / largest for _, _, count in buckets)]
-    found = []
-    for percentile in _PERCENTILES:
-        rank = percentile * totals[-1]
-        index = min(bisect.bisect_right(totals, rank), len(buckets)) - 1
-        left, right, _ = buckets[index]
-        weight = totals[index + 1] - totals[index]
-        share = (rank - totals[index]) / weight if weight else 1.0
-        found.append(left * (1 - share) + right * share)
-    return found
-
-
-def _svg_bands(entries: List[_Item]) -> str:
-    """Draw histograms as nested bands over the steps, around a line for the median."""
-    percentiles = {}
-    for entry in entries:
-        buckets = _buckets(entry.load())
-        if buckets:
-            percentiles[entry.step] = _percentiles(buckets)
-    if not percentiles:
-        return '<p class="faint">No values.</p>'
-
-    numbers = [number for each in percentiles.values() for number in each]
-    y = _linear_axis(min(numbers), max(numbers), gaps=6)
-    x = _page_x_axis(
-        functools.partial(_step_axis, min(percentiles), max(percentiles)), y
-    )
-    columns = [(x.fraction(step), each) for step, each in percentiles.items()]
-    if len(columns) == 1:  # give a single step some width
-        ((middle, only),) = columns
-        columns = [(middle - 0.05, only), (middle + 0.05, only)]
-
-    edges = [
-        [_place(at, y.fraction(each[index])) for at, each in columns]
-        for index in range(len(_PERCENTILES))
-    ]
-    median = len(edges) // 2
-    bands = [edges[index] + edges[-1 - index][::-1] for index in range(median)]
-    paths = [_svg_path("band", [band]) for band in bands]
-    return _svg_axes(x, y, "".join(paths) + _svg_path("median", [edges[median]]))
-
-
-def _html_medium(medium: _Medium, description: str) -> str:
-    if medium.mime_type == "text/plain":
-        return f"<pre>\n{_html_text(medium.data)}</pre>"  # browsers drop that break
-
-    source = f"data:{medium.mime_type};base64,{base64.b64encode(medium.data).decode()}"
-    if medium.mime_type.startswith("image/"):
-        return f'<img alt="{_html(description)}" src="{source}">'
-    if medium.mime_type.startswith("audio/"):
-        return f'<audio controls src="{source}"></audio>'
-    return f'<p class="faint">{_counted(len(medium.data), "byte")}, format unknown</p>'
-
-
-def _section(title: str, style: str, parts: Iterable[str], note: str = "") -> str:
+def _section(title: str, attributes: str, parts: Iterable[str]) -> str:
     """Return a section of the page; nothing if it has no parts."""
     content = "\n".join(parts)
     if not content:
         return ""
-    return (
-        f'<h2>{title} <small>{note}</small></h2>\n<div class="{style}">{content}</div>'
-    )
+    return f'<section {attributes}><h2 tabindex="-1">{title}</h2>\n{content}</section>'
 
 
-def _card(title: str, content: str, attributes: str = 'class="card"') -> str:
+def _list_section(title: str, attributes: str, note: str, items: List[str]) -> str:
+    rows = "".join(f"<li>{_html(item)}</li>" for item in items)
+    content = f'<p class="note">{note}</p><div class="card"><ul>{rows}</ul></div>'
+    return _section(title, attributes, [content] if items else [])
+
+
+def _card(title: str, content: str) -> str:
     caption = f"<figcaption>{_html_name(title)}</figcaption>"
-    return f"<figure {attributes}>{caption}{content}</figure>"
+    return f'<figure class="card">{caption}{content}</figure>'
 
 
-class _Sample(NamedTuple):
-    """The entries of one run's tag that the page shows, and how many steps it has."""
-
-    entries: List[_Item]
-    steps: int
+def _notes_html(notes: Iterable[object]) -> str:
+    return "".join(f'<p class="note">{_html(str(note))}</p>' for note in notes)
 
 
-class _Report:
-    """Reads a sweep, run by run, and keeps only what the page shows.
+class _PlainPage:
+    """Makes what reads without a script. Each method gives one part of it."""
 
-    Each method from `page` on gives one part of that.
-    """
+    def __init__(self, findings: _Findings) -> None:
+        self._found = findings
+        self._table = findings.table
 
-    def __init__(
-        self, logs: _Logs, question: _Question, view: _View, media: int
-    ) -> None:
-        self._logs = logs
-        self._question = question
-        self._view = view
-        self._media = media
-        # By kind, tag and run.
-        self._samples: Dict[str, Dict[str, Dict[str, _Sample]]] = {}
+        # Whatever has a colour: the runs, or else the groups first.
+        names = [*findings.sketches.names, *findings.sweep.groups, *findings.numbers]
+        if not findings.sweep.question.is_grouped():
+            names = list(findings.numbers)
+        self._pens: Dict[str, int] = {}
+        for name in names:
+            self._pens.setdefault(name, len(self._pens))
 
-        # A path may be private; its last part says enough.
-        self._title = os.path.basename(os.path.abspath(logs.path)) or logs.path
+    def sections(self) -> str:
+        exhibits = [self._exhibits(kind, title) for kind, title in _EXHIBITS.items()]
+        sections = [self._overview(), self._scalars(), *exhibits, self._left_out()]
+        damage = self._damage()  # of which the exhibits may have found more
+        return "\n".join(filter(None, [damage, self._script_note(), *sections]))
 
-        # Smoothing adds a second path, but no second set of values for hovering.
-        budget = _PAGE_POINTS * (0.75 if view.smooth else 1)
-        self._gallery = _Gallery(view, _PAGE_COLUMNS, budget)
-        sweep = _Sweep(logs, question)
-        sweep.check_groups()
-        sweep.read(self._gallery, self._take_entries)
-        sweep.check_tags()
-        self._table = _SweepTable(sweep)
-        self._points = sweep.points
-
-        # Whatever has a colour: the runs; or the groups, and runs that show media.
-        names = {*sweep.groups, *self._gallery.names}
-        for kind in (*_MEDIA_KINDS, "histograms"):
-            names.update(*self._samples.get(kind, {}).values())
-        self._numbers = {name: n for n, name in enumerate(sorted(names, key=_natural))}
-
-    def _take_entries(self, run: _LoggedRun) -> None:
-        for (tag, kind), entries in run.history.entries.items():
-            count = _HISTOGRAM_STEPS if kind == "histograms" else self._media
-            steps = len({entry.step for entry in entries})
-            by_run = self._samples.setdefault(kind, {}).setdefault(tag, {})
-            by_run[run.name] = _Sample(_at_even_steps(entries, count), steps)
-        run.release()
-
-    def page(self) -> str:
-        sections = [
-            self._sweep(),
-            self._scalars(),
-            self._histograms(),
-            self._media_section("Images and video", "images"),
-            self._media_section("Audio", "audio"),
-            self._media_section("Text", "text"),
-            self._left_out(),
-        ]
-        digest = hashlib.sha256(_SCRIPT.encode("ascii")).digest()
-        return _PAGE.format(
-            title=_html(self._title),
-            subtitle=self._subtitle(),
-            style=_STYLE + self._run_styles(),
-            runs=self._run_list(),
-            sections="\n".join(filter(None, [self._damage(), *sections])),
-            script=_SCRIPT,
-            digest=base64.b64encode(digest).decode("ascii"),
-        )
-
-    def _subtitle(self) -> str:
-        runs = _counted(len(self._logs.runs), "run")
-        points = _counted(self._points, "point")
+    def subtitle(self) -> str:
+        runs = _counted(len(self._found.runs), "run")
+        points = _counted(self._found.sweep.points, "point")
         now = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime())
         return f"{runs} &middot; {points} &middot; as of {now}"
 
-    def _run_styles(self) -> str:
+    def pen_styles(self) -> str:
         """Give each run a colour. When those run out, they come again with dashes."""
         rules = []
-        for run in self._numbers.values():
-            turn, index = divmod(run, len(_COLOURS))
+        for pen in self._pens.values():
+            turn, index = divmod(pen, len(_COLOURS))
             dashes, border = _DASHES[turn % len(_DASHES)]
             colour = _COLOURS[index]
             rules.append(
-                f".r{run}{{--colour:{colour};--dashes:{dashes};--border:{border}}}"
+                f".r{pen}{{--colour:{colour};--dashes:{dashes};--border:{border}}}"
             )
         return "\n".join(rules)
 
-    def _run_name(self, name: str) -> str:
-        return self._title if name == "." else name
-
-    def _of(self, name: str, classes: str = "") -> str:
-        return _of_run(self._numbers[name], classes)
-
     def _label(self, name: str) -> str:
         """Return a run's name after a stroke of its colour."""
-        text = _html_name(self._run_name(name))
-        return f'<span class="run"><i></i><span>{text}</span></span>'
+        text = _html_name(self._found.name(name))
+        return (
+            f'<span class="run r{self._pens[name]}"><i></i><span>{text}</span></span>'
+        )
 
-    def _run_list(self) -> str:
-        labels = [
-            f'<label {self._of(name)}><input type="checkbox" autocomplete="off" '
-            f"checked hidden>{self._label(name)}</label>"
-            for name in self._numbers
-        ]
-        buttons = [f'<button value="{x}" hidden>{x}</button>' for x in ("all", "none")]
-        content = f"<h2>Runs{''.join(buttons)}</h2><div>{''.join(labels)}</div>"
-        hidden = " hidden" if len(labels) == 1 else ""
-        return f"<nav{hidden}>{content}</nav>"
+    def _script_note(self) -> str:
+        tags = [*self._found.histograms, *self._found.tags("pr_curves")]
+        more = f", and {_counted(len(tags), 'chart')} of histograms and PR curves"
+        text = "With its script, this page has exact curves to zoom and compare"
+        return _notes_html([text + (more if tags else "") + "."])
 
-    def _sweep(self) -> str:
+    def _overview(self) -> str:
         table = self._table
         parts = []
         if table.differing or table.scalars:
-            columns = table.differing + table.asked + table.scalars + table.progress
-            parts.append(self._sweep_table(columns))
-        parts += [f"<p>{_html(str(note))}</p>" for note in table.notes()]
+            parts.append(self._sweep_table())
+
+        # The viewer's table tells the rest itself, of the runs that are shown.
+        lasting = table.notes_on_the_logs()
+        parts.append(_notes_html(n for n in table.notes() if n not in lasting))
+        beside = _notes_html(lasting)
         if table.shared:
             shared = " ".join(
                 f"<li>{_html_name(name)} = <b>{_html(text)}</b></li>"
                 for name, text in table.shared.items()
             )
-            parts.append(
-                f'<h3>{table.shared_title}</h3><ul class="shared">{shared}</ul>'
-            )
-        return _section("Overview", "sweep", parts)
+            beside += f'<h3>{table.shared_title}</h3><ul class="shared">{shared}</ul>'
+        if beside:
+            parts.append(f'<div class="beside-table">{beside}</div>')
+        return _section("Overview", "", filter(None, parts))
 
-    def _sweep_table(self, columns: List[_Column]) -> str:
-        head = f"<th><div>{self._table.names.name}</div></th>"
-        rows = []
-        for rank, run in enumerate(self._table.names.texts):
-            name = f'<th data-rank="{rank}"><div>{self._label(run)}</div></th>'
-            rows.append([f"<tr {self._of(run)}>", name])
+    def _sweep_table(self) -> str:
+        table = self._table
+        filled = [
+            column
+            for column in table.differing
+            if 2 * column.cells.count(None) < len(column.cells)
+        ]
+        sparse = [column for column in table.differing if column not in filled]
+        columns = filled + table.asked + table.scalars + table.progress + sparse
 
-        taken = "last value" if self._question.best is None else "at best step"
-        for column in columns:
-            style = ' class="number"' if column.is_numeric() else ""
+        taken = "last" if self._found.sweep.question.best is None else "at best step"
+        head = f"<th>{table.names.name}"
+        rows = [f"<tr><th><div>{self._label(name)}</div>" for name in table.names.texts]
+        for column in columns:  # the ends of cells and rows go without saying
+            style = " class=number" if column.is_numeric() else ""
             kind = {"hparam": "hparam", "scalar": taken}.get(column.kind, "")
             name = _html_name(column.name)
-            head += f"<th{style}><small>{kind}</small><div>{name}</div></th>"
-            for rank, row in enumerate(column.order()):
-                text = _html(column.texts[row])
-                ranked = "" if column.is_missing(row) else f' data-rank="{rank}"'
-                content = text if style else f"<div>{text}</div>"
-                rows[row].append(f"<td{style}{ranked}>{content}</td>")
+            head += f"<th{style}><small>{kind}</small><div>{name}</div>"
+            for row, text in enumerate(map(_html, column.texts)):
+                rows[row] += f"<td{style}>" + (text if style else f"<div>{text}</div>")
 
-        _, order = self._table.ranking()
-        body = "\n".join("".join(rows[row]) + "</tr>" for row in order)
-        table = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
-        hint = '<p id="wider" class="faint" hidden>Scroll sideways for more.</p>'
-        return f'<div class="card scroll">{table}</div>{hint}'
+        _, order = table.ranking()
+        body = "\n".join(rows[row] for row in order)
+        return (
+            f'<div class="card scroll"><table><thead><tr>{head}</thead>'
+            f"<tbody>{body}</tbody></table></div>"
+        )
 
     def _scalars(self) -> str:
-        by_prefix = collections.defaultdict(list)
-        for tag in self._gallery.tags():
-            prefix, slash, _ = tag.partition("/")
-            chart = self._gallery.chart(tag)
-            by_prefix[prefix + slash if slash else ""].append(self._figure(tag, chart))
-
-        groups = []
-        for prefix in sorted(by_prefix, key=_natural):
-            figures = by_prefix[prefix]
-            span = {1: "one", 2: "two"}.get(len(figures), "three")
-            heading = f"<h3>{_html(prefix) or 'no prefix'}</h3>"
-            if list(by_prefix) == [""]:
-                heading = ""
-            cards = "\n".join(figures)
-            groups.append(
-                f'<section class="{span}">{heading}<div>{cards}</div></section>'
-            )
-
-        notes = ["by time" if self._view.by_time else "by step"]
-        if self._question.is_grouped():
-            notes.append("mean and standard deviation")
-        if self._view.log:
-            notes.append("log scale")
-        if self._view.smooth:
-            weight = self._view.smooth
-            notes.append(f"smoothed by {weight:g}, over the logged values in pale")
-        return _section("Scalars", "grid", groups, ", ".join(notes))
-
-    def _figure(self, tag: str, chart: _ThinnedChart) -> str:
-        y = chart.y_axis(gaps=6, with_logged=True)
-        x = _page_x_axis(chart.x_axis, y)
-        lines = [
-            _svg_line(line, self._numbers[line.name], x, y) for line in chart.lines
+        sketches = self._found.sketches
+        cards = [
+            _card(tag, self._sketch(sketches.chart(tag))) for tag in sketches.tags()
         ]
-        numbers = [n for line in chart.lines for n in line.logged.drawn_numbers()]
-        extremes = [min(numbers), max(numbers)] if numbers else []
-        clip = any(not 0 <= y.reach(number) <= 1 for number in extremes)
-        content = _svg_axes(x, y, "".join(lines), clip)
+        if not cards:
+            return ""
 
-        if len(chart.lines) <= 4:  # more would crowd it; the overview has them all
+        words = ["By time" if sketches.view.by_time else "By step"]
+        if self._found.sweep.question.is_grouped():
+            words.append("mean and standard deviation")
+        if sketches.view.log:
+            words.append("log scale")
+        if sketches.view.smooth:
+            words.append(f"smoothed by {sketches.view.smooth:g}")
+        grid = '<div class="grid">' + "\n".join(cards) + "</div>"
+        return _section("Scalars", "", [_notes_html([", ".join(words)]), grid])
+
+    def _sketch(self, chart: _ThinnedChart) -> str:
+        y = chart.y_axis(gaps=6)
+        x = _sketch_x_axis(chart, y)
+        lines = [
+            f'<g class="r{self._pens[line.name]}">{_svg_line(line, x, y)}</g>'
+            for line in chart.lines
+        ]
+        content = _svg_axes(x, y, "".join(lines))
+        if len(chart.lines) <= _LEGEND_LINES:
             entries = [
-                f"<span {self._of(line.name)}>{self._label(line.name)} "
+                f"<span>{self._label(line.name)} "
                 f"<b>{_short_number(line.logged.numbers[-1])}</b></span>"
                 for line in chart.lines
             ]
             content += f'<div class="legend">{"".join(entries)}</div>'
-        for note in chart.notes(y):
-            content += f'<p class="faint">{_html(str(note))}</p>'
-        return _card(tag, content)
+        return content + _notes_html(chart.notes(y))
 
-    def _entries(self, kind: str) -> Dict[str, Dict[str, _Sample]]:
-        """Return what is shown of a kind, by tag and by run."""
-        found = self._samples.get(kind, {})
-        return {tag: found[tag] for tag in sorted(found, key=_natural)}
-
-    def _histograms(self) -> str:
+    def _exhibits(self, kind: str, title: str) -> str:
         cards = []
-        for tag, by_run in self._entries("histograms").items():
-            for run, (entries, _) in by_run.items():
-                legend = f'<div class="legend"><span>{self._label(run)}</span></div>'
-                content = _svg_bands(entries) + legend
-                cards.append(_card(tag, content, self._of(run, " card")))
-        note = (
-            "by step: the median, and the middle 38%, 68%, 87% and 100% of the values"
-        )
-        return _section("Histograms", "grid", cards, note)
+        for tag in self._found.tags(kind):
+            runs = sorted(self._found.logged[kind, tag])
+            cards.append(_card(tag, "".join(self._shelf(kind, tag, r) for r in runs)))
+        return _section(title, f'data-kind="{kind}"', cards)
 
-    def _media_section(self, title: str, kind: str) -> str:
-        cards = [
-            _card(tag, "".join(self._strip(*each) for each in by_run.items()))
-            for tag, by_run in self._entries(kind).items()
-        ]
-        return _section(title, "stack", cards)
-
-    def _strip(self, run: str, sample: _Sample) -> str:
-        """Show some steps of one run's media tag, side by side."""
+    def _shelf(self, kind: str, tag: str, number: int) -> str:
+        """Show the chosen steps of one run's tag, each with all its entries."""
+        run = self._found.runs[number]
+        chosen = self._found.chosen[kind, tag][number]
         figures = []
-        for entry in sample.entries:
-            step = f"step {entry.step}"
-            media = [
-                _html_medium(each, f"{entry.tag}, {step}") for each in _media(entry)
-            ]
-            caption = f'<figcaption class="faint">{step}</figcaption>'
+        for step, entries in itertools.groupby(chosen, operator.attrgetter("step")):
+            name = self._found.name(run.name)
+            content = "".join(_entry_html(run, name, entry) for entry in entries)
             figures.append(
-                f'<figure class="{entry.kind}">{"".join(media)}{caption}</figure>'
+                f'<figure><figcaption class="note">step {step:,}</figcaption>'
+                f'<div data-step="{step}">{content}</div></figure>'
             )
 
-        heading = self._label(run)
-        shown = len({entry.step for entry in sample.entries})
-        if shown < sample.steps:
-            heading += f" <small>{shown} of {_counted(sample.steps, 'step')}</small>"
-        strip = f'<div class="strip">{"".join(figures)}</div>'
-        return f"<div {self._of(run)}><p>{heading}</p>{strip}</div>"
+        omitted = _omitted_steps(chosen, self._found.logged[kind, tag][number])
+        heading = f'{self._label(run.name)} <small class="omitted">{omitted}</small>'
+        strip = "".join(figures)
+        return f'<div data-run="{number}"><p>{heading}</p><div>{strip}</div></div>'
 
     def _left_out(self) -> str:
+        found = self._found
         tags: Dict[str, Set[str]] = collections.defaultdict(set)  # by their heading
-        for kind, by_tag in self._samples.items():
+        for (kind, tag), by_run in found.logged.items():
             if kind == "graph":  # it has no tag
-                tags["Graphs, in runs"].update(map(self._run_name, *by_tag.values()))
-            elif kind not in (*_MEDIA_KINDS, "histograms", "hparams"):
-                tags[_TENSORBOARD_ONLY.get(kind, f"Other data ({kind})")].update(by_tag)
+                runs = (found.name(found.runs[run].name) for run in by_run)
+                tags["Graphs, in runs"].update(runs)
+            elif (kind, tag) not in found.chosen and kind != "hparams":
+                tags[_TENSORBOARD_ONLY.get(kind, f"Other data ({kind})")].add(tag)
 
-        for run in self._logs.runs:
+        for run in found.runs:
             folder = os.path.dirname(run.files[0].path)
             if os.path.exists(os.path.join(folder, _PROJECTOR_CONFIG)):
-                tags["Embeddings, in runs"].add(self._run_name(run.name))
+                tags["Embeddings, in runs"].add(found.name(run.name))
 
         items = []
-        for kind in sorted(tags):
-            names = sorted(tags[kind], key=_natural)
+        for heading in sorted(tags):
+            names = sorted(tags[heading], key=_natural)
             if len(names) > 12:
                 names[10:] = [f"and {len(names) - 10} more"]
-            items.append(f"<li>{_html(kind)}: {_html(', '.join(names))}</li>")
-        return _list_section("Not on this page", items, "open the logs in TensorBoard")
+            items.append(f"{heading}: {', '.join(names)}")
+        note = "For these, open the logs in TensorBoard."
+        return _list_section("Not on this page", 'class="last"', note, items)
 
     def _damage(self) -> str:
-        above = os.path.dirname(os.path.abspath(self._logs.path))
+        logs = self._found.logs
+        above = os.path.dirname(os.path.abspath(logs.path))
         items = []
-        for damage in self._logs.damage():
+        for damage in logs.damage():
             path = os.path.relpath(damage.path, above)
-            text = str(type(damage)(path, damage.offset, damage.cause))
-            items.append(f"<li>{_html(text)}</li>")
-        return _list_section(
-            "Damaged files", items, "what follows the damage is missing"
-        )
+            items.append(str(type(damage)(path, damage.offset, damage.cause)))
+        note = "What follows the damage is missing."
+        return _list_section("Damaged files", 'class="first"', note, items)
 
 
-def _list_section(title: str, items: List[str], note: str) -> str:
-    return _section(title, "card", ["<ul>", *items, "</ul>"] if items else [], note)
+def _page(findings: _Findings) -> str:
+    plain = _PlainPage(findings)
+    digest = hashlib.sha256(_SCRIPT.encode("ascii")).digest()
+    return _PAGE.format(
+        title=_html(findings.title),
+        subtitle=plain.subtitle(),
+        style=_STYLE + plain.pen_styles(),
+        script=_SCRIPT,
+        digest=base64.b64encode(digest).decode("ascii"),
+        sections=plain.sections(),
+        logs=_ScriptData(findings).text(),
+    )
 
 
 def _report(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
@@ -4657,7 +5466,7 @@ def _report(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
         if is_read or "tfevents" in os.path.basename(os.path.realpath(args.output)):
             raise _Refusal(f"{args.output}: this is one of the event files")
 
-    page = _Report(logs, args.question, args.view, args.media).page().encode("utf-8")
+    page = _page(_Findings(logs, args.question, args.view, args.media)).encode("utf-8")
     _replace_file(args.output, [page])
     console.print([f"Wrote {args.output} ({math.ceil(len(page) / 1000):,} kB)"])
 
@@ -5046,8 +5855,8 @@ def _destination(metavar: str, help: str) -> _Option:
     )
 
 
-def _media_limit(help: str, default: Optional[int] = None) -> _Option:
-    return _Option("--media", type=_count, default=default, metavar="N", help=help)
+def _media_limit(help: str) -> _Option:
+    return _Option("--media", type=_count, metavar="N", help=help)
 
 
 _REWIND = _switch(
@@ -5168,7 +5977,8 @@ _COMMANDS = {
             *_GROUPS,
             *_VIEW,
             _media_limit(
-                "steps to show of each image, audio or text tag; default 4", 4
+                "steps to show of each image, audio or text tag; "
+                f"default all that fit in {_MEDIA_BYTES // 10**6} MB"
             ),
         ],
     ),
@@ -5371,9 +6181,11 @@ _main = main  # the name that the installed scripts of release 1.1 call
 
 # ==== Embedded ====
 #
-# Copies of web/report.css and web/report.js, made by web/embed.py. Edit those files.
+# Copies of the styles and the scripts in web/, made by web/embed.py. Edit those files.
 
 _STYLE = r"""
+/* ==== Colours and type ==== */
+
 :root {
   color-scheme: light dark;
   --page: #f6f7f9;
@@ -5381,6 +6193,11 @@ _STYLE = r"""
   --ink: #1c2128;
   --faint: #5f6975;
   --rule: #e1e4e9;
+  --grid: #eceef1;
+  --accent: #1f66c4;
+  --alarm: #b3261e;
+  --target: 26px; /* the least height of a control */
+  scroll-padding-top: 56px;
 }
 @media (prefers-color-scheme: dark) {
   :root {
@@ -5389,19 +6206,27 @@ _STYLE = r"""
     --ink: #e4e8ed;
     --faint: #98a2ae;
     --rule: #2f353e;
+    --grid: #272c34;
+    --accent: #7db4f5;
+    --alarm: #ff9d94;
+  }
+}
+@media (pointer: coarse) {
+  :root {
+    --target: 44px;
   }
 }
 * {
   box-sizing: border-box;
 }
 [hidden],
-.off {
+.loading #plain {
   display: none !important;
 }
 body {
   margin: 0 auto;
-  padding: 20px 16px 48px;
-  max-width: 1760px;
+  padding: 18px 16px 48px;
+  max-width: 1840px;
   background: var(--page);
   color: var(--ink);
   overflow-wrap: anywhere;
@@ -5412,251 +6237,635 @@ body {
 }
 h1 {
   margin: 0;
-  font-size: 24px;
+  font-size: 22px;
 }
 h2 {
-  margin: 26px 0 8px;
+  margin: 0;
   font-size: 17px;
 }
 h3 {
-  margin: 0 0 6px;
+  margin: 0;
   font-size: 13px;
   color: var(--faint);
 }
-p {
-  margin: 6px 0 0;
-}
 small,
-.faint {
+.note {
   color: var(--faint);
   font-size: 12px;
   font-weight: 400;
 }
-i {
-  display: inline-block;
-  flex: none;
-  width: 16px;
-  margin-right: 6px;
-  vertical-align: middle;
-  border-top: 4px var(--border) var(--colour);
+.note {
+  margin: 4px 0 0;
+}
+.name + .name::before {
+  content: "; ";
+}
+.name + .link {
+  margin-left: 6px;
+}
+.alarm {
+  color: var(--alarm);
+}
+figure {
+  margin: 0;
+  min-width: 0;
 }
 .run {
   display: inline-flex;
-  align-items: center;
+  align-items: baseline;
 }
-.run span {
-  align-self: baseline;
+.run i {
+  flex: none;
+  width: 14px;
+  margin-right: 6px;
+  translate: 0 -0.25em;
 }
-.card {
-  margin: 0;
-  padding: 12px 14px;
+
+/* ==== Controls ==== */
+
+button,
+input,
+select {
+  color: inherit;
+  font: inherit;
+  accent-color: var(--accent);
+}
+button {
+  min-height: var(--target);
+  padding: 0;
+  border: 0;
+  background: none;
+  text-align: inherit;
+}
+button,
+summary,
+label {
+  cursor: pointer;
+}
+select,
+[type="search"] {
+  height: max(var(--target), 30px);
+  max-width: 100%;
+  padding: 0 8px;
+  border: 1px solid var(--rule);
+  border-radius: 6px;
+  background: var(--card);
+}
+[type="range"] {
+  height: var(--target);
   min-width: 0;
+  margin: 0;
+}
+@media (pointer: coarse) {
+  select,
+  [type="search"] {
+    font-size: 16px; /* or a phone zooms in on it */
+  }
+  button {
+    min-width: var(--target);
+  }
+}
+summary {
+  padding-block: calc((var(--target) - 20px) / 2);
+  line-height: 20px;
+}
+:focus-visible {
+  outline: 2px solid var(--accent);
+  outline-offset: 1px;
+}
+[tabindex="-1"]:focus-visible {
+  outline: none;
+}
+.link {
+  color: var(--accent);
+  font-size: 12px;
+}
+.link:hover {
+  text-decoration: underline;
+}
+.skip {
+  position: absolute;
+  z-index: 5;
+  padding: 4px 10px;
+  background: var(--card);
+}
+.skip:not(:focus) {
+  clip-path: inset(50%);
+}
+
+/* ==== Layout ==== */
+
+section {
+  margin-top: 26px;
+}
+.heading {
+  display: flex;
+  flex-wrap: wrap;
+  align-items: center;
+  gap: 4px 12px;
+  padding-block: 6px;
+}
+.heading h2 {
+  margin-right: auto;
+}
+.heading + .note,
+h2 + .note {
+  margin: -2px 0 4px;
+}
+.smoothing {
+  display: flex;
+  align-items: center;
+  gap: 8px;
+  font-size: 13px;
+}
+.smoothing output {
+  min-width: 4ch;
+  color: var(--faint);
+}
+.viewer main > section:first-child {
+  margin-top: 10px;
+}
+
+.panel nav ul {
+  margin: 6px 0 10px;
+  padding: 0;
+  list-style: none;
+}
+.panel nav li > button {
+  width: 100%;
+}
+.panel nav li > button:hover {
+  color: var(--accent);
+}
+.panel nav li div {
+  display: flex;
+  flex-wrap: wrap;
+  gap: 0 10px;
+  padding-left: 12px;
+}
+.panel h2 {
+  font-size: 14px;
+}
+.panel [type="search"] {
+  width: 100%;
+}
+.panel label {
+  display: flex;
+  align-items: center;
+  min-height: var(--target);
+  font-size: 13px;
+}
+.panel [type="checkbox"] {
+  flex: none;
+  margin: 0 8px 0 3px;
+  accent-color: var(--faint);
+}
+.grouping {
+  margin-top: 4px;
+  font-size: 13px;
+}
+.grouping[open] {
+  padding-bottom: 6px;
+  border-bottom: 1px solid var(--rule);
+}
+.runs {
+  margin-block: 4px;
+}
+.panel {
+  position: sticky;
+  top: 0;
+  z-index: 3;
+}
+
+@media (max-width: 999px) {
+  .panel {
+    margin: 10px -16px 0;
+    padding: 0 16px;
+    background: var(--card);
+    border-block: 1px solid var(--rule);
+  }
+  .panel > summary {
+    padding-block: 12px;
+    font-weight: 600;
+  }
+  .panel > div {
+    max-height: 60vh;
+    margin-inline: -4px;
+    padding: 4px 4px 8px;
+    overflow-y: auto;
+  }
+}
+@media (min-width: 1000px) {
+  .viewer {
+    display: grid;
+    grid-template-columns: 230px minmax(0, 1fr);
+    gap: 22px;
+  }
+  .panel {
+    align-self: start;
+  }
+  .panel > summary {
+    display: none;
+  }
+  .panel > div {
+    max-height: 100vh;
+    margin-inline: -4px;
+    padding: 16px 4px;
+    overflow-y: auto;
+  }
+  .viewer main .heading {
+    position: sticky;
+    top: 0;
+    z-index: 2;
+    background: var(--page);
+  }
+}
+
+/* Small folds share a row. A fold has --cards cards, each at least --wide. */
+.folds {
+  display: flex;
+  flex-wrap: wrap;
+  gap: 4px 12px;
+  --wide: 330px;
+}
+.folds > details {
+  flex: 1 1 100%;
+  min-width: 0;
+}
+.folds > [open] {
+  flex: var(--cards) 1 calc(var(--cards) * (var(--wide) + 12px) - 12px);
+}
+.folds > [open]:only-child > summary {
+  display: none;
+}
+.folds > details > summary {
+  color: var(--faint);
+}
+.folds summary h3 {
+  display: inline;
+  margin-right: 8px;
+}
+.grid {
+  display: grid;
+  grid-template-columns: repeat(auto-fit, minmax(min(var(--wide, 330px), 100%), 1fr));
+  gap: 12px;
+  margin-block: 4px 8px;
+}
+.of-histograms {
+  --wide: 520px;
+}
+.of-images,
+.of-audio,
+.of-text,
+.of-profiles {
+  --wide: 660px;
+}
+.of-pr .grid {
+  grid-template-columns: repeat(auto-fill, minmax(min(420px, 100%), 1fr));
+}
+
+.card {
+  padding: 8px 12px 10px;
   background: var(--card);
   border: 1px solid var(--rule);
   border-radius: 8px;
 }
-.card > figcaption {
-  font-weight: 600;
+.folds .card {
+  min-height: 140px;
 }
-
-nav div {
+.card > figcaption {
   display: flex;
   flex-wrap: wrap;
-  gap: 2px 14px;
-  max-height: 40vh;
-  overflow-y: auto;
-}
-nav label {
-  display: flex;
   align-items: center;
-  cursor: pointer;
+  gap: 0 8px;
+  font-weight: 600;
 }
-nav input {
-  margin: 0 7px 0 0;
-  flex: none;
-  accent-color: var(--faint);
+.card > ul {
+  margin: 0;
+  padding-left: 20px;
 }
-nav button {
-  margin-left: 8px;
-  padding: 0;
+.title {
+  flex: 1 1 8em;
+}
+.tools {
+  display: flex;
+  gap: 2px;
+  margin: 0 -6px 0 auto;
+}
+.tools button {
+  padding: 0 6px;
+  border-radius: 5px;
   color: var(--faint);
   font-size: 12px;
   font-weight: 400;
-  text-decoration: underline;
+  text-align: center;
 }
-button {
+.tools [aria-pressed="true"] {
+  background: var(--grid);
+  color: var(--accent);
+  font-weight: 600;
+}
+@media (hover: hover) {
+  .tools button:hover {
+    background: var(--grid);
+  }
+}
+
+dialog {
+  width: calc(100vw - 24px);
+  max-width: 1700px;
+  max-height: calc(100dvh - 24px);
+  padding: 0;
   border: 0;
-  background: none;
+  border-radius: 8px;
   color: inherit;
-  font: inherit;
-  cursor: pointer;
+  background: var(--card);
+  overscroll-behavior: contain;
 }
+dialog::backdrop {
+  background: #0009;
+}
+dialog .card > figcaption {
+  position: sticky;
+  top: 0;
+  z-index: 1;
+  background: var(--card);
+}
+dialog .axes {
+  height: max(62vh, 200px);
+}
+
+/* ==== Table ==== */
 
 .scroll {
   padding: 0;
-  max-height: 85vh;
+  max-height: max(46vh, 300px);
   overflow: auto;
+  isolation: isolate;
+  scroll-padding-left: 40%;
 }
 table {
-  min-width: 100%;
   border-spacing: 0;
 }
-th,
-td {
-  padding: 4px 12px;
-  line-height: 20px;
+.scroll table {
+  min-width: 100%;
+  font-size: 13px;
+}
+.scroll th,
+.scroll td {
+  padding: 3px 10px;
   text-align: left;
   overflow-wrap: normal;
   background: var(--card);
-  border-bottom: 1px solid var(--rule);
+  border-bottom: 1px solid var(--grid);
 }
-td div,
-th div {
+.scroll td div,
+.scroll th div {
   width: max-content;
-  max-width: min(24em, 42vw);
-  overflow-wrap: anywhere;
-}
-td div {
+  max-width: min(24em, 38vw);
   max-height: 6em;
   overflow: auto;
+  overflow-wrap: anywhere;
 }
-thead div {
-  max-width: 14em;
-  max-height: 4.5em;
-  overflow: auto;
-}
-tbody tr:last-child > * {
+.scroll tbody tr:last-child > * {
   border-bottom: 0;
 }
-tbody tr:hover > * {
+.scroll tbody tr:hover > * {
   background: var(--page);
 }
-tbody th {
+.scroll tbody th {
   font-weight: 400;
 }
-thead th {
+.scroll thead th {
   position: sticky;
   top: 0;
-  padding-block: 8px;
+  padding-block: 5px;
   vertical-align: bottom;
+  border-color: var(--rule);
 }
-thead small {
+.scroll thead button {
+  width: max-content;
+  max-width: 14em;
+  outline-offset: 2px;
+  overflow-wrap: anywhere;
+}
+.flag {
+  margin-left: 6px;
+  font-size: 11px;
+}
+.scroll thead small:empty::before {
+  content: "\a0";
+}
+.scroll thead small {
   display: block;
+  font-size: 11px;
 }
-tr > :first-child {
+.scroll tr > :first-child {
   position: sticky;
   left: 0;
 }
-thead th:first-child {
+.scroll thead th:first-child {
   z-index: 1;
 }
-.number {
+.scroll .number {
   text-align: right;
+}
+.scroll td.number {
   white-space: nowrap;
 }
-.number div {
+.scroll .number div {
   margin-left: auto;
-  white-space: normal;
 }
-th[tabindex] {
-  cursor: pointer;
+[aria-sort] {
+  color: var(--accent);
 }
-[aria-sort="ascending"] div::after {
-  content: " \2191";
+[aria-sort="ascending"] span::after {
+  content: "\a0\2191";
 }
-[aria-sort="descending"] div::after {
-  content: " \2193";
+[aria-sort="descending"] span::after {
+  content: "\a0\2193";
 }
-.sweep h3 {
-  margin: 12px 0 4px;
+.beside-table {
+  margin-top: 8px;
+  font-size: 13px;
 }
 .shared {
+  margin: 2px 0 0;
   padding: 0;
   columns: 20em;
   list-style: none;
-  font-size: 13px;
 }
 .shared li {
   break-inside: avoid;
 }
 
-.grid,
-.grid section > div {
-  display: grid;
-  gap: 12px;
-  grid-template-columns: repeat(var(--across, 1), minmax(0, 1fr));
-}
-.grid {
-  grid-auto-flow: dense;
-}
-.grid section {
-  display: flex;
-  flex-direction: column;
-  grid-column: span var(--across, 1);
-}
-.grid section > div {
-  flex: 1;
-}
-.grid h3 {
-  margin-top: 4px;
-}
-@media (min-width: 700px) {
-  .grid,
-  .two,
-  .three {
-    --across: 2;
-  }
-  .one {
-    --across: 1;
-  }
-}
-@media (min-width: 1000px) {
-  nav:not([hidden]) + main {
-    grid-column: 2;
-  }
-  main {
-    grid-column: 1 / 3;
-  }
-  .sided {
-    display: grid;
-    grid-template-columns: 200px minmax(0, 1fr);
-    gap: 20px;
-  }
-  nav {
-    position: sticky;
-    top: 0;
-    align-self: start;
-  }
-  nav div {
-    flex-flow: column;
-    max-height: calc(100vh - 80px);
-  }
-}
-@media (min-width: 1350px) {
-  .grid,
-  .three {
-    --across: 3;
-  }
-}
+/* ==== Charts ==== */
 
 .axes {
   position: relative;
+  height: clamp(200px, var(--width, 0px) * 0.3, 320px);
+  margin-block: 10px 24px;
   font-size: 11px;
-  touch-action: pan-y;
-  margin: 14px calc(var(--right) * 1ch - 4px) 24px calc(var(--left) * 1ch + 8px);
+  color: var(--faint);
 }
+.chart .axes {
+  touch-action: pan-y pinch-zoom;
+  user-select: none;
+  -webkit-user-select: none;
+  cursor: crosshair;
+  outline-offset: 3px;
+}
+.axes * {
+  pointer-events: none;
+}
+.axes canvas {
+  position: absolute;
+  left: -4px;
+  width: calc(100% + 8px);
+  height: 100%;
+}
+.axes div.x,
+.marker,
+.spot {
+  position: absolute;
+  height: 100%;
+}
+.axes div.x {
+  border-left: 1px solid var(--grid);
+}
+.axes div.y {
+  position: absolute;
+  width: 100%;
+  border-top: 1px solid var(--grid);
+}
+.axes span {
+  position: absolute;
+  white-space: nowrap;
+}
+.axes .x span {
+  top: 100%;
+  translate: -50% 4px;
+}
+.axes .y span {
+  right: 100%;
+  translate: -7px -50%;
+}
+.empty {
+  position: absolute;
+  inset: 40% 0 auto;
+  text-align: center;
+}
+.marker {
+  border-left: 1px dashed var(--faint);
+}
+.spot {
+  border-left: 1px solid #8888;
+}
+.spot b {
+  position: absolute;
+  top: var(--top);
+  width: 11px;
+  height: 11px;
+  translate: -6px -50%;
+  border: 2px solid var(--card);
+  border-radius: 50%;
+  background: var(--colour);
+}
+.spot.outside b {
+  display: none;
+}
+.selection {
+  position: absolute;
+  border: 1px solid var(--accent);
+  background: #8882;
+}
+.legend {
+  display: flex;
+  flex-wrap: wrap;
+  align-items: baseline;
+  gap: 0 12px;
+  min-height: 18px;
+  font-size: 12px;
+}
+.legend b {
+  margin-left: 5px;
+  color: var(--faint);
+  font-weight: 400;
+  white-space: nowrap;
+}
+/* These keep the size of a control, but not its room. */
+.legend .link,
+.note .link {
+  margin-block: calc((17px - var(--target)) / 2);
+}
+.pair {
+  display: grid;
+  grid-template-columns: repeat(auto-fit, minmax(min(230px, 100%), 1fr));
+  gap: 0 18px;
+}
+
+.tip {
+  position: fixed;
+  z-index: 4;
+  width: max-content;
+  max-width: calc(100vw - 14px);
+  padding: 6px 10px;
+  overflow: hidden;
+  pointer-events: none;
+  font-size: 12px;
+  line-height: 16px;
+  background: var(--card);
+  border: 1px solid var(--rule);
+  border-radius: 8px;
+  box-shadow: 0 3px 14px #0003;
+}
+.tip th {
+  max-width: 22em;
+  padding: 0;
+  font-weight: inherit;
+  text-align: left;
+}
+.tip td,
+.tip th + th {
+  padding: 0 0 0 12px;
+  text-align: right;
+}
+.tip td {
+  white-space: nowrap;
+}
+.tip td.note {
+  padding-left: 20px;
+  text-align: left;
+}
+.tip thead th {
+  padding-bottom: 3px;
+  color: var(--faint);
+  overflow-wrap: normal;
+}
+.tip thead th:first-child {
+  color: inherit;
+  font-weight: 600;
+}
+.tip .near {
+  background: var(--grid);
+  font-weight: 600;
+}
+
+/* Those of the plain page. */
 .axes svg {
   display: block;
+}
+.axes > svg {
   overflow: visible;
 }
 .axes line {
-  stroke: var(--rule);
+  stroke: var(--grid);
 }
 .axes text {
   fill: var(--faint);
   text-anchor: middle;
 }
-.axes .y {
+.axes text.y {
   text-anchor: end;
   dominant-baseline: central;
 }
@@ -5673,232 +6882,2923 @@ th[tabindex] {
   stroke-width: 6;
   stroke-dasharray: none;
 }
-.axes .logged {
-  opacity: 0.3;
-  stroke-width: 1;
+#plain .axes {
+  margin-inline: calc(var(--left) * 1ch + 8px) calc(var(--right) * 1ch - 4px);
 }
-.axes .band {
-  fill: var(--colour);
-  fill-opacity: 0.2;
-  stroke: none;
+#plain i {
+  border-top: 3px var(--border) var(--colour);
 }
-.axes .behind {
-  opacity: 0.15;
+#plain h2 {
+  margin-bottom: 6px;
 }
-.legend {
+
+/* ==== Media ==== */
+
+.stepper {
+  display: flex;
+  align-items: center;
+  gap: 10px;
+  font-size: 13px;
+}
+.stepper output {
+  flex: none;
+  min-width: 9ch;
+  color: var(--faint);
+}
+.slider {
+  display: flex;
+  flex: 0 1 420px;
+  align-items: center;
+  min-width: 0;
+}
+.slider input {
+  flex: 1;
+  width: 0;
+}
+.slider button {
+  flex: none;
+  width: var(--target);
+  font-size: 20px;
+  line-height: 1;
+  text-align: center;
+}
+.panels {
+  display: grid;
+  grid-template-columns: repeat(auto-fit, minmax(min(var(--panel), 100%), 1fr));
+  gap: 10px 14px;
+  margin-top: 6px;
+  --panel: 300px;
+}
+.panels.images {
+  grid-template-columns: repeat(auto-fill, minmax(min(var(--panel), 100%), 1fr));
+  --panel: clamp(min(210px, 46%), var(--natural, 0px) / 2, 520px);
+}
+.panels.audio {
+  --panel: 230px;
+}
+.panels figcaption {
+  margin-bottom: 3px;
+  font-size: 12px;
+}
+.absent {
+  padding: 10px;
+  border: 1px dashed var(--rule);
+  border-radius: 6px;
+}
+[data-step] {
+  display: grid;
+  gap: 6px;
+  grid-template-columns: minmax(0, 1fr);
+}
+.images [data-step] {
+  grid-template-columns: repeat(auto-fit, minmax(min(72px, 100%), 1fr));
+  gap: 4px;
+}
+img {
+  display: block;
+  max-width: 100%;
+  /* Black ink and white ink both show on it. */
+  background: repeating-conic-gradient(#c9cdd3 0 25%, #aeb3bb 0 50%) 0 0 / 12px 12px;
+}
+img.small {
+  image-rendering: pixelated;
+}
+.panels img {
+  width: 100%;
+  cursor: zoom-in;
+}
+dialog .panels.images,
+dialog .images [data-step] {
   display: flex;
   flex-wrap: wrap;
-  gap: 0 14px;
-  font-size: 12px;
 }
-
-#tip,
-#spot {
-  position: fixed;
-  z-index: 2;
-  pointer-events: none;
+dialog .panels img {
+  width: max(var(--natural, 0px), min(520px, 86vw));
+  align-self: start;
+  cursor: auto;
 }
-#tip {
-  padding: 6px 10px;
-  max-width: calc(100vw - 16px);
-  width: max-content;
-  display: grid;
-  grid-template-columns: fit-content(20em) auto auto;
-  gap: 0 12px;
-  font-size: 12px;
-  box-shadow: 0 3px 12px #0003;
+audio {
+  width: 100%;
+  max-width: 420px;
 }
-#tip .near {
-  font-weight: 700;
-}
-#spot {
-  width: 10px;
-  height: 10px;
-  margin: -5px;
-  border-radius: 50%;
-  background: var(--colour);
-  border: 2px solid var(--card);
-}
-
-.stack > * + * {
+#plain .card + .card {
   margin-top: 12px;
 }
-.strip {
+#plain .grid .card {
+  margin: 0;
+}
+#plain [data-run] > div {
   display: flex;
   flex-wrap: wrap;
   gap: 8px 12px;
-  margin-top: 6px;
 }
-.strip figure {
-  margin: 0;
-  max-width: 100%;
+#plain [data-run] > p {
+  margin: 8px 0 2px;
 }
-.strip .text {
+#plain [data-kind="text"] [data-run] figure,
+#plain [data-kind="profiles"] [data-run] figure {
   flex: 1 1 100%;
 }
-.strip img {
-  height: 120px;
-  max-width: 100%;
-  margin-right: 4px;
-  object-fit: contain;
-  object-position: left;
-  vertical-align: top;
+#plain img {
+  min-width: 96px;
+  max-height: 240px;
 }
-.strip img.small {
-  image-rendering: pixelated;
+#plain audio {
+  width: 260px;
 }
-.strip img.whole {
-  height: auto;
-  min-height: 280px;
-}
-audio {
-  max-width: 100%;
-}
-pre {
-  margin: 0;
+
+.prose {
+  max-height: 26em;
   padding: 8px 10px;
-  max-height: 24em;
   overflow: auto;
-  font-size: 13px;
-  white-space: pre-wrap;
   background: var(--page);
   border-radius: 6px;
 }
-ul {
-  margin: 0;
-  padding-left: 20px;
+dialog .prose {
+  max-height: none;
+}
+.prose * {
+  margin-block: 0;
+}
+.prose > * + *,
+.prose blockquote > * + *,
+.prose li > p + * {
+  margin-top: 8px;
+}
+.prose :is(h1, h2, h3, h4, h5, h6) {
+  color: inherit;
+  font-size: 14px;
+}
+.prose h1 {
+  font-size: 18px;
+}
+.prose h2 {
+  font-size: 16px;
+}
+.prose :is(ul, ol) {
+  padding-left: 22px;
+}
+.prose :is(pre, code) {
+  font:
+    12.5px/1.45 ui-monospace,
+    monospace;
+}
+.prose pre {
+  white-space: pre-wrap;
+}
+.prose :not(pre) > code {
+  padding: 0 3px;
+  background: var(--grid);
+  border-radius: 3px;
+}
+.prose blockquote {
+  margin-inline: 0;
+  padding-left: 10px;
+  border-left: 3px solid var(--rule);
+}
+.prose hr {
+  border: 0;
+  border-top: 1px solid var(--rule);
+}
+.prose table {
+  border-collapse: collapse;
+  overflow-wrap: normal;
+}
+.prose :is(th, td) {
+  padding: 2px 10px;
+  border: 1px solid var(--rule);
+  text-align: left;
+}
+
+/* A scope's bars are --time and --bytes of the whole. */
+.panels.profiles {
+  column-gap: 32px;
+}
+.profile {
+  font-size: 13px;
+}
+.profile details > :not(summary) {
+  margin-left: 14px;
+}
+.profile summary {
+  display: block;
+  padding: 0;
+}
+.scope {
+  display: grid;
+  grid-template-columns: minmax(0, 1fr) 6.5em 6.5em;
+  align-items: center;
+  gap: 8px;
+  min-height: var(--target);
+}
+.scope > :first-child {
+  padding-left: 14px;
+  text-indent: -14px;
+}
+.scope > :first-child::before {
+  content: "";
+  display: inline-block;
+  width: 14px;
+  text-indent: 0;
+  color: var(--faint);
+}
+summary > .scope > :first-child::before {
+  content: "\25b8";
+}
+[open] > summary > .scope > :first-child::before {
+  content: "\25be";
+}
+.scope > :not(:first-child) {
+  padding: 0 4px;
+  text-align: right;
+  white-space: nowrap;
+  background: linear-gradient(to left, #2f7fe040 var(--share, 0%), transparent 0);
+}
+
+@media print {
+  .viewer {
+    display: block;
+  }
+  .panel,
+  .tools,
+  .slider {
+    display: none;
+  }
+  .card {
+    break-inside: avoid;
+  }
+  .scroll {
+    max-height: none;
+  }
 }
 """
 
 _SCRIPT = r"""
 "use strict";
-const all = (selector, root = document) => [...root.querySelectorAll(selector)];
-const tip = document.getElementById("tip"),
-  spot = document.getElementById("spot");
 
-// Hiding runs, and bringing one to the fore.
-const boxes = all("nav input");
-function hideRuns() {
-  for (const item of all("main [data-run]"))
-    item.classList.toggle("off", !boxes[item.dataset.run].checked);
-}
-function stress(run, root) {
-  for (const line of all("g[data-run]", root))
-    line.classList.toggle("behind", run !== null && line.dataset.run !== run);
-}
-for (const control of all("nav [hidden]")) control.hidden = false;
-for (const box of boxes) box.onchange = hideRuns;
-for (const button of all("nav button"))
-  button.onclick = () => {
-    for (const box of boxes) box.checked = button.value === "all";
-    hideRuns();
-  };
-for (const item of all("nav label, tbody tr")) {
-  item.onpointerenter = () => stress(item.dataset.run);
-  item.onpointerleave = () => stress(null);
-}
+// ==== Axes: scales, ticks, and numbers as text ====
 
-// Sorting. Each cell carries its rank, unless its value is missing.
-for (const head of all("thead th")) {
-  head.tabIndex = 0;
-  head.onkeydown = (event) => event.key === "Enter" && head.click();
-  head.onclick = () => {
-    const sign = head.getAttribute("aria-sort") === "ascending" ? -1 : 1;
-    for (const other of all("thead th")) other.removeAttribute("aria-sort");
-    head.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
-    const rows = all("tbody tr");
-    const key = (row) => sign * (row.cells[head.cellIndex].dataset.rank ?? sign * 1e9);
-    rows[0].parentNode.append(...rows.sort((a, b) => key(a) - key(b)));
-  };
+const TINY = 1e-290; // below it, floats are too coarse for ticks
+
+const SUFFIXES = [
+  [1e9, "G"],
+  [1e6, "M"],
+  [1e3, "k"],
+];
+
+const TIME_UNITS = [
+  [86400e3, "d"],
+  [3600e3, "h"],
+  [60e3, "min"],
+  [1e3, "s"],
+  [1, "ms"],
+];
+
+function numberText(value, digits = 4) {
+  if (Number.isNaN(value)) return "NaN";
+  if (!Number.isFinite(value)) return value > 0 ? "inf" : "-inf";
+
+  const size = Math.abs(value);
+  if (size >= 10 ** digits && size < 1e7) return value.toFixed(0);
+  const rounded = Number(value.toPrecision(digits));
+  if (size === 0 || (size >= 1e-4 && size < 1e7)) return String(rounded);
+  return rounded.toExponential().replace("+", "");
 }
 
-// Phones hide scroll bars, so nothing else would show that the table goes on.
-for (const table of all(".scroll"))
-  new ResizeObserver(() => {
-    document.getElementById("wider").hidden = table.scrollWidth <= table.clientWidth;
-  }).observe(table);
+function wholeText(value) {
+  return String(value).replace(/\B(?=(\d{3})+$)/g, ",");
+}
 
-// Values on hover. A line's path and its steps are both written as differences.
-const parsed = new WeakMap();
-function pointsOf(line) {
-  if (!parsed.has(line)) {
-    const moves = line.querySelector(".drawn").getAttribute("d").match(/-?\d+/g);
-    const values = line.dataset.values.split(" ");
-    let x = 0,
-      y = 0,
-      step = 0n;
-    parsed.set(
-      line,
-      line.dataset.steps.split(" ").map((change, index) => ({
-        x: (x += Number(moves[2 * index])),
-        y: (y += Number(moves[2 * index + 1])),
-        step: (step += BigInt(change)),
-        value: values[index],
-        run: line.dataset.run,
-      })),
-    );
-  }
-  return parsed.get(line);
+function counted(count, noun) {
+  return `${wholeText(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
-const least = (items, cost) => items.reduce((a, b) => (cost(b) < cost(a) ? b : a));
-function addCell(text, style) {
-  const cell = tip.appendChild(document.createElement("span"));
-  cell.className = style;
-  cell.textContent = text;
-  return cell;
+
+function timeUnit(ms) {
+  const unit = TIME_UNITS.find(([size]) => Math.abs(ms) >= 2 * size);
+  return unit ?? TIME_UNITS[TIME_UNITS.length - 1];
 }
-function showValues(axes, event) {
-  const lines = all("g[data-steps]:not(.off)", axes).map(pointsOf);
-  if (!lines.length) return;
-  const box = axes.getBoundingClientRect();
-  const view = axes.querySelector("[viewBox]").viewBox.baseVal;
-  const left = (point) => box.left + (point.x * box.width) / view.width;
-  const top = (point) => box.top + (point.y * box.height) / view.height;
-  const near = least(lines.flat(), (point) =>
-    Math.hypot(4 * (left(point) - event.clientX), top(point) - event.clientY),
+
+function durationText(ms, digits = 4) {
+  const [size, name] = timeUnit(ms);
+  return `${numberText(ms / size, digits)} ${name}`;
+}
+
+function isDivisible([low, high]) {
+  return high - low > Math.max(Math.abs(low), Math.abs(high), TINY) * 1e-11;
+}
+
+function widened(range) {
+  if (isDivisible(range)) return range;
+  const room = Math.abs(range[0]) > TINY ? Math.abs(range[0]) / 10 : 1;
+  return [
+    Math.max(range[0] - room, -Number.MAX_VALUE),
+    Math.min(range[1] + room, Number.MAX_VALUE),
+  ];
+}
+
+function roundValues([low, high], most, least = 0) {
+  const wanted = Math.max(high / most - low / most, least);
+  const power = 10 ** Math.floor(Math.log10(wanted));
+  const gap = power * ([1, 2, 5].find((digit) => digit * power >= wanted) ?? 10);
+
+  const first = Math.ceil(low / gap - 1e-9);
+  const length = Math.floor(high / gap + 1e-9) - first + 1;
+  return Array.from({ length }, (_, at) =>
+    Number(((first + at) * gap).toPrecision(14)),
   );
-
-  const others = lines
-    .filter((line) => line[0].run !== near.run)
-    .map((line) => least(line, (point) => Math.abs(Number(point.step - near.step))))
-    .sort((a, b) => Math.abs(a.y - near.y) - Math.abs(b.y - near.y));
-  tip.replaceChildren();
-  for (const point of [near, ...others.slice(0, 7)].sort((a, b) => a.y - b.y)) {
-    const weight = point === near ? " near" : "";
-    addCell(boxes[point.run].parentNode.textContent, `r${point.run}${weight}`).prepend(
-      document.createElement("i"),
-    );
-    addCell(`step ${point.step}`, "number faint" + weight);
-    addCell(point.value, "number" + weight);
-  }
-  stress(near.run, axes);
-  tip.hidden = spot.hidden = false;
-  spot.className = `r${near.run}`;
-  spot.style.cssText = `left: ${left(near)}px; top: ${top(near)}px`;
-  const room = document.documentElement.clientWidth - tip.offsetWidth - 8;
-  const below = box.bottom + 24 + tip.offsetHeight < innerHeight;
-  tip.style.left = `${Math.max(8, Math.min(left(near) - 40, room))}px`;
-  const above = Math.max(0, box.top - tip.offsetHeight - 8);
-  tip.style.top = `${below ? box.bottom + 24 : above}px`;
 }
-for (const axes of all(".axes")) {
-  axes.onpointermove = axes.onpointerdown = (event) => showValues(axes, event);
-  axes.onmouseleave = () => {
-    tip.hidden = spot.hidden = true;
-    stress(null, axes);
+
+function logValues([low, high], most) {
+  if (high < 5 * low) return roundValues([low, high], most);
+
+  const [first, last] = [Math.log10(low), Math.log10(high)];
+  const decades = roundValues([Math.floor(first), last], 700, 1);
+  const finer = decades
+    .flatMap((power) => [1, 2, 5].map((digit) => Number(`${digit}e${power}`)))
+    .filter((value) => value >= low && value <= high);
+  if (finer.length <= most + 1) return finer;
+  return roundValues([first, last], most, 1).map((power) => Number(`1e${power}`));
+}
+
+function tickLabels(values) {
+  const sizes = values.filter(Boolean).map(Math.abs);
+  const largest = Math.max(...sizes);
+  if (largest >= 1e12 || Math.min(...sizes) < 1e-4) {
+    return values.map((value) =>
+      value ? value.toExponential().replace("+", "") : "0",
+    );
+  }
+
+  const isShort = sizes.every((size) => Number(size.toPrecision(4)) === size);
+  if (largest < 1e4 || !isShort) return values.map(String);
+  return values.map((value) => {
+    const [size, suffix] = SUFFIXES.find(([at]) => Math.abs(value) >= at) ?? [1, ""];
+    return numberText(value / size) + suffix;
+  });
+}
+
+class Axis {
+  constructor(kind, range) {
+    this.kind = kind;
+    const isOneStep = kind === "step" && range[0] === range[1];
+    this.range = widened(isOneStep ? [range[0] - 1, range[1] + 1] : range);
+    if (kind === "log" && this.range[0] <= 0) this.range = [range[0], 100 * TINY];
+    this.start = this.halfPlace(this.range[0]);
+    this.length = this.halfPlace(this.range[1]) - this.start;
+  }
+
+  halfPlace(value) {
+    return (this.kind === "log" ? Math.log10(value) : value) / 2;
+  }
+
+  takes(value) {
+    return Number.isFinite(value) && (this.kind !== "log" || value > 0);
+  }
+
+  fraction(value) {
+    return (this.halfPlace(value) - this.start) / this.length;
+  }
+
+  value(fraction) {
+    const place = 2 * (this.start + fraction * this.length);
+    const isLog = this.kind === "log";
+    const least = isLog ? Number.MIN_VALUE : -Number.MAX_VALUE;
+    return Math.min(Math.max(isLog ? 10 ** place : place, least), Number.MAX_VALUE);
+  }
+
+  padded() {
+    return new Axis(this.kind, [this.value(-0.04), this.value(1.04)]);
+  }
+
+  ticks(most) {
+    if (this.kind === "time") {
+      const [size, name] = timeUnit(this.range[1]);
+      const counts = roundValues([this.range[0] / size, this.range[1] / size], most);
+      return counts.map((count) => ({
+        value: count * size,
+        label: `${count} ${name}`,
+      }));
+    }
+
+    const values =
+      this.kind === "log"
+        ? logValues(this.range, most)
+        : roundValues(this.range, most, this.kind === "step" ? 1 : 0);
+    return tickLabels(values).map((label, at) => ({ value: values[at], label }));
+  }
+}
+
+// ==== Elements: how the script makes its part of the page ====
+//
+// A string becomes a text node or an attribute's value. Nothing is parsed as HTML.
+
+function element(name, attributes = {}, children = []) {
+  const made = document.createElement(name);
+  for (const [key, value] of Object.entries(attributes)) made.setAttribute(key, value);
+  fill(made, children);
+  return made;
+}
+
+function fill(parent, children) {
+  parent.replaceChildren();
+  for (const child of children) parent.append(child);
+}
+
+function required(selector) {
+  return /** @type {HTMLElement} */ (document.querySelector(selector));
+}
+
+function within(parent, selector) {
+  return /** @type {HTMLElement[]} */ ([...parent.querySelectorAll(selector)]);
+}
+
+function button(text, action, attributes = {}) {
+  const made = element("button", { type: "button", ...attributes }, [text]);
+  made.addEventListener("click", action);
+  return made;
+}
+
+function note(children) {
+  return element("p", { class: "note" }, children);
+}
+
+function breakable(name) {
+  const words = name.split(/(?<=[/_.])(?=[^\d/_.])/);
+  const children = words.flatMap((word) => [element("wbr"), word]);
+  return element("span", {}, children.slice(1));
+}
+
+function firstFew(items, limit, show) {
+  if (items.length <= limit + 1) return items.map(show);
+
+  const closed = `+${items.length - limit} more`;
+  let rest = [];
+  const more = button(closed, toggle, { class: "link", "aria-expanded": "false" });
+  function toggle() {
+    for (const item of rest) item.remove();
+    rest = rest.length ? [] : items.slice(limit).map(show);
+    more.before(...rest);
+    more.textContent = rest.length ? "fewer" : closed;
+    more.ariaExpanded = String(rest.length > 0);
+  }
+  return [...items.slice(0, limit).map(show), more];
+}
+
+// ==== View: what the visitor has chosen, and who depends on it ====
+//
+// All choices are named strings, kept in the URL's fragment. A watcher is a function
+// that draws something. It runs again when a setting that it read has changed, but only
+// while it is awake. So nothing has to know what else its change affects.
+
+const SAVE_DELAY = 150; // in ms; browsers limit how often a page may set its URL
+
+let settings = new URLSearchParams();
+let saveTimer = 0;
+
+let defaults = new Map();
+
+const watchers = new Set();
+
+let reading = null;
+
+class Watcher {
+  constructor(draw) {
+    this.draw = draw;
+    this.read = null;
+  }
+
+  wake() {
+    watchers.add(this);
+    this.update();
+  }
+
+  sleep() {
+    watchers.delete(this);
+  }
+
+  forget() {
+    this.read = null;
+    if (watchers.has(this)) this.update();
+  }
+
+  update() {
+    const read = this.read;
+    if (read && [...read].every(([name, value]) => current(name) === value)) return;
+
+    const outer = reading;
+    reading = this.read = new Map();
+    try {
+      this.draw();
+    } finally {
+      reading = outer;
+    }
+  }
+}
+
+function watch(draw) {
+  new Watcher(draw).wake();
+}
+
+function current(name) {
+  return settings.get(name) ?? defaults.get(name) ?? "";
+}
+
+function setting(name) {
+  reading?.set(name, current(name));
+  return current(name);
+}
+
+function settingList(name) {
+  return setting(name).split("\n").filter(Boolean);
+}
+
+function isOn(name, usual = false) {
+  return setting(name) ? setting(name) === "on" : usual;
+}
+
+function change(name, value) {
+  if (value === (defaults.get(name) ?? "")) settings.delete(name);
+  else settings.set(name, value);
+  afterChange();
+}
+
+function turn(name, on, usual = false) {
+  const word = on ? "on" : "off";
+  change(name, on === usual ? "" : word);
+}
+
+function changeList(name, items, included) {
+  const others = settingList(name).filter((item) => !items.includes(item));
+  change(name, [...others, ...(included ? items : [])].join("\n"));
+}
+
+function resetView() {
+  settings = new URLSearchParams();
+  afterChange();
+}
+
+function afterChange() {
+  for (const watcher of watchers) watcher.update();
+  clearTimeout(saveTimer);
+  saveTimer = setTimeout(
+    () => history.replaceState(null, "", `#${settings}`),
+    SAVE_DELAY,
+  );
+}
+
+function followFragment(usual) {
+  defaults = new Map(Object.entries(usual));
+  settings = new URLSearchParams(location.hash.slice(1));
+  addEventListener("hashchange", () => {
+    settings = new URLSearchParams(location.hash.slice(1));
+    afterChange();
+  });
+}
+
+function bound(field, name) {
+  field.addEventListener("input", () => change(name, field.value));
+  watch(() => {
+    if (field.value !== setting(name)) field.value = setting(name);
+  });
+  return field;
+}
+
+function menu(name, label, options) {
+  const children = options.map(([value, text]) => element("option", { value }, [text]));
+  return bound(element("select", { "aria-label": label }, children), name);
+}
+
+function searchField(name, label, placeholder) {
+  const attributes = { type: "search", "aria-label": label, placeholder };
+  const plain = { autocapitalize: "off", autocomplete: "off", spellcheck: "false" };
+  return bound(element("input", { ...attributes, ...plain }), name);
+}
+
+function filterWords(name) {
+  const tight = setting(name).replace(/\s*(!=|[<>]=?|=|\|)\s*/g, "$1");
+  return tight.toLowerCase().split(/\s+/).filter(Boolean);
+}
+
+function passes(words, holds) {
+  return words.every((word) => {
+    const isNegated = word.startsWith("-");
+    const choices = (isNegated ? word.slice(1) : word).split("|").filter(Boolean);
+    return !choices.length || choices.some(holds) !== isNegated;
+  });
+}
+
+function tagFilter() {
+  const words = filterWords("tags");
+  return (tag) => passes(words, (word) => tag.toLowerCase().includes(word));
+}
+
+// ==== Cards: a frame for each tag, drawn only while it is in sight ====
+
+const OPEN_CARDS = 60; // so many of a section are unfolded at first
+
+const drawers = new WeakMap();
+
+const sight = new IntersectionObserver(
+  (entries) => {
+    for (const { target, isIntersecting } of entries)
+      setInSight(target, isIntersecting);
+  },
+  { rootMargin: "100px" },
+);
+
+const sizes = new ResizeObserver((entries) => {
+  // Drawing changes a card's height, which it may not do within this call.
+  requestAnimationFrame(() => entries.forEach(({ target }) => redrawIfResized(target)));
+});
+
+function setInSight(root, isInSight) {
+  const drawer = drawers.get(root);
+  if (!drawer) return;
+  if (isInSight) {
+    drawer.width ||= root.clientWidth;
+    drawer.watcher.wake();
+    return;
+  }
+  drawer.watcher.sleep();
+  for (const chart of drawer.charts) chart.rest();
+  if (drawer.charts.length) drawer.watcher.forget();
+}
+
+function redrawIfResized(root) {
+  const drawer = drawers.get(root);
+  if (!drawer?.charts.length || !root.clientWidth || root.clientWidth === drawer.width)
+    return;
+  drawer.width = root.clientWidth;
+  for (const chart of drawer.charts) chart.rest();
+  drawer.watcher.forget();
+}
+
+function drawWhileInSight(root, draw, charts = []) {
+  drawers.set(root, { watcher: new Watcher(draw), charts, width: 0 });
+  sight.observe(root);
+  sizes.observe(root);
+  // The focus arrives before the card has scrolled into sight.
+  root.addEventListener("focusin", () => setInSight(root, true));
+}
+
+function cardFrame(topic, isLarge, lastTool) {
+  const { tools, body, charts, draw } = topic.content(isLarge);
+  const toolbar = element("span", { class: "tools" }, [...tools, lastTool]);
+  const title = element("span", { class: "title" }, [breakable(topic.tag)]);
+  const caption = element("figcaption", {}, [title, toolbar]);
+  const root = element("figure", { class: "card", "aria-label": topic.tag }, [
+    caption,
+    ...body,
+  ]);
+  drawWhileInSight(root, draw, charts);
+  return root;
+}
+
+function enlarge(topic) {
+  const dialog = element("dialog", { "aria-label": topic.tag });
+  const root = cardFrame(
+    topic,
+    true,
+    button("Close", () => dialog.close(), { autofocus: "" }),
+  );
+  dialog.append(root);
+  dialog.addEventListener("click", (event) => {
+    if (event.target === dialog) dialog.close(); // on the backdrop
+  });
+  dialog.addEventListener("close", () => {
+    setInSight(root, false);
+    dialog.remove();
+  });
+  document.body.append(dialog);
+  dialog.showModal();
+  setInSight(root, true);
+  return root;
+}
+
+function smallCard(topic) {
+  const root = cardFrame(
+    topic,
+    false,
+    button("Enlarge", () => enlarge(topic)),
+  );
+  root.addEventListener("click", ({ target }) => {
+    if (!(target instanceof HTMLImageElement)) return;
+    const at = [...root.querySelectorAll("img")].indexOf(target);
+    const image = enlarge(topic).querySelectorAll("img")[at];
+    image.addEventListener("load", () => image.scrollIntoView({ block: "nearest" }));
+  });
+  return root;
+}
+
+function prefixOf(tag) {
+  const own = tag.replace(/\/text_summary$/, ""); // which add_text appends
+  return own.slice(0, own.indexOf("/") + 1);
+}
+
+function byPrefix(topics) {
+  const found = new Map([["", []]]);
+  for (const topic of topics) {
+    const siblings = found.get(prefixOf(topic.tag)) ?? [];
+    siblings.push(topic);
+    found.set(prefixOf(topic.tag), siblings);
+  }
+  return [...found]
+    .filter(([, members]) => members.length)
+    .map(([prefix, members]) => ({
+      prefix,
+      topics: members,
+      root: element("details"),
+    }));
+}
+
+function runFold(section, { prefix, topics, root }, startsOpen) {
+  const count = element("small");
+  const summary = element("summary", {}, [
+    element("h3", {}, [prefix || "no prefix"]),
+    count,
+  ]);
+  const grid = element("div", { class: "grid" });
+  fill(root, [summary, grid]);
+
+  // A filter unfolds what it finds, and keeps its own note of what is folded again.
+  const isFiltered = () => setting("tags") !== "";
+  const name = () => `${isFiltered() ? "found" : "open"}:${section}:${prefix}`;
+  const usual = () => startsOpen || isFiltered();
+  summary.addEventListener("click", (event) => {
+    event.preventDefault();
+    turn(name(), !root.open, usual());
+  });
+
+  let cards = [];
+  watch(() => {
+    const wanted = tagFilter();
+    const found = topics.filter((topic) => wanted(topic.tag)).length;
+    root.hidden = !found;
+    root.open = found > 0 && isOn(name(), usual());
+    root.style.setProperty("--cards", String(found));
+    count.textContent = wholeText(found);
+    if (root.open && !cards.length) fill(grid, (cards = topics.map(smallCard)));
+    cards.forEach((card, at) => (card.hidden = !wanted(topics[at].tag)));
+  });
+}
+
+function foldsOf(section, topics) {
+  const folds = byPrefix(topics);
+  let room = OPEN_CARDS;
+  for (const fold of [...folds].sort((a, b) => a.topics.length - b.topics.length)) {
+    const size = fold.topics.length;
+    const equals = folds.filter((other) => other.topics.length === size).length;
+    const startsOpen =
+      folds.length === 1 || (size <= room && size * equals <= OPEN_CARDS);
+    if (startsOpen) room -= size;
+    runFold(section, fold, startsOpen);
+  }
+  return folds;
+}
+
+// ==== Numbers: smoothing, means over runs, and the fitted range ====
+//
+// Each function has a twin in proto_wire.py, and a test holds the two together.
+
+const GROUP_POSITIONS = 4096;
+
+function firstAtOrAfter(xs, x) {
+  let [low, high] = [0, xs.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (xs[middle] < x) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+function lastAtOrBefore(xs, x) {
+  let at = firstAtOrAfter(xs, x);
+  while (xs[at] === x) at++;
+  return at - 1;
+}
+
+function smoothed(values, weight, counts = null) {
+  if (!weight) return values;
+  const result = new Float64Array(values);
+  if (result.every((value) => value === values[0])) return values;
+
+  let average = 0;
+  let bias = 1; // how much of the average is still that first zero
+  for (let at = 0; at < values.length; at++) {
+    if (!Number.isFinite(values[at])) continue;
+    const kept = counts ? weight ** counts[at] : weight;
+    average = average * kept + values[at] * (1 - kept);
+    bias *= kept;
+    result[at] = average / (1 - bias);
+  }
+  return result;
+}
+
+function interpolated({ xs, ys }, x) {
+  const at = lastAtOrBefore(xs, x);
+  if (xs[at] === x) return ys[at];
+  if (at < 0 || at === xs.length - 1) return NaN;
+  const share = (x - xs[at]) / (xs[at + 1] - xs[at]);
+  return ys[at] * (1 - share) + ys[at + 1] * share;
+}
+
+function spread(values) {
+  const finite = values.filter(Number.isFinite);
+  const count = finite.length;
+  const isFlat = finite.every((value) => value === finite[0]);
+  const mean = isFlat
+    ? finite[0]
+    : finite.reduce((sum, value) => sum + value / count, 0);
+  const distance = finite.reduce((sum, value) => Math.hypot(sum, value - mean), 0);
+  return {
+    count,
+    mean: mean ?? NaN,
+    std: count > 1 ? distance / Math.sqrt(count - 1) : NaN,
   };
 }
-onscroll = () => {
-  tip.hidden = spot.hidden = true;
+
+function groupPositions(members) {
+  const distinct = [...new Set(members.map((member) => member.xs))];
+  const all = Float64Array.from(new Set(distinct.flatMap((xs) => [...xs]))).sort();
+  const limit = Math.max(GROUP_POSITIONS, ...distinct.map((xs) => xs.length));
+  const stride = Math.ceil(all.length / limit);
+  const ends = new Set(distinct.flatMap((xs) => [xs[0], xs[xs.length - 1]]));
+  return all.filter((x, at) => at % stride === 0 || ends.has(x));
+}
+
+function meanCurve(members) {
+  const xs = groupPositions(members);
+  const spreads = Array.from(xs, (x) => spread(members.map((m) => interpolated(m, x))));
+  return {
+    xs,
+    means: spreads.map((each) => each.mean),
+    stds: spreads.map((each) => each.std),
+    counts: spreads.map((each) => each.count),
+  };
+}
+
+function bulkRange(ranges) {
+  const sizes = Float64Array.from(ranges, ([low, high]) => Math.max(-low, high))
+    .filter((size) => size > 0)
+    .sort();
+  const median = sizes[(sizes.length - 1) >> 1] ?? 0;
+  const far = Math.max(median * (sizes.length === 2 ? 100 : 6), 1);
+  return rangeOf(ranges.flat().filter((end) => Math.abs(end) <= far));
+}
+
+function rangeOf(values) {
+  let [low, high] = [Infinity, -Infinity];
+  for (let at = 0; at < values.length; at++) {
+    if (values[at] < low) low = values[at];
+    if (values[at] > high) high = values[at];
+  }
+  return [low, high];
+}
+
+function compareKeys(a, b, sign = 1) {
+  if (Number.isNaN(a) || Number.isNaN(b)) return +Number.isNaN(a) - +Number.isNaN(b);
+  return a === b ? 0 : sign * (a - b);
+}
+
+// ==== Painting: lines and shades on a canvas ====
+
+const COLUMN_WIDTH = 2; // in pixels, where points crowd
+const FAR = 1e6; // in pixels; a canvas drops a line that goes much further
+const RIM = 4; // as in report.css; with it, a dot at the first or last step is whole
+const CROWD = 8; // more lines than these are drawn thinner
+const FADED = 0.12;
+const SPIKE = 3; // a spike juts out by so many times the usual height of its shade
+
+function xPixel(frame, value) {
+  return frame.x.fraction(value) * frame.width;
+}
+
+function yPixel(frame, value) {
+  const pixel = (1 - frame.y.fraction(value)) * frame.height;
+  return pixel < FAR ? Math.max(pixel, -FAR) : FAR;
+}
+
+function indicesWithin(xs, x) {
+  let stop = firstAtOrAfter(xs, x.range[1]);
+  while (xs[stop] === x.range[1]) stop++;
+  return [firstAtOrAfter(xs, x.range[0]), stop];
+}
+
+function column(frame, xs, { lows, highs, isExtreme }, start, stop) {
+  let [count, meanLow, meanHigh] = [0, 0, 0];
+  let [low, high] = [Infinity, -Infinity];
+  for (let at = start; at < stop; at++) {
+    if (!frame.y.takes(highs[at])) continue;
+    count++;
+    meanLow += lows[at] / count - meanLow / count;
+    meanHigh += highs[at] / count - meanHigh / count;
+    low = Math.min(low, lows[at]);
+    high = Math.max(high, highs[at]);
+  }
+  if (!count) return null;
+  return {
+    x: xPixel(frame, xs[start] / 2 + xs[stop - 1] / 2),
+    low: yPixel(frame, isExtreme ? low : meanLow),
+    high: yPixel(frame, isExtreme ? high : meanHigh),
+  };
+}
+
+function stretches(frame, xs, ys) {
+  const [first, last] = indicesWithin(xs, frame.x);
+  const isCrowded = last - first > frame.width / COLUMN_WIDTH;
+  const reach = isCrowded
+    ? frame.x.value(COLUMN_WIDTH / frame.width) - frame.x.value(0)
+    : 0;
+
+  const found = [[]];
+  const end = Math.min(last + 1, xs.length); // a line goes on to the next point outside
+  for (let start = Math.max(first - 1, 0), stop; start < end; start = stop) {
+    stop = start + 1;
+    while (stop < end && xs[stop] - xs[start] < reach) stop++;
+    if (xs[end - 1] - xs[start] < 1.5 * reach) stop = end; // no column of a few
+    const next = column(frame, xs, ys, start, stop);
+    if (next) found[found.length - 1].push(next);
+    else found.push([]);
+  }
+  return found.filter((stretch) => stretch.length);
+}
+
+function traceOutline(pad, stretch) {
+  const room = stretch.length === 1 ? 3 : 0; // a lone column gets some width
+  pad.moveTo(stretch[0].x - room, stretch[0].high);
+  for (const { x, high } of stretch) pad.lineTo(x + room, high);
+  for (const { x, low } of [...stretch].reverse()) pad.lineTo(x + room, low);
+  pad.lineTo(stretch[0].x - room, stretch[0].low);
+}
+
+function traceSpikes(pad, stretch) {
+  const heights = Float64Array.from(stretch, ({ low, high }) => low - high).sort();
+  const far = SPIKE * Math.max(heights[heights.length >> 1], 4);
+  for (let at = 1; at < stretch.length - 1; at++) {
+    const [before, { x, low, high }, after] = stretch.slice(at - 1, at + 2);
+    const above = Math.min(before.high, after.high) - high;
+    const below = low - Math.max(before.low, after.low);
+    if (Math.max(above, below) < far) continue;
+    pad.moveTo(x, high);
+    pad.lineTo(x, low);
+  }
+}
+
+function paintShades(pad, frame, line, strength, crowd) {
+  pad.fillStyle = pad.strokeStyle = line.pen.colour;
+  pad.lineWidth = 1 / devicePixelRatio; // a hairline is several times quicker to draw
+  pad.setLineDash([]);
+  const share = Math.min(1, 3 / crowd);
+  for (const shade of line.shades) {
+    const all = stretches(frame, line.xs, shade);
+    pad.beginPath();
+    for (const stretch of all) traceOutline(pad, stretch);
+    pad.globalAlpha =
+      shade.opacity * strength * (shade.isExtreme ? share : Math.sqrt(share));
+    pad.fill();
+    if (!shade.isExtreme) continue;
+
+    pad.globalAlpha =
+      Math.min(0.35 * devicePixelRatio, 0.6) * strength * Math.sqrt(share);
+    pad.stroke();
+    pad.beginPath();
+    for (const stretch of all) traceSpikes(pad, stretch);
+    pad.globalAlpha = strength;
+    pad.stroke();
+  }
+}
+
+function paintLine(pad, frame, line, strength, crowd) {
+  const all = stretches(frame, line.xs, {
+    lows: line.ys,
+    highs: line.ys,
+    isExtreme: false,
+  });
+  pad.fillStyle = pad.strokeStyle = line.pen.colour;
+  pad.globalAlpha = strength;
+  pad.lineWidth = crowd > CROWD ? 1 : 1.5;
+  pad.lineJoin = "bevel";
+  pad.setLineDash(line.pen.dashes);
+  pad.beginPath();
+  for (const stretch of all) {
+    pad.moveTo(stretch[0].x, stretch[0].high);
+    for (const { x, high } of stretch) pad.lineTo(x, high);
+  }
+  pad.stroke();
+  if (crowd > CROWD) pad.stroke(); // which is still far quicker than one wider stroke
+
+  // A point alone would vanish, and so would a line within one pixel.
+  pad.beginPath();
+  for (const stretch of all) {
+    const { x, high } = stretch[0];
+    if (stretch[stretch.length - 1].x - x >= 1) continue;
+    pad.moveTo(x, high);
+    pad.arc(x, high, 3, 0, 2 * Math.PI);
+  }
+  pad.fill();
+}
+
+function paint(canvas, frame, lines, stressed) {
+  canvas.width = Math.round((frame.width + 2 * RIM) * devicePixelRatio);
+  canvas.height = Math.round(frame.height * devicePixelRatio);
+  const pad = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  pad.scale(devicePixelRatio, devicePixelRatio);
+  pad.translate(RIM, 0);
+
+  const others = lines.filter((line) => !stressed.includes(line));
+  const strength = stressed.length ? FADED : 1;
+  for (const line of others) paintShades(pad, frame, line, strength, others.length);
+  for (const line of others) paintLine(pad, frame, line, strength, others.length);
+  for (const line of stressed) paintShades(pad, frame, line, 1, 1);
+  for (const line of stressed) paintLine(pad, frame, line, 1, 1);
+}
+
+// ==== Input: a chart under the mouse, a finger and the keyboard ====
+
+const DRAG = 10; // in pixels; a shorter way is a click
+const TALL_DRAG = 24; // a drag this tall zooms the values too
+const KEY_STRIDE = 1 / 20; // of the axis, for an arrow with Shift
+
+function placeOf(chart, event) {
+  const box = chart.axes.getBoundingClientRect();
+  const inside = (/** @type {number} */ at) => Math.min(Math.max(at, 0), 1);
+  return {
+    x: inside((event.clientX - box.left) / box.width),
+    y: inside((box.bottom - event.clientY) / box.height),
+  };
+}
+
+function draggedSides({ frame }, from, to) {
+  const sides = [];
+  if (Math.abs(to.x - from.x) * frame.width >= DRAG) sides.push("x");
+  if (Math.abs(to.y - from.y) * frame.height >= TALL_DRAG) sides.push("y");
+  return sides;
+}
+
+function showSelection(chart, from, to) {
+  const sides = draggedSides(chart, from, to);
+  const insets = (/** @type {"x" | "y"} */ side) => {
+    const ends = sides.includes(side) ? [from[side], to[side]] : [0, 1];
+    return [`${100 * Math.min(...ends)}%`, `${100 - 100 * Math.max(...ends)}%`];
+  };
+  const [[left, right], [bottom, top]] = [insets("x"), insets("y")];
+  Object.assign(chart.selection.style, { left, right, bottom, top });
+  chart.selection.hidden = !sides.length;
+  if (sides.length) chart.hideTip();
+}
+
+function followPointer(chart) {
+  const { axes } = chart;
+  let start = null;
+
+  const pointAt = (/** @type {Place} */ { x, y }) =>
+    chart.nearest(x * chart.frame.width, (1 - y) * chart.frame.height);
+
+  function dragEnd(event, from) {
+    const place = placeOf(chart, event);
+    return event.pointerType === "touch" ? { x: place.x, y: from.y } : place;
+  }
+
+  function endDrag() {
+    start = null;
+    chart.selection.hidden = true;
+  }
+
+  axes.addEventListener("pointerdown", (event) => {
+    if (event.button !== 0) return;
+    start = placeOf(chart, event);
+    axes.setPointerCapture(event.pointerId);
+  });
+  axes.addEventListener("pointermove", (event) => {
+    if (start) showSelection(chart, start, dragEnd(event, start));
+    else chart.showTip(pointAt(placeOf(chart, event)));
+  });
+  axes.addEventListener("pointerup", (event) => {
+    if (!start) return;
+    const [from, to] = [start, dragEnd(event, start)];
+    endDrag();
+    const sides = draggedSides(chart, from, to);
+    for (const side of sides) chart.zoom(side, from[side], to[side]);
+
+    const point = sides.length ? null : pointAt(to);
+    if (point) chart.onPick(point.series.xs[point.at]);
+    if (point) chart.showTip(pointAt(to));
+  });
+  axes.addEventListener("pointercancel", endDrag); // the finger scrolls the page
+  axes.addEventListener("pointerleave", (event) => {
+    if (event.pointerType !== "touch") chart.hideTip();
+  });
+  axes.addEventListener("dblclick", () => chart.resetZoom());
+}
+
+function nextX(chart, x, sign) {
+  let found = sign * Infinity;
+  for (const { xs } of chart.series) {
+    const [start, stop] = indicesWithin(xs, chart.frame.x);
+    let at = firstAtOrAfter(xs, x);
+    if (sign < 0) at = Math.min(at, stop) - 1;
+    else while (at < start || xs[at] === x) at++;
+    if (at >= start && at < stop && sign * xs[at] < sign * found) found = xs[at];
+  }
+  return Number.isFinite(found) ? found : x;
+}
+
+function followKeys(chart) {
+  let cursor = NaN; // the x that the tip is at
+
+  function moveTo(x) {
+    const point = chart.nearest(xPixel(chart.frame, x), null);
+    if (point) cursor = point.series.xs[point.at];
+    chart.showTip(point);
+  }
+
+  function walk(sign, isStride) {
+    const { x } = chart.frame;
+    if (chart.tip.hidden || Number.isNaN(cursor))
+      return moveTo(x.range[sign > 0 ? 0 : 1]);
+    const stride = isStride ? x.value(KEY_STRIDE) - x.value(0) : 0;
+    const target = Math.min(Math.max(cursor + sign * stride, x.range[0]), x.range[1]);
+    const next = nextX(chart, cursor, sign);
+    return moveTo(sign * target > sign * next ? target : next);
+  }
+
+  function zoomBy(factor) {
+    const hasCursor = !chart.tip.hidden && !Number.isNaN(cursor);
+    const centre = hasCursor ? chart.frame.x.fraction(cursor) : 0.5;
+    chart.zoom("x", centre - centre * factor, centre + (1 - centre) * factor);
+    if (hasCursor) moveTo(cursor);
+  }
+
+  const actions = {
+    ArrowLeft: (event) => walk(-1, event.shiftKey),
+    ArrowRight: (event) => walk(1, event.shiftKey),
+    "+": () => zoomBy(0.5),
+    "=": () => zoomBy(0.5),
+    "-": () => zoomBy(2),
+    0: () => chart.resetZoom(),
+  };
+  chart.axes.addEventListener("keydown", (event) => {
+    if (event.key === "Escape") chart.hideTip();
+    const isTheBrowsers = event.ctrlKey || event.metaKey || event.altKey;
+    if (isTheBrowsers || !Object.hasOwn(actions, event.key)) return;
+    event.preventDefault();
+    actions[event.key](event);
+  });
+  chart.axes.addEventListener("blur", () => chart.hideTip());
+}
+
+function followInput(chart) {
+  followPointer(chart);
+  followKeys(chart);
+}
+
+// ==== Logs: the data that proto_wire.py has put into the page ====
+//
+// It is JSON. A long row of numbers is stored once, in `arrays`, and named by its index
+// there. A single step is a string, as it may be too large for a float.
+
+const ARRAY_TYPES = {
+  H: Uint16Array,
+  i: Int32Array,
+  q: BigInt64Array,
+  f: Float32Array,
+  d: Float64Array,
 };
 
-// Small images keep their pixels sharp, and a click shows any image larger.
-onload = () => {
-  for (const image of all("img")) {
-    image.classList.toggle("small", image.naturalHeight <= 64);
-    image.onclick = () => image.classList.toggle("whole");
-  }
+const logs = /** @type {Logs} */ ({});
+
+const unpacked = new Map();
+
+function loadLogs() {
+  const source = required("#logs");
+  Object.assign(logs, JSON.parse(source.textContent));
+  source.remove();
+}
+
+function unpack(text) {
+  const letters = atob(text.slice(1));
+  const bytes = new Uint8Array(letters.length);
+  for (let at = 0; at < letters.length; at++) bytes[at] = letters.charCodeAt(at);
+  const code = /** @type {keyof typeof ARRAY_TYPES} */ (text[0]);
+  return new ARRAY_TYPES[code](bytes.buffer);
+}
+
+function exactArray(index) {
+  const found = unpacked.get(index) ?? unpack(logs.arrays[index]);
+  unpacked.set(index, found);
+  return found;
+}
+
+function numbers(index) {
+  const found = exactArray(index);
+  return found instanceof BigInt64Array ? Float64Array.from(found, Number) : found;
+}
+
+function stepAt(index, at) {
+  return String(exactArray(index)[at]);
+}
+
+// ==== Runs: which are shown, how they are grouped, and their colours ====
+
+const STROKES = [
+  { dashes: [], border: "solid" },
+  { dashes: [7, 4], border: "dashed" },
+  { dashes: [2, 3], border: "dotted" },
+];
+
+const COMPARISONS = {
+  "<": (a, b) => a < b,
+  "<=": (a, b) => a <= b,
+  ">": (a, b) => a > b,
+  ">=": (a, b) => a >= b,
+  "=": (a, b) => a === b,
 };
+
+function runMatches(run, word) {
+  const { name, trial } = logs.runs[run];
+  const [, key, sign, wanted] = word.match(/^(.+?)(!=|[<>]=?|=)(.*)$/) ?? [];
+  const hparam = logs.hparams.find((each) => each.name.toLowerCase() === key);
+  if (!hparam) {
+    const values = logs.hparams
+      .filter((h) => h.differs)
+      .map((h) => h.exact[trial] ?? "");
+    return [name, ...values].some((text) => text.toLowerCase().includes(word));
+  }
+
+  if (!wanted) return true; // it is still being typed
+  if (sign === "!=") return !runMatches(run, `${key}=${wanted}`);
+  const value = hparam.exact[trial]?.toLowerCase() ?? "";
+  if (sign === "=" && value === wanted) return true;
+  return value !== "" && COMPARISONS[sign](Number(value), Number(wanted));
+}
+
+function listedRuns() {
+  const words = filterWords("runs");
+  return logs.runs.map((_, run) => passes(words, (word) => runMatches(run, word)));
+}
+
+function shownRuns() {
+  const hidden = new Set(settingList("hide"));
+  return listedRuns().map(
+    (isListed, run) => isListed && !hidden.has(logs.runs[run].name),
+  );
+}
+
+function ofShownRuns(items) {
+  const shown = shownRuns();
+  return items.filter((item) => shown[item.run]);
+}
+
+function shownTrials() {
+  const shown = shownRuns();
+  return new Set(logs.runs.filter((_, run) => shown[run]).map((run) => run.trial));
+}
+
+function groupingHparams() {
+  return settingList("group").flatMap((name) =>
+    logs.hparams.filter((h) => h.name === name),
+  );
+}
+
+function groupWord(hparam, trial) {
+  const value = hparam.exact[trial] ?? "(none)";
+  return hparam.name === logs.namePattern ? value : `${hparam.name}=${value}`;
+}
+
+function allGroups() {
+  const hparams = groupingHparams();
+  if (!hparams.length)
+    return logs.trials.map(({ name }, trial) => ({ name, trials: [trial] }));
+
+  const byValues = (a, b) =>
+    hparams
+      .map((h) => compareKeys(h.ranks[a] ?? NaN, h.ranks[b] ?? NaN))
+      .find(Boolean) ?? 0;
+
+  const members = new Map();
+  for (const trial of [...logs.trials.keys()].sort(byValues)) {
+    const name = hparams.map((hparam) => groupWord(hparam, trial)).join(", ");
+    members.set(name, [...(members.get(name) ?? []), trial]);
+  }
+  return [...members].map(([name, trials]) => ({ name, trials }));
+}
+
+function penNumber(id) {
+  const turn = Math.floor(id / logs.colours.length) % STROKES.length;
+  return { id, colour: logs.colours[id % logs.colours.length], ...STROKES[turn] };
+}
+
+function linesOfRuns() {
+  const lines = logs.runs.map(({ name, trial }, run) => ({
+    name,
+    pen: penNumber(run),
+    trials: [trial],
+  }));
+  if (!groupingHparams().length) return lines;
+
+  const pens = new Map();
+  for (const group of allGroups()) {
+    for (const [run, { trial, part }] of logs.runs.entries()) {
+      if (!group.trials.includes(trial)) continue;
+      const name = part ? `${group.name}/${part}` : group.name;
+      const pen = pens.get(name) ?? penNumber(pens.size);
+      pens.set(name, pen);
+      lines[run] = { name, pen, trials: group.trials };
+    }
+  }
+  return lines;
+}
+
+function penLabel(name, pen) {
+  const stroke = element("i");
+  stroke.style.borderTop = `3px ${pen.border} ${pen.colour}`;
+  return element("span", { class: "run", "data-pen": String(pen.id) }, [
+    stroke,
+    breakable(name),
+  ]);
+}
+
+// ==== Tip: the values of all lines at one place ====
+
+const MOST_ROWS = 20;
+const ROWS_AT_EACH_END = 8; // of a longer list; the best is at one end or the other
+const NARROW_CHART = 600; // in pixels; a tip would hide much of it
+const GAP = 14; // in pixels, from the pointer and from the window's edge
+
+function wideRow(text, columns) {
+  const cell = element("td", { class: "note", colspan: String(columns) }, [text]);
+  return element("tr", {}, [cell]);
+}
+
+function tipRows(readings, near) {
+  const headings = [...new Set(readings.flatMap((each) => Object.keys(each.cells)))];
+  const rows = [];
+  let skipped = 0;
+  for (const [at, { series, cells }] of readings.entries()) {
+    const isAtAnEnd = Math.min(at, readings.length - 1 - at) < ROWS_AT_EACH_END;
+    if (readings.length > MOST_ROWS && !isAtAnEnd && series !== near) {
+      skipped++;
+      continue;
+    }
+    if (skipped) rows.push(wideRow(`${skipped} more in between`, headings.length + 1));
+    skipped = 0;
+
+    const name = element("th", {}, [penLabel(series.name, series.pen)]);
+    const values = headings.map((heading) => element("td", {}, [cells[heading] ?? ""]));
+    rows.push(
+      element("tr", series === near ? { class: "near" } : {}, [name, ...values]),
+    );
+  }
+  return { headings, rows };
+}
+
+function tipContent(all, near, at) {
+  const readings = all.flatMap((series) => {
+    const found = series.read(near.xs[at], series === near ? at : null);
+    return found ? [{ ...found, series }] : [];
+  });
+  readings.sort((a, b) => compareKeys(a.value, b.value, -1));
+
+  const { headings, rows } = tipRows(readings, near);
+  const head = [near.place(at), ...headings].map((text) => element("th", {}, [text]));
+  const table = element("table", {}, [
+    element("thead", {}, [element("tr", {}, head)]),
+    element("tbody", {}, rows),
+  ]);
+
+  const notes = [];
+  if (table.textContent.includes("\u2248"))
+    notes.push("\u2248 between two of its points");
+  const absent = all.length - readings.length;
+  if (absent) notes.push(`${counted(absent, "more line")} with no value here`);
+  return [table, ...notes.map((text) => note([text]))];
+}
+
+function placeTip(tip, chart, x) {
+  const { offsetWidth: width, offsetHeight: height } = tip;
+  const lastLeft = document.documentElement.clientWidth - width - GAP / 2;
+  const lastTop = innerHeight - height - GAP / 2;
+
+  const sides = [x + GAP, x - GAP - width];
+  if (chart.width < NARROW_CHART)
+    sides.unshift(chart.right + GAP, chart.left - 3 * GAP - width);
+  let left = sides.find((side) => side >= 0 && side <= lastLeft);
+  let top = chart.top;
+  if (left === undefined || lastLeft < width) {
+    left = Math.min(Math.max(x - width / 2, GAP / 2), lastLeft);
+    const below = chart.bottom + 2 * GAP;
+    const isRoomier = innerHeight - chart.bottom > chart.top;
+    top = below <= lastTop || isRoomier ? below : chart.top - height - GAP / 2;
+  }
+  tip.style.left = `${left}px`;
+  tip.style.top = `${Math.max(Math.min(top, lastTop), 0)}px`;
+}
+
+// ==== Chart: axes that fit, a legend, and the tip ====
+
+const DIGIT_WIDTH = 6.6; // in pixels, at the size of the axes' labels
+const TICK_HEIGHT = 24; // the least room for a label of the y axis
+const LEGEND_ITEMS = 5;
+const NAMES_IN_A_NOTE = 2;
+const REACH = 4; // in pixels; so far to the side the tip looks for a spike
+
+const paintedCharts = new Set();
+
+function noteOfNames(text, names) {
+  const show = (/** @type {string} */ name) =>
+    element("span", { class: "name" }, [name]);
+  return note([text, " ", ...firstFew(names, NAMES_IN_A_NOTE, show)]);
+}
+
+function parsedRange(text, kind) {
+  const [low, high] = text.split("~").map(Number);
+  const isValid = Number.isFinite(low) && Number.isFinite(high) && low < high;
+  return isValid && (kind !== "log" || low > 0) ? [low, high] : undefined;
+}
+
+function visibleRange(series, x, kind) {
+  let [start, stop] = indicesWithin(series.xs, x);
+  if (start === stop && start > 0 && stop < series.xs.length)
+    [start, stop] = [start - 1, stop + 1];
+
+  const floor = kind === "log" ? 0 : -Infinity;
+  let [low, high] = [Infinity, -Infinity];
+  for (const values of series.extent) {
+    for (let at = start; at < stop; at++) {
+      if (values[at] > floor && values[at] < low) low = values[at];
+      if (values[at] > Math.max(floor, high) && values[at] < Infinity)
+        high = values[at];
+    }
+  }
+  return [low, high];
+}
+
+function leaving(name, [low, high], axis) {
+  if (high > axis[1]) return [`${name} to ${numberText(high)}`];
+  return low < axis[0] ? [`${name} to ${numberText(low)}`] : [];
+}
+
+function labelWidth(ticks) {
+  return Math.max(0, ...ticks.map((tick) => tick.label.length)) * DIGIT_WIDTH;
+}
+
+function roomyTicks(x, width) {
+  for (let most = Math.min(Math.max(Math.floor(width / 50), 2), 10); ; most--) {
+    const ticks = x.ticks(most);
+    if (ticks.length < 2) return ticks;
+    const gap = (x.fraction(ticks[1].value) - x.fraction(ticks[0].value)) * width;
+    if (gap >= labelWidth(ticks) + 12) return ticks;
+    if (most === 2) return ticks.slice(0, 1);
+  }
+}
+
+function tickElement(side, axis, tick) {
+  const made = element("div", { class: side }, [element("span", {}, [tick.label])]);
+  made.style[side === "x" ? "left" : "bottom"] = `${100 * axis.fraction(tick.value)}%`;
+  return made;
+}
+
+class Chart {
+  constructor(key, title, isLarge) {
+    this.key = key;
+    this.legendItems = isLarge ? 60 : LEGEND_ITEMS;
+    this.series = [];
+    this.frame = {
+      x: new Axis("step", [0, 1]),
+      y: new Axis("linear", [0, 1]),
+      width: 0,
+      height: 0,
+    };
+    this.size = null;
+    this.onPick = () => {};
+
+    this.canvas = element("canvas", { width: "0", height: "0" });
+    this.grid = element("div", { "aria-hidden": "true" });
+    this.spot = element("div", { class: "spot", hidden: "" }, [element("b")]);
+    this.selection = element("div", { class: "selection", hidden: "" });
+    this.tip = element("div", { class: "tip", role: "status", hidden: "" });
+    const label = `${title}. Arrows read values, plus and minus zoom.`;
+    const attributes = {
+      class: "axes",
+      tabindex: "0",
+      role: "application",
+      "aria-label": label,
+    };
+    this.axes = element("div", attributes, [
+      this.grid,
+      this.canvas,
+      this.spot,
+      this.selection,
+    ]);
+    this.legend = element("div", { class: "legend" });
+    this.notes = element("div");
+    this.root = element("div", { class: "chart" }, [
+      this.axes,
+      this.tip,
+      this.legend,
+      this.notes,
+    ]);
+
+    this.resetButton = button("Reset zoom", () => this.resetZoom(), { hidden: "" });
+    this.fitButton = button("Fit all", () => turn(`all:${key}`, !isOn(`all:${key}`)), {
+      hidden: "",
+    });
+    this.tools = [this.resetButton, this.fitButton];
+    followInput(this);
+  }
+
+  zoomName(side, kind = this.frame[side].kind) {
+    return `${side}.${kind}:${this.key}`;
+  }
+
+  zoom(side, from, to) {
+    const axis = this.frame[side];
+    const range = rangeOf([axis.value(from), axis.value(to)]);
+    const isWideEnough = axis.kind !== "step" || range[1] - range[0] >= 1;
+    if (!isDivisible(range) || !isWideEnough) return;
+
+    const spare = Math.log10(Math.max(...range.map(Math.abs)) / (range[1] - range[0]));
+    const digits = 4 + Math.max(Math.ceil(spare), 0);
+    change(
+      this.zoomName(side),
+      range.map((end) => Number(end.toPrecision(digits))).join("~"),
+    );
+  }
+
+  resetZoom() {
+    if (document.activeElement === this.resetButton)
+      this.axes.focus({ preventScroll: true });
+    change(this.zoomName("x"), "");
+    change(this.zoomName("y"), "");
+  }
+
+  show(drawing) {
+    const { series, xKind, yKind } = drawing;
+    const xZoom = parsedRange(setting(this.zoomName("x", xKind)), xKind);
+    const yZoom = parsedRange(setting(this.zoomName("y", yKind)), yKind);
+    const ends = series.flatMap(({ xs }) => [xs[0], xs[xs.length - 1]]);
+    const x = new Axis(
+      xKind,
+      xZoom ?? drawing.xRange ?? rangeOf(ends.length ? ends : [0]),
+    );
+    const { y, leavers, isEmpty } = this.fitY(drawing, x, yZoom);
+
+    this.series = series;
+    this.resetButton.hidden = !xZoom && !yZoom;
+    this.hideTip();
+    this.showLegend();
+    const notes = [...drawing.notes];
+    if (leavers.length && !yZoom) notes.unshift(noteOfNames("Off the chart:", leavers));
+    fill(this.notes, notes);
+
+    this.layOut(x, y, isEmpty);
+    if (drawing.marker !== undefined) this.mark(drawing.marker);
+    this.repaint();
+  }
+
+  fitY({ series, yKind, yRange, fitsBulk }, x, zoom) {
+    const ranges = series.map((each) => visibleRange(each, x, yKind));
+    const drawable = ranges.filter(([low, high]) => low <= high);
+    const isEmpty = !drawable.length;
+    if (isEmpty) drawable.push([1, 10]);
+
+    const whole = new Axis(yKind, rangeOf(drawable.flat())).padded();
+    let usual = fitsBulk ? new Axis(yKind, bulkRange(drawable)).padded() : whole;
+    if (yRange) usual = new Axis(yKind, yRange);
+    const namesBeyond = (/** @type {Axis} */ { range }) =>
+      series.flatMap(({ name }, at) => leaving(name, ranges[at], range));
+
+    const fitsAll = isOn(`all:${this.key}`);
+    this.fitButton.hidden = Boolean(zoom) || !namesBeyond(usual).length;
+    this.fitButton.ariaPressed = String(fitsAll);
+    const y = zoom ? new Axis(yKind, zoom) : fitsAll ? whole : usual;
+    return { y, leavers: namesBeyond(y), isEmpty };
+  }
+
+  layOut(x, y, isEmpty) {
+    const { room, height } = (this.size ??= this.measure());
+    const yTicks = isEmpty
+      ? []
+      : y.ticks(Math.min(Math.floor(height / TICK_HEIGHT), 10));
+    const overhang = labelWidth(x.ticks(4)) / 2;
+    const left = Math.max(labelWidth(yTicks) + 8, overhang, 28);
+    const right = Math.max(overhang - 6, 8);
+    const width = room - left - right;
+    const xTicks = this.series.length ? roomyTicks(x, width) : [];
+
+    this.frame = { x, y, width, height };
+    this.axes.style.marginInline = `${left}px ${right}px`;
+    fill(this.grid, [
+      ...yTicks.map((tick) => tickElement("y", y, tick)),
+      ...xTicks.map((tick) => tickElement("x", x, tick)),
+    ]);
+    const why = this.series.length
+      ? "Nothing to draw"
+      : "No run that is shown has this";
+    if (isEmpty) this.grid.append(element("p", { class: "note empty" }, [why]));
+  }
+
+  measure() {
+    const room = this.root.clientWidth;
+    this.axes.style.setProperty("--width", `${room}px`);
+    return { room, height: this.axes.clientHeight };
+  }
+
+  mark(x) {
+    const fraction = this.frame.x.fraction(x);
+    const marker = element("div", { class: "marker" });
+    marker.style.left = `${100 * fraction}%`;
+    if (fraction >= 0 && fraction <= 1) this.grid.append(marker);
+  }
+
+  showLegend() {
+    const items = firstFew(this.series, this.legendItems, ({ name, pen, last }) => {
+      const item = penLabel(name, pen);
+      item.append(element("b", {}, [last]));
+      return item;
+    });
+    fill(this.legend, items);
+  }
+
+  repaint(pen = null) {
+    paint(
+      this.canvas,
+      this.frame,
+      this.series,
+      this.series.filter((s) => s.pen.id === pen),
+    );
+    paintedCharts.add(this);
+  }
+
+  rest() {
+    this.canvas.width = this.canvas.height = 0;
+    this.series = [];
+    this.size = null;
+    paintedCharts.delete(this);
+  }
+
+  nearest(left, top) {
+    const { frame } = this;
+    const window = [left - REACH, left + REACH].map((at) =>
+      frame.x.value(at / frame.width),
+    );
+    let found = null;
+    let least = Infinity;
+    for (const series of this.series) {
+      const [first, last] = indicesWithin(series.xs, frame.x);
+      const stop = Math.min(firstAtOrAfter(series.xs, window[1]) + 1, last);
+      for (
+        let at = Math.max(firstAtOrAfter(series.xs, window[0]) - 1, first);
+        at < stop;
+        at++
+      ) {
+        const rises = series.extent.map((ys) =>
+          Math.abs(yPixel(frame, ys[at]) - (top ?? 0)),
+        );
+        const rise = top === null ? 0 : Math.min(...rises, frame.height);
+        const distance = Math.hypot(4 * (xPixel(frame, series.xs[at]) - left), rise);
+        if (distance < least) [found, least] = [{ series, at }, distance];
+      }
+    }
+    return found;
+  }
+
+  showTip(point) {
+    if (!point) return;
+    const { series, at } = point;
+    const left = xPixel(this.frame, series.xs[at]);
+    const top = yPixel(this.frame, series.extent[0][at]);
+    const isInside = top >= 0 && top <= this.frame.height;
+    this.spot.style.left = `${left}px`;
+    this.spot.style.setProperty("--top", `${top}px`);
+    this.spot.style.setProperty("--colour", series.pen.colour);
+    this.spot.classList.toggle("outside", !isInside);
+
+    fill(this.tip, tipContent(this.series, series, at));
+    this.tip.hidden = this.spot.hidden = false;
+    const box = this.axes.getBoundingClientRect();
+    placeTip(this.tip, box, box.left + left);
+  }
+
+  hideTip() {
+    this.tip.hidden = this.spot.hidden = true;
+  }
+}
+
+// ==== Scalars: a chart of one tag, with a line for each run or group ====
+
+const FLOAT32_DIGITS = 7;
+const ABOUT = "\u2248";
+
+function smoothing() {
+  const weight = Number(setting("smooth"));
+  return weight > 0 && weight < 1 ? weight : 0;
+}
+
+function isByTime() {
+  return setting("x") === "time";
+}
+
+function curvePoints(curve) {
+  const { buckets } = curve;
+  const xs = numbers(isByTime() ? curve.times : curve.steps);
+  const values = numbers(curve.values);
+  const ys = buckets
+    ? smoothed(numbers(buckets.means), smoothing(), numbers(buckets.counts))
+    : smoothed(values, smoothing());
+  return { logged: { xs, ys: values }, drawn: { xs, ys } };
+}
+
+function isWithin(xs, x) {
+  return x >= xs[0] && x <= xs[xs.length - 1];
+}
+
+function placeText(x, step) {
+  return isByTime() ? `after ${durationText(x)}` : `step ${wholeText(step)}`;
+}
+
+function readCurve(curve, x, own, { logged, drawn }) {
+  if (!isWithin(logged.xs, x)) return null;
+  const at = own ?? lastAtOrBefore(logged.xs, x);
+  const isExact = logged.xs[at] === x;
+  const value = isExact ? logged.ys[at] : interpolated(logged, x);
+  const smooth = isExact ? drawn.ys[at] : interpolated(drawn, x);
+
+  const cells = {};
+  if (smoothing()) cells.smoothed = numberText(smooth);
+  cells.value = isExact ? numberText(value, FLOAT32_DIGITS) : ABOUT + numberText(value);
+  if (isByTime())
+    cells.step = (isExact ? "" : ABOUT) + wholeText(stepAt(curve.steps, at));
+  if (curve.buckets && isExact) {
+    const ends = [curve.buckets.lows, curve.buckets.highs].map((id) => numbers(id)[at]);
+    cells["since the step before"] = ends.map((end) => numberText(end)).join(" to ");
+  }
+  return { value: smoothing() ? smooth : value, cells };
+}
+
+function runSeries(curve, line) {
+  const points = curvePoints(curve);
+  const { xs, ys: values } = points.logged;
+  const lows = curve.buckets ? numbers(curve.buckets.lows) : values;
+  const highs = curve.buckets ? numbers(curve.buckets.highs) : values;
+  return {
+    ...line,
+    ...points.drawn,
+    shades: [{ lows, highs, opacity: 0.2, isExtreme: true }],
+    extent: curve.buckets ? [values, lows, highs] : [values],
+    last: numberText(values[values.length - 1]),
+    place: (at) => placeText(xs[at], stepAt(curve.steps, at)),
+    read: (x, own) => readCurve(curve, x, own, points),
+  };
+}
+
+function spreadText(values, members) {
+  const { mean, std, count } = spread(values);
+  const deviation = count > 1 ? ` \u00b1${numberText(std, 2)}` : "";
+  const share = count > 0 && count < members ? ` (${count}/${members})` : "";
+  return numberText(mean) + deviation + share;
+}
+
+function groupSeries(curves, line, size) {
+  const members = curves.map(curvePoints);
+  const { xs, means, stds, counts } = meanCurve(members.map((member) => member.drawn));
+  const lows = means.map((mean, at) => mean - stds[at]);
+  const highs = means.map((mean, at) => mean + stds[at]);
+
+  function read(x) {
+    if (!isWithin(xs, x)) return null;
+    const values = members.map((m) =>
+      interpolated(smoothing() ? m.drawn : m.logged, x),
+    );
+    const heading = smoothing() ? "smoothed mean" : "mean";
+    return {
+      value: spread(values).mean,
+      cells: { [heading]: spreadText(values, size) },
+    };
+  }
+
+  const series = {
+    ...line,
+    xs,
+    ys: means,
+    shades: [
+      { lows, highs, opacity: 0.25, isExtreme: false },
+      { lows: means, highs: means, opacity: 0, isExtreme: true },
+    ],
+    extent: [means],
+    last: spreadText(
+      members.map(({ logged }) => logged.ys[logged.ys.length - 1]),
+      size,
+    ),
+    place: (at) => placeText(xs[at], BigInt(xs[at]).toString()),
+    read,
+  };
+  return { series, size, fewest: counts.reduce((a, b) => Math.min(a, b)) };
+}
+
+function groupedSeries(curves) {
+  const lines = linesOfRuns();
+  const shown = shownTrials();
+  const ids = [...new Set(curves.map((curve) => lines[curve.run].pen.id))];
+  const groups = ids
+    .sort((a, b) => a - b)
+    .map((id) => {
+      const members = curves.filter((curve) => lines[curve.run].pen.id === id);
+      const line = lines[members[0].run];
+      return groupSeries(
+        members,
+        line,
+        line.trials.filter((trial) => shown.has(trial)).length,
+      );
+    });
+
+  const short = groups
+    .filter(({ fewest, size }) => fewest < size)
+    .map(({ series, fewest, size }) => `${series.name} (down to ${fewest} of ${size})`);
+  const notes = short.length
+    ? [noteOfNames("Not all members count throughout:", short)]
+    : [];
+  return { series: groups.map((group) => group.series), notes };
+}
+
+function ungroupedSeries(curves) {
+  const lines = linesOfRuns();
+  return {
+    series: curves.map((curve) => runSeries(curve, lines[curve.run])),
+    notes: [],
+  };
+}
+
+function totalOf(curves, count) {
+  return curves.reduce((sum, curve) => sum + (count(curve) ?? 0), 0);
+}
+
+function fullestBucket({ buckets }) {
+  return buckets ? rangeOf(numbers(buckets.counts))[1] : 0;
+}
+
+function omissionNotes(curves, isLog) {
+  const notes = [];
+  const bad = curves.flatMap(({ run, bad }) =>
+    bad ? [`${logs.runs[run].name} from step ${wholeText(bad[0])}`] : [],
+  );
+  if (bad.length) {
+    const points = counted(
+      totalOf(curves, (curve) => curve.bad?.[1]),
+      "point",
+    );
+    notes.push(noteOfNames(`${points} not drawn, NaN or infinite:`, bad));
+  }
+
+  const notPositive = totalOf(curves, (curve) => curve.notPositive);
+  if (isLog && notPositive) {
+    notes.push(note([`${counted(notPositive, "point")} not drawn, zero or negative`]));
+  }
+
+  const most = rangeOf(curves.map(fullestBucket))[1];
+  if (most > 0) {
+    notes.push(note([`Thinned up to ${wholeText(most)} to 1, keeping the extremes`]));
+  }
+  return notes;
+}
+
+function hasPositive(curve) {
+  const highs = numbers(curve.buckets ? curve.buckets.highs : curve.values);
+  return Array.prototype.some.call(highs, (value) => value > 0 && value < Infinity);
+}
+
+function scalarContent(tag, all, isLarge) {
+  const chart = new Chart(tag, tag, isLarge);
+  const wantsLog = () => isOn(`log:${tag}`, isOn("log"));
+  const logButton = button("Log", () => turn(`log:${tag}`, !wantsLog(), isOn("log")));
+
+  function draw() {
+    const curves = ofShownRuns(all);
+    const isLog = wantsLog() && curves.some(hasPositive);
+    const isGrouped = groupingHparams().length > 0;
+    const { series, notes } = isGrouped
+      ? groupedSeries(curves)
+      : ungroupedSeries(curves);
+    const isLogRefused = wantsLog() && !isLog && curves.length > 0;
+    const refusal = isLogRefused
+      ? [note(["Linear scale, as no value is positive"])]
+      : [];
+
+    const yKind = isLog ? "log" : "linear";
+    logButton.ariaPressed = String(wantsLog());
+    chart.show({
+      series,
+      xKind: isByTime() ? "time" : "step",
+      yKind,
+      yRange: parsedRange(setting("ylim"), yKind),
+      fitsBulk: true,
+      notes: [...notes, ...refusal, ...omissionNotes(curves, isLog)],
+    });
+  }
+  return {
+    tools: [...chart.tools, logButton],
+    body: [chart.root],
+    charts: [chart],
+    draw,
+  };
+}
+
+// ==== Stepper: one control for the step of all runs of a tag ====
+
+function compareSteps(a, b) {
+  return Number(BigInt(a) - BigInt(b));
+}
+
+function mostShared(steps, ofRuns) {
+  const counts = new Map(steps.map((step) => [step, 0]));
+  for (const step of ofRuns.flat()) counts.set(step, (counts.get(step) ?? 0) + 1);
+  return steps.reduce((a, b) => ((counts.get(b) ?? 0) >= (counts.get(a) ?? 0) ? b : a));
+}
+
+function closestStep(steps, wanted) {
+  const distance = (/** @type {string} */ step) => Math.abs(Number(step) - wanted);
+  return steps.reduce((a, b) => (distance(b) < distance(a) ? b : a));
+}
+
+class Stepper {
+  constructor(key, tag) {
+    this.name = `step:${key}`;
+    this.steps = [];
+    this.slider = element("input", { type: "range", "aria-label": `Step of ${tag}` });
+    this.slider.addEventListener("input", () => this.move(0));
+    this.label = element("output");
+    this.controls = element("span", { class: "slider" }, [
+      button("\u2039", () => this.move(-1), { "aria-label": "Step before" }),
+      this.slider,
+      button("\u203a", () => this.move(1), { "aria-label": "Step after" }),
+    ]);
+    this.root = element("div", { class: "stepper" }, [this.controls, this.label]);
+  }
+
+  move(offset) {
+    const step = this.steps[this.slider.valueAsNumber + offset];
+    if (step !== undefined) this.choose(step);
+  }
+
+  choose(step) {
+    change(this.name, step);
+  }
+
+  show(ofRuns) {
+    this.steps = [...new Set(ofRuns.flat())].sort(compareSteps);
+    this.root.hidden = !this.steps.length;
+    let step = setting(this.name);
+    if (!this.steps.length) return "";
+    if (!step) step = mostShared(this.steps, ofRuns);
+    if (!this.steps.includes(step)) step = closestStep(this.steps, Number(step));
+
+    this.controls.hidden = this.steps.length === 1;
+    this.slider.max = String(this.steps.length - 1);
+    this.slider.value = String(this.steps.indexOf(step));
+    this.label.textContent = this.slider.ariaValueText = `step ${wholeText(step)}`;
+    return step;
+  }
+}
+
+// ==== Histograms: all runs on one pair of axes, and their shapes at one step ====
+
+const MEDIAN = 4; // among the nine percentiles
+const RUNS_WITH_ALL_BANDS = 3; // more would be mud, and get only their extremes
+
+function stepsOf(curve) {
+  return Array.from(numbers(curve.steps), (_, at) => stepAt(curve.steps, at));
+}
+
+function bandSeries(curve, pen, bands) {
+  const xs = numbers(curve.steps);
+  const rows = curve.percentiles.map(numbers);
+  const [min, median, max] = [rows[0], rows[MEDIAN], rows[2 * MEDIAN]];
+  const shades = rows.slice(0, bands).map((lows, at) => {
+    return { lows, highs: rows[2 * MEDIAN - at], opacity: 0.13, isExtreme: at === 0 };
+  });
+
+  function read(x) {
+    if (!isWithin(xs, x)) return null;
+    const mark = xs[lastAtOrBefore(xs, x)] === x ? "" : ABOUT;
+    const values = [min, median, max].map((ys) => interpolated({ xs, ys }, x));
+    const texts = values.map((value) => mark + numberText(value));
+    return {
+      value: values[1],
+      cells: { min: texts[0], median: texts[1], max: texts[2] },
+    };
+  }
+
+  const name = logs.runs[curve.run].name;
+  const place = (/** @type {number} */ at) =>
+    `step ${wholeText(stepAt(curve.steps, at))}`;
+  return {
+    name,
+    pen,
+    xs,
+    ys: median,
+    shades,
+    extent: [median, min, max],
+    last: "",
+    place,
+    read,
+  };
+}
+
+function shapeSeries(curve, pen, at) {
+  const shapes = numbers(curve.shapes);
+  const bins = shapes.length / numbers(curve.steps).length;
+  const counts = Array.from({ length: bins }, (_, bin) => shapes[at * bins + bin]);
+  const total = counts.reduce((a, b) => a + b);
+  const [min, max] = [0, 2 * MEDIAN].map((row) => numbers(curve.percentiles[row])[at]);
+  const width = max / bins - min / bins;
+
+  // If all values are equal there is no density, and a stroke stands at that value.
+  const middles = width ? counts.map((_, bin) => min + (bin + 0.5) * width) : [min];
+  const densities = width ? counts.map((count) => count / total / width) : [1];
+  const xs = [min, ...middles, max];
+  const ys = [0, ...densities, 0];
+
+  function read(x, own) {
+    const between = isWithin(xs, x) ? interpolated({ xs, ys }, x) : 0;
+    const value = own === null ? between : ys[own];
+    return { value, cells: { density: numberText(value, 3) } };
+  }
+
+  return {
+    name: logs.runs[curve.run].name,
+    pen,
+    xs,
+    ys,
+    shades: [{ lows: ys.map(() => 0), highs: ys, opacity: 0.15, isExtreme: false }],
+    extent: [ys],
+    last: "",
+    place: (bin) => `around ${numberText(xs[bin], 3)}`,
+    read,
+  };
+}
+
+function thinningNotes(curves) {
+  const logged = curves.reduce((sum, curve) => sum + curve.logged, 0);
+  const kept = curves.reduce((sum, curve) => sum + numbers(curve.steps).length, 0);
+  const text = `${wholeText(kept)} of ${counted(logged, "histogram")}`;
+  return kept < logged
+    ? [note([`Thinned to ${text}, with the widest among them`])]
+    : [];
+}
+
+function absenceNotes(absent) {
+  const names = absent.map(({ run }) => logs.runs[run].name);
+  return names.length ? [noteOfNames("Nothing at this step:", names)] : [];
+}
+
+function histogramContent(tag, all, isLarge) {
+  const bands = new Chart(`histogram:${tag}`, `${tag} by step`, isLarge);
+  const shapes = new Chart(`shape:${tag}`, `${tag} at one step`, isLarge);
+  const stepper = new Stepper(`histogram:${tag}`, tag);
+  bands.onPick = (x) => stepper.choose(closestStep(stepper.steps, x));
+  shapes.legend.hidden = true; // the other chart's serves
+
+  function draw() {
+    const lines = linesOfRuns();
+    const curves = ofShownRuns(all);
+    const steps = curves.map(stepsOf);
+    const step = stepper.show(steps);
+    const bandCount = curves.length > RUNS_WITH_ALL_BANDS ? 1 : MEDIAN;
+    bands.show({
+      series: curves.map((curve) => bandSeries(curve, lines[curve.run].pen, bandCount)),
+      xKind: "step",
+      yKind: "linear",
+      marker: step ? Number(step) : NaN,
+      notes: thinningNotes(curves),
+    });
+
+    const places = steps.map((own) => own.indexOf(step));
+    shapes.show({
+      series: curves.flatMap((curve, at) =>
+        places[at] < 0 ? [] : [shapeSeries(curve, lines[curve.run].pen, places[at])],
+      ),
+      xKind: "linear",
+      yKind: "linear",
+      notes: absenceNotes(curves.filter((_, at) => places[at] < 0)),
+    });
+  }
+
+  const atOneStep = element("div", {}, [shapes.root, stepper.root]);
+  const body = [element("div", { class: "pair" }, [bands.root, atOneStep])];
+  return {
+    tools: [...bands.tools, ...shapes.tools],
+    body,
+    charts: [bands, shapes],
+    draw,
+  };
+}
+
+// ==== Media: images, audio, text and profiles, with the runs side by side ====
+//
+// Their markup is in the part of the page that reads without a script. A card shows
+// copies of the entries of one step.
+
+const SMALL_IMAGE = 128; // in pixels; up to this width, an image's pixels stay sharp
+
+function shelvesIn(source) {
+  return within(source, "[data-run]").map((shelf) => ({
+    run: Number(shelf.dataset.run),
+    omitted: shelf.querySelector(".omitted")?.textContent ?? "",
+    entries: new Map(
+      within(shelf, "[data-step]").map((e) => [e.dataset.step ?? "", e]),
+    ),
+  }));
+}
+
+function sizeImage(image) {
+  image.classList.toggle("small", image.naturalWidth <= SMALL_IMAGE);
+  for (const sized of [image, image.closest(".panels")]) {
+    if (!(sized instanceof HTMLElement)) continue;
+    const widest = Math.max(
+      parseInt(sized.style.getPropertyValue("--natural")) || 0,
+      image.naturalWidth,
+    );
+    sized.style.setProperty("--natural", `${widest}px`);
+  }
+}
+
+function liveCopy(entry) {
+  const copy = /** @type {HTMLElement} */ (entry.cloneNode(true));
+  for (const player of copy.querySelectorAll("audio")) player.preload = "metadata";
+  for (const image of copy.querySelectorAll("img")) {
+    image.loading = "eager";
+    image.addEventListener("load", () => sizeImage(image));
+  }
+  return copy;
+}
+
+function absence(shelf, step, stepper) {
+  if (!shelf.entries.size) return note([]);
+  const closest = closestStep([...shelf.entries.keys()], Number(step));
+  function go() {
+    stepper.choose(closest);
+    stepper.slider.focus({ preventScroll: true });
+  }
+  const link = button(`Go to step ${wholeText(closest)}`, go, { class: "link" });
+  return element("p", { class: "note absent" }, ["Nothing at this step. ", link]);
+}
+
+function mediaContent(kind, tag, source) {
+  const all = shelvesIn(source);
+  const stepper = new Stepper(`${kind}:${tag}`, tag);
+  const panels = element("div", { class: `panels ${kind}` });
+
+  function draw() {
+    const lines = linesOfRuns();
+    const shelves = ofShownRuns(all);
+    const step = stepper.show(shelves.map((shelf) => [...shelf.entries.keys()]));
+    const figures = shelves.map((shelf) => {
+      const label = penLabel(logs.runs[shelf.run].name, lines[shelf.run].pen);
+      const caption = element("figcaption", {}, [
+        label,
+        " ",
+        element("small", {}, [shelf.omitted]),
+      ]);
+      const entry = shelf.entries.get(step);
+      return element("figure", {}, [
+        caption,
+        entry ? liveCopy(entry) : absence(shelf, step, stepper),
+      ]);
+    });
+    fill(panels, figures.length ? figures : [note(["No run that is shown has this"])]);
+  }
+  return { tools: [], body: [stepper.root, panels], charts: [], draw };
+}
+
+function playOneAtATime() {
+  function pauseOthers(event) {
+    for (const player of document.querySelectorAll("audio")) {
+      if (player !== event.target) player.pause();
+    }
+  }
+  document.addEventListener("play", pauseOthers, { capture: true });
+}
+
+// ==== Panel: the contents, and the list of runs ====
+
+const FOLDS_IN_CONTENTS = 6;
+const narrow = matchMedia("(max-width: 999px)"); // as in report.css
+
+function jumpTo(part, panel) {
+  if (narrow.matches) panel.open = false;
+  const heading = /** @type {HTMLElement} */ (part.querySelector("h2, summary"));
+  if (part instanceof HTMLDetailsElement && !part.open) heading.click();
+  part.scrollIntoView();
+  heading.focus({ preventScroll: true });
+}
+
+function contentsItem({ title, root, folds }, panel) {
+  const wanted = tagFilter();
+  const countIn = (/** @type {Fold} */ fold) =>
+    fold.topics.filter(({ tag }) => wanted(tag)).length;
+  const count = folds.reduce((sum, fold) => sum + countIn(fold), 0);
+  if (folds.length && !count) return [];
+
+  const link = button(title, () => jumpTo(root, panel));
+  if (count) link.append(" ", element("small", {}, [wholeText(count)]));
+  const found =
+    folds.length > 1 ? folds.filter((fold) => fold.prefix && countIn(fold)) : [];
+  const links = firstFew(found, FOLDS_IN_CONTENTS, (fold) =>
+    button(fold.prefix, () => jumpTo(fold.root, panel), { class: "link" }),
+  );
+  return [element("li", {}, [link, element("div", {}, links)])];
+}
+
+function contents(sections, panel) {
+  const list = element("ul");
+  watch(() =>
+    fill(
+      list,
+      sections.flatMap((section) => contentsItem(section, panel)),
+    ),
+  );
+  const filter = searchField("tags", "Filter tags", "Filter tags");
+  return element("nav", { "aria-label": "Contents" }, [filter, list]);
+}
+
+function listBox(list, name, ticksListed) {
+  const box = element("input", { type: "checkbox" });
+  box.addEventListener("change", () =>
+    changeList(list, [name], box.checked === ticksListed),
+  );
+  return box;
+}
+
+function groupChoice() {
+  const names = logs.hparams
+    .filter((hparam) => hparam.differs || settingList("group").includes(hparam.name))
+    .map((hparam) => hparam.name);
+  const boxes = names.map((name) => listBox("group", name, true));
+  const summary = element("summary");
+  watch(() => {
+    const chosen = settingList("group").filter((name) => names.includes(name));
+    boxes.forEach((box, at) => (box.checked = chosen.includes(names[at])));
+    summary.textContent = chosen.length
+      ? `Grouped by ${chosen.join(", ")}`
+      : "Group by";
+  });
+  const labels = boxes.map((box, at) => element("label", {}, [box, names[at]]));
+  return names.length
+    ? [element("details", { class: "grouping" }, [summary, ...labels])]
+    : [];
+}
+
+function runList() {
+  const boxes = logs.runs.map(({ name }) => listBox("hide", name, false));
+  const labels = boxes.map((box) => element("label", {}, [box, element("span")]));
+  const nothing = note(["No run matches."]);
+  watch(() => {
+    for (const [run, { pen }] of linesOfRuns().entries()) {
+      labels[run].lastChild?.replaceWith(penLabel(logs.runs[run].name, pen));
+    }
+  });
+  watch(() => {
+    const listed = listedRuns();
+    shownRuns().forEach((isShown, run) => (boxes[run].checked = isShown));
+    listed.forEach((isListed, run) => (labels[run].hidden = !isListed));
+    nothing.hidden = listed.includes(true);
+  });
+  return element("div", { class: "runs" }, [...labels, nothing]);
+}
+
+function tickAll(text, hides) {
+  function tick() {
+    const listed = listedRuns();
+    const names = logs.runs.filter((_, run) => listed[run]).map((run) => run.name);
+    changeList("hide", names, hides);
+  }
+  return button(text, tick, { class: "link" });
+}
+
+function shownCount() {
+  const count = element("small");
+  watch(() => {
+    const shown = shownRuns().filter(Boolean).length;
+    const all = wholeText(logs.runs.length);
+    count.textContent =
+      shown < logs.runs.length ? `${wholeText(shown)} of ${all}` : all;
+  });
+  return count;
+}
+
+function runControls() {
+  if (logs.runs.length < 2) return [];
+  const title = element("h2", {}, ["Runs ", shownCount()]);
+  const example = logs.hparams.find((hparam) => hparam.differs && hparam.isNumeric);
+  const hint = example ? `: ${example.name}<${example.texts.findLast(Boolean)}` : "";
+  return [
+    element("div", { class: "heading" }, [
+      title,
+      tickAll("all", false),
+      tickAll("none", true),
+    ]),
+    searchField("runs", "Filter runs", `Filter runs${hint}`),
+    ...groupChoice(),
+    runList(),
+  ];
+}
+
+function sidePanel(sections) {
+  const panel = element("details", { class: "panel" });
+  const reset = button("Reset the view", resetView, { class: "link" });
+  const body = element("div", {}, [contents(sections, panel), ...runControls(), reset]);
+  fill(panel, [element("summary", {}, ["Contents and runs ", shownCount()]), body]);
+
+  const fit = () => (panel.open = !narrow.matches);
+  narrow.addEventListener("change", fit);
+  fit();
+  return panel;
+}
+
+// ==== PR curves: precision over recall, at one step ====
+
+function prSeries(curve, pen) {
+  const xs = numbers(curve.recalls);
+  const ys = numbers(curve.precisions);
+
+  function read(x, own) {
+    const at = own ?? firstAtOrAfter(xs, x);
+    if (at === xs.length) return null;
+    const cells = {
+      precision: numberText(ys[at]),
+      recall: numberText(xs[at]),
+      threshold: numberText(numbers(curve.thresholds)[at], 3),
+    };
+    return { value: ys[at], cells };
+  }
+
+  const name = logs.runs[curve.run].name;
+  const place = (/** @type {number} */ at) => `recall from ${numberText(xs[at])}`;
+  return { name, pen, xs, ys, shades: [], extent: [ys], last: "", place, read };
+}
+
+function prContent({ tag, note: omitted, curves: all }, isLarge) {
+  const chart = new Chart(`pr:${tag}`, tag, isLarge);
+  const stepper = new Stepper(`pr:${tag}`, tag);
+
+  function draw() {
+    const lines = linesOfRuns();
+    const curves = ofShownRuns(all);
+    const step = stepper.show(curves.map((curve) => [curve.step]));
+    const chosen = curves.filter((curve) => curve.step === step);
+    const runs = [...new Set(curves.map((curve) => curve.run))];
+    const absent = runs.filter((run) => !chosen.some((curve) => curve.run === run));
+    chart.show({
+      series: chosen.map((curve) => prSeries(curve, lines[curve.run].pen)),
+      xKind: "linear",
+      yKind: "linear",
+      xRange: [0, 1],
+      yRange: [0, 1.02],
+      notes: absenceNotes(absent.map((run) => ({ run }))),
+    });
+  }
+
+  const body = [stepper.root, chart.root, ...(omitted ? [note([omitted])] : [])];
+  return { tools: chart.tools, body, charts: [chart], draw };
+}
+
+// ==== Rows: each trial's last or best values, as `compare` has them ====
+
+const EARLY = 0.9; // of the median of all trials' last steps
+
+function lastStepOf(curve) {
+  return stepAt(curve.steps, numbers(curve.steps).length - 1);
+}
+
+function trialOf(index, curves, isShown) {
+  let lastStep = "";
+  let firstBad = null;
+  for (const column of logs.columns) {
+    const curve = curves.get(column);
+    if (!curve) continue;
+    const last = lastStepOf(curve);
+    if (!lastStep || Number(last) > Number(lastStep)) lastStep = last;
+    if (curve.bad && (!firstBad || Number(curve.bad[0]) < Number(firstBad.step))) {
+      firstBad = { step: curve.bad[0], column };
+    }
+  }
+  return { index, curves, isShown, lastStep, endedEarly: false, firstBad };
+}
+
+function allTrials() {
+  const shown = shownRuns();
+  const inView = shownTrials();
+  const curves = logs.trials.map(() => new Map());
+  for (const curve of logs.scalars.flatMap((scalar) => scalar.curves)) {
+    const { trial } = logs.runs[curve.run];
+    const isHiddenSubRun = !shown[curve.run] && inView.has(trial);
+    if (!isHiddenSubRun) curves[trial].set(logs.columns[curve.column], curve);
+  }
+
+  const trials = curves.map((own, at) => trialOf(at, own, inView.has(at)));
+  const started = trials.filter((trial) => trial.lastStep);
+  const ends = Float64Array.from(started, (trial) => Number(trial.lastStep)).sort();
+  const median = ends[ends.length >> 1];
+  for (const trial of started) {
+    trial.endedEarly = Number(trial.lastStep) < Math.min(EARLY * median, median);
+  }
+  return trials;
+}
+
+function bestStep(trial, goal) {
+  return trial.curves.get(goal.column)?.best?.[goal.isHighest ? 1 : 0] ?? "";
+}
+
+function valueUpTo(curve, step) {
+  const steps = numbers(curve.steps);
+  const at = lastAtOrBefore(steps, step);
+  if (at < 0) return null;
+  const kept = numbers(curve.values)[at];
+  const isKept = steps[at] === step || at === steps.length - 1;
+  if (isKept || !curve.buckets) return { value: kept, isExact: true };
+
+  const { pins } = logs.trials[logs.runs[curve.run].trial];
+  const pin = [...numbers(pins)].indexOf(step);
+  if (pin < 0) return { value: kept, isExact: false };
+  return { value: numbers(curve.buckets.pinned)[pin], isExact: true };
+}
+
+function trialValue(trial, column, goal) {
+  const curve = trial.curves.get(column);
+  if (!curve) return null;
+  if (!goal) return valueUpTo(curve, Infinity);
+
+  const step = bestStep(trial, goal);
+  if (!step) return column === goal.column ? valueUpTo(curve, Infinity) : null;
+  if (column !== goal.column || !curve.buckets) return valueUpTo(curve, Number(step));
+
+  const extremes = numbers(goal.isHighest ? curve.buckets.highs : curve.buckets.lows);
+  const range = rangeOf(extremes);
+  return { value: range[goal.isHighest ? 1 : 0], isExact: true };
+}
+
+// ==== Table: a row for each trial or group ====
+
+const PHONE_WIDTH = 600;
+const MOST_METRICS = 24; // the tag filter finds the others
+
+const BLANK = { content: "", key: NaN };
+
+function chosenGoal() {
+  const isBest = ["lowest", "highest"].includes(setting("values"));
+  if (!isBest || !logs.columns.includes(setting("best"))) return null;
+  return { column: setting("best"), isHighest: setting("values") === "highest" };
+}
+
+function shownRows() {
+  const trials = allTrials();
+  return allGroups()
+    .map(({ name, trials: indices }, order) => {
+      const members = indices.map((at) => trials[at]).filter((trial) => trial.isShown);
+      return { name, order, members };
+    })
+    .filter((row) => row.members.length);
+}
+
+function flag(text) {
+  return element("small", { class: "flag alarm" }, [text]);
+}
+
+function nameColumn() {
+  const lines = linesOfRuns();
+  const pens = new Map(
+    logs.runs
+      .map((run, at) => /** @type {const} */ ([run.trial, lines[at].pen]))
+      .reverse(),
+  );
+  const cell = ({ name, order, members }) => {
+    const pen = pens.get(members[0].index) ?? lines[0].pen;
+    const content = element("span", {}, [penLabel(name, pen)]);
+    // The columns that tell more may be far to the right.
+    if (members.some((trial) => trial.firstBad)) content.append(flag("NaN"));
+    if (members.some((trial) => trial.endedEarly)) content.append(flag("early"));
+    return { content, key: order };
+  };
+  const name = groupingHparams().length ? "group" : "run";
+  return { id: "run", kind: "", name, isNumeric: false, cell };
+}
+
+function hparamColumn({ name, isNumeric, texts, exact, ranks }) {
+  function cell({ members }) {
+    const first = members[0].index;
+    if (members.some(({ index }) => exact[index] !== exact[first])) return BLANK;
+    return { content: texts[first], key: ranks[first] ?? NaN };
+  }
+  return { id: `hparam:${name}`, kind: "hparam", name, isNumeric, cell };
+}
+
+function metricColumn(name, goal) {
+  const isGrouped = groupingHparams().length > 0;
+
+  function cell({ members }) {
+    const found = members.flatMap((trial) => trialValue(trial, name, goal) ?? []);
+    if (!found.length) return BLANK;
+    const values = found.map((each) => each.value);
+    const mark = found.every((each) => each.isExact) ? "" : ABOUT;
+    const text = isGrouped ? spreadText(values, members.length) : numberText(values[0]);
+    return { content: mark + text, key: spread(values).mean };
+  }
+
+  let kind = goal ? "at best step" : "last";
+  if (goal?.column === name) kind = setting("values");
+  return { id: `metric:${name}`, kind, name, isNumeric: true, cell };
+}
+
+function bestStepColumn(goal) {
+  return plainColumn("best step", ({ members }) => {
+    const steps = members.map((trial) => bestStep(trial, goal)).filter(Boolean);
+    if (!steps.length) return BLANK;
+    const values = steps.map(Number);
+    const content =
+      members.length > 1 ? spreadText(values, members.length) : wholeText(steps[0]);
+    return { content, key: spread(values).mean };
+  });
+}
+
+function lastStepCell({ members }) {
+  const steps = members.map((trial) => trial.lastStep).filter(Boolean);
+  if (!steps.length) return BLANK;
+  steps.sort((a, b) => Number(a) - Number(b));
+  const range = [...new Set([steps[0], steps[steps.length - 1]])]
+    .map(wholeText)
+    .join(" to ");
+  const isAlarm = members.some((trial) => trial.endedEarly);
+  return { content: range, key: Number(steps[0]), isAlarm };
+}
+
+function ageCell({ members }) {
+  const age = Math.min(
+    ...members.map(({ index }) => logs.trials[index].age ?? Infinity),
+  );
+  if (!Number.isFinite(age)) return BLANK;
+  return {
+    content: age < 60 ? "now" : durationText(1000 * age, 1),
+    key: age,
+  };
+}
+
+function firstBadCell({ members }) {
+  const bad = members.flatMap((trial) => trial.firstBad ?? []);
+  if (!bad.length) return BLANK;
+  const { step, column } = bad.reduce((a, b) =>
+    Number(b.step) < Number(a.step) ? b : a,
+  );
+  return {
+    content: `${column} at ${wholeText(step)}`,
+    key: Number(step),
+    isAlarm: true,
+  };
+}
+
+function plainColumn(name, cell, isNumeric = true) {
+  return { id: name, kind: "", name, isNumeric, cell };
+}
+
+function chosenMetrics(goal) {
+  const found = logs.columns.filter(tagFilter());
+  // A prefix with few tags, such as val/, matters more than one with a tag per layer.
+  const sizes = new Map();
+  for (const name of found)
+    sizes.set(prefixOf(name), (sizes.get(prefixOf(name)) ?? 0) + 1);
+  const ranked = [...found].sort(
+    (a, b) => sizes.get(prefixOf(a)) - sizes.get(prefixOf(b)),
+  );
+  const kept = new Set(ranked.slice(0, MOST_METRICS));
+
+  const isKey = (/** @type {string} */ name) => setting("sort") === `metric:${name}`;
+  const others = logs.columns.filter((name) => kept.has(name) || isKey(name));
+  const names = [...new Set([...(goal ? [goal.column] : []), ...others])];
+  return { names, omitted: found.filter((name) => !names.includes(name)).length };
+}
+
+function tableColumns(rows, metrics, goal) {
+  const filled = (/** @type {TableColumn} */ column) =>
+    rows.filter((row) => column.cell(row).content !== "").length;
+  const grouping = groupingHparams();
+  const hparams = logs.hparams
+    .filter((h) => h.differs && h.name !== logs.namePattern && !grouping.includes(h))
+    .map(hparamColumn);
+  const leading = hparams.filter(
+    (c) => innerWidth > PHONE_WIDTH && 2 * filled(c) > rows.length,
+  );
+  const size = (/** @type {Row} */ { members }) => ({
+    content: String(members.length),
+    key: members.length,
+  });
+
+  return [
+    nameColumn(),
+    ...(grouping.length ? [plainColumn("n", size)] : []),
+    ...leading,
+    ...(goal ? [bestStepColumn(goal)] : []),
+    ...metrics.map((name) => metricColumn(name, goal)),
+    plainColumn("last step", lastStepCell),
+    plainColumn("first NaN", firstBadCell, false),
+    { ...plainColumn("age", ageCell), kind: "when made" },
+    ...hparams.filter((column) => !leading.includes(column)),
+  ].filter((column) => rows.some((row) => column.cell(row).content !== ""));
+}
+
+function chosenOrder(goal) {
+  if (setting("sort"))
+    return { id: setting("sort"), sign: setting("order") === "down" ? -1 : 1 };
+  if (goal) return { id: `metric:${goal.column}`, sign: goal.isHighest ? -1 : 1 };
+  return { id: "", sign: 1 };
+}
+
+function tableHeading({ id, kind, name, isNumeric }, order) {
+  const isKey = id === order.id;
+  function sortRows() {
+    change("order", isKey && order.sign > 0 ? "down" : "");
+    change("sort", id);
+  }
+  const sorter = button("", sortRows, { "data-column": id });
+  fill(sorter, [element("small", {}, [kind]), breakable(name)]);
+  const heading = element("th", { scope: "col", class: isNumeric ? "number" : "" }, [
+    sorter,
+  ]);
+  if (isKey) heading.ariaSort = order.sign > 0 ? "ascending" : "descending";
+  return heading;
+}
+
+function tableRow(row, columns) {
+  const cells = columns.map(({ cell, isNumeric }, at) => {
+    const { content, isAlarm } = cell(row);
+    const made = at ? element("td") : element("th", { scope: "row" });
+    fill(made, [isNumeric ? content : element("div", {}, [content])]);
+    made.classList.toggle("number", isNumeric);
+    made.classList.toggle("alarm", Boolean(isAlarm));
+    return made;
+  });
+  return element("tr", {}, cells);
+}
+
+function drawTable(scroller, notes) {
+  const goal = chosenGoal();
+  const rows = shownRows();
+  const metrics = chosenMetrics(goal);
+  const columns = tableColumns(rows, metrics.names, goal);
+  const order = chosenOrder(goal);
+  const key = columns.find((column) => column.id === order.id);
+  const keys = new Map(rows.map((row) => [row, key ? key.cell(row).key : 0]));
+  rows.sort((a, b) => compareKeys(keys.get(a) ?? 0, keys.get(b) ?? 0, order.sign));
+
+  const focused = scroller.querySelector("button:focus")?.getAttribute("data-column");
+  const head = element(
+    "tr",
+    {},
+    columns.map((column) => tableHeading(column, order)),
+  );
+  const body = element(
+    "tbody",
+    {},
+    rows.map((row) => tableRow(row, columns)),
+  );
+  fill(scroller, [element("table", {}, [element("thead", {}, [head]), body])]);
+  within(head, "button")
+    .find((each) => each.dataset.column === focused)
+    ?.focus();
+
+  const texts = rows.length ? [] : ["No run is shown."];
+  if (metrics.omitted)
+    texts.push(`${counted(metrics.omitted, "more scalar")}: find them by tag.`);
+  if (body.textContent.includes(ABOUT))
+    texts.push(`${ABOUT} The last value that thinning kept before that step.`);
+  fill(
+    notes,
+    texts.map((text) => note([text])),
+  );
+}
+
+function tableControls() {
+  const mode = menu("values", "Values in the table", [
+    ["", "Last values"],
+    ["lowest", "At the lowest"],
+    ["highest", "At the highest"],
+  ]);
+  const column = menu(
+    "best",
+    "Scalar to rank by",
+    logs.columns.map((name) => [name, name]),
+  );
+  for (const field of [mode, column])
+    field.addEventListener("input", () => change("sort", ""));
+  watch(() => (column.hidden = !setting("values")));
+  return logs.columns.length ? [mode, column] : [];
+}
+
+function tableCard() {
+  const scroller = element("div", { class: "card scroll" });
+  const notes = element("div");
+  // Phones hide scroll bars, so nothing else would show that the table goes on.
+  const hint = note([]);
+  function showHint() {
+    const ways = [];
+    if (scroller.scrollHeight > scroller.clientHeight) ways.push("down");
+    if (scroller.scrollWidth > scroller.clientWidth) ways.push("sideways");
+    hint.textContent = ways.length ? `Scroll ${ways.join(" and ")} for more.` : "";
+  }
+  addEventListener("resize", showHint);
+
+  const root = element("div", { class: "table" }, [scroller, hint, notes]);
+  drawWhileInSight(root, () => {
+    drawTable(scroller, notes);
+    showHint();
+  });
+  return root;
+}
+
+// ==== Report: the viewer takes the place of the plain page ====
+
+const SCALAR_HINT =
+  "Drag to zoom. Where points crowd, the line is their mean, shaded to the extremes.";
+const HISTOGRAM_HINT =
+  "The median and the extremes; for up to three runs also the middle 38%, 68% and 87%.";
+
+function sectionRoot(title, controls, body) {
+  const heading = element("h2", { tabindex: "-1" }, [title]);
+  const bar = element("div", { class: "heading" }, [heading, ...controls]);
+  return element("section", { "aria-label": title }, [bar, ...body]);
+}
+
+function cardSection(
+  title,
+  kind,
+  topics,
+  hint = "",
+  controls = /** @type {Child[]} */ ([]),
+) {
+  if (!topics.length) return [];
+  const folds = foldsOf(kind, topics);
+  const body = element(
+    "div",
+    { class: `folds of-${kind}` },
+    folds.map((fold) => fold.root),
+  );
+  const root = sectionRoot(title, controls, [...(hint ? [note([hint])] : []), body]);
+  watch(() => (root.hidden = !topics.map((topic) => topic.tag).some(tagFilter())));
+  return [{ title, root, folds }];
+}
+
+function scalarControls() {
+  const range = { type: "range", min: "0", max: "0.99", step: "0.01" };
+  const slider = bound(
+    element("input", { ...range, "aria-label": "Smoothing" }),
+    "smooth",
+  );
+  const weight = element("output");
+  watch(() => (weight.textContent = smoothing() ? String(smoothing()) : "off"));
+  const axis = menu("x", "Horizontal axis", [
+    ["step", "By step"],
+    ["time", "By time"],
+  ]);
+  return [
+    element("label", { class: "smoothing" }, ["Smoothing", slider, weight]),
+    axis,
+  ];
+}
+
+function overviewSection(plain) {
+  const hasTable =
+    logs.columns.length > 0 || logs.hparams.some((hparam) => hparam.differs);
+  const body = [...(hasTable ? [tableCard()] : []), ...within(plain, ".beside-table")];
+  if (!body.length) return [];
+  return [
+    {
+      title: "Overview",
+      root: sectionRoot("Overview", tableControls(), body),
+      folds: [],
+    },
+  ];
+}
+
+function chartSections() {
+  const [scalars, histograms, prCurves] = [
+    logs.scalars.map(({ tag, curves }) => ({
+      tag,
+      content: (is) => scalarContent(tag, curves, is),
+    })),
+    logs.histograms.map(({ tag, curves }) => ({
+      tag,
+      content: (is) => histogramContent(tag, curves, is),
+    })),
+    logs.prCurves.map((each) => ({
+      tag: each.tag,
+      content: (is) => prContent(each, is),
+    })),
+  ];
+  return [
+    ...cardSection("Scalars", "scalars", scalars, SCALAR_HINT, scalarControls()),
+    ...cardSection("Histograms", "histograms", histograms, HISTOGRAM_HINT),
+    ...cardSection("PR curves", "pr", prCurves, "Precision over recall."),
+  ];
+}
+
+function titleOf(section) {
+  return section.querySelector("h2")?.textContent ?? "";
+}
+
+function mediaSections(plain) {
+  return within(plain, "section[data-kind]").flatMap((section) => {
+    const kind = section.dataset.kind ?? "";
+    const topics = within(section, ".card").map((source) => {
+      const tag = source.querySelector("figcaption")?.textContent ?? "";
+      return { tag, content: () => mediaContent(kind, tag, source) };
+    });
+    return cardSection(titleOf(section), kind, topics);
+  });
+}
+
+function keptSections(plain, selector) {
+  return within(plain, selector).map((root) => ({
+    title: titleOf(root),
+    root,
+    folds: [],
+  }));
+}
+
+function noMatchNote(sections) {
+  const tags = sections.flatMap(({ folds }) =>
+    folds.flatMap((f) => f.topics.map((t) => t.tag)),
+  );
+  const made = note(["No tag matches the filter."]);
+  watch(() => (made.hidden = !tags.length || tags.some(tagFilter())));
+  return made;
+}
+
+function stressNamedRuns() {
+  let stressed = null;
+  function stress(pen) {
+    if (pen === stressed) return;
+    stressed = pen;
+    for (const chart of paintedCharts) chart.repaint(pen);
+  }
+
+  document.addEventListener("pointerover", ({ target, pointerType }) => {
+    const isMouse = pointerType === "mouse" && target instanceof Element;
+    const pen = isMouse ? target.closest("[data-pen]")?.getAttribute("data-pen") : null;
+    stress(pen ? Number(pen) : null);
+  });
+  document.documentElement.addEventListener("pointerleave", () => stress(null));
+  document.addEventListener("change", () => stress(null));
+}
+
+function dismissTips() {
+  const hideAll = () => paintedCharts.forEach((chart) => chart.hideTip());
+  document.addEventListener("scroll", hideAll, { capture: true, passive: true });
+  document.addEventListener("pointerdown", (event) => {
+    if (event.pointerType === "touch") hideAll();
+  });
+}
+
+function drawAllForPrinting() {
+  for (const root of within(
+    document,
+    ".table, details[open] > .grid > .card:not([hidden])",
+  )) {
+    setInSight(root, true);
+  }
+}
+
+function startViewer() {
+  loadLogs();
+  followFragment(logs.defaults);
+  const plain = required("#plain");
+  const sections = [
+    ...keptSections(plain, "section.first"),
+    ...overviewSection(plain),
+    ...chartSections(),
+    ...mediaSections(plain),
+    ...keptSections(plain, "section.last"),
+  ];
+
+  const main = element("main", { tabindex: "-1" });
+  fill(main, [...sections.map((section) => section.root), noMatchNote(sections)]);
+  const skip = button("Skip the list of runs", () => main.focus(), { class: "skip" });
+  plain.replaceWith(
+    element("div", { class: "viewer" }, [skip, sidePanel(sections), main]),
+  );
+  // Its height decides which charts are in sight.
+  for (const table of within(main, ".table")) setInSight(table, true);
+
+  stressNamedRuns();
+  dismissTips();
+  playOneAtATime();
+  addEventListener("beforeprint", drawAllForPrinting);
+}
+
+// The plain page is hidden while the rest loads. It comes back if the viewer fails.
+document.documentElement.classList.add("loading");
+document.addEventListener("DOMContentLoaded", () => {
+  document.documentElement.classList.remove("loading");
+  startViewer();
+});
 """
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import globals from "globals";
 export default [
   js.configs.recommended,
   {
-    files: ["report.js"],
-    languageOptions: { sourceType: "script", globals: globals.browser },
+    files: ["*.js"],
+    languageOptions: { globals: globals.browser },
   },
 ];

@@ -1,128 +1,237 @@
-"use strict";
-const all = (selector, root = document) => [...root.querySelectorAll(selector)];
-const tip = document.getElementById("tip"),
-  spot = document.getElementById("spot");
+// ==== Report: the viewer takes the place of the plain page ====
 
-// Hiding runs, and bringing one to the fore.
-const boxes = all("nav input");
-function hideRuns() {
-  for (const item of all("main [data-run]"))
-    item.classList.toggle("off", !boxes[item.dataset.run].checked);
-}
-function stress(run, root) {
-  for (const line of all("g[data-run]", root))
-    line.classList.toggle("behind", run !== null && line.dataset.run !== run);
-}
-for (const control of all("nav [hidden]")) control.hidden = false;
-for (const box of boxes) box.onchange = hideRuns;
-for (const button of all("nav button"))
-  button.onclick = () => {
-    for (const box of boxes) box.checked = button.value === "all";
-    hideRuns();
-  };
-for (const item of all("nav label, tbody tr")) {
-  item.onpointerenter = () => stress(item.dataset.run);
-  item.onpointerleave = () => stress(null);
-}
+import { foldsOf, setInSight } from "./cards.js";
+import { paintedCharts } from "./chart.js";
+import { button, element, fill, note, required, within } from "./elements.js";
+import { histogramContent } from "./histograms.js";
+import { loadLogs, logs } from "./logs.js";
+import { mediaContent, playOneAtATime } from "./media.js";
+import { sidePanel } from "./panel.js";
+import { prContent } from "./precision.js";
+import { scalarContent, smoothing } from "./scalars.js";
+import { tableCard, tableControls } from "./table.js";
+import { bound, followFragment, menu, tagFilter, watch } from "./view.js";
 
-// Sorting. Each cell carries its rank, unless its value is missing.
-for (const head of all("thead th")) {
-  head.tabIndex = 0;
-  head.onkeydown = (event) => event.key === "Enter" && head.click();
-  head.onclick = () => {
-    const sign = head.getAttribute("aria-sort") === "ascending" ? -1 : 1;
-    for (const other of all("thead th")) other.removeAttribute("aria-sort");
-    head.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
-    const rows = all("tbody tr");
-    const key = (row) => sign * (row.cells[head.cellIndex].dataset.rank ?? sign * 1e9);
-    rows[0].parentNode.append(...rows.sort((a, b) => key(a) - key(b)));
-  };
+/**
+ * @import {Topic} from "./cards.js"
+ * @import {Child} from "./elements.js"
+ * @import {Section} from "./panel.js"
+ */
+
+const SCALAR_HINT =
+  "Drag to zoom. Where points crowd, the line is their mean, shaded to the extremes.";
+const HISTOGRAM_HINT =
+  "The median and the extremes; for up to three runs also the middle 38%, 68% and 87%.";
+
+/**
+ * @param {string} title
+ * @param {Child[]} controls
+ * @param {Child[]} body
+ */
+function sectionRoot(title, controls, body) {
+  const heading = element("h2", { tabindex: "-1" }, [title]);
+  const bar = element("div", { class: "heading" }, [heading, ...controls]);
+  return element("section", { "aria-label": title }, [bar, ...body]);
 }
 
-// Phones hide scroll bars, so nothing else would show that the table goes on.
-for (const table of all(".scroll"))
-  new ResizeObserver(() => {
-    document.getElementById("wider").hidden = table.scrollWidth <= table.clientWidth;
-  }).observe(table);
-
-// Values on hover. A line's path and its steps are both written as differences.
-const parsed = new WeakMap();
-function pointsOf(line) {
-  if (!parsed.has(line)) {
-    const moves = line.querySelector(".drawn").getAttribute("d").match(/-?\d+/g);
-    const values = line.dataset.values.split(" ");
-    let x = 0,
-      y = 0,
-      step = 0n;
-    parsed.set(
-      line,
-      line.dataset.steps.split(" ").map((change, index) => ({
-        x: (x += Number(moves[2 * index])),
-        y: (y += Number(moves[2 * index + 1])),
-        step: (step += BigInt(change)),
-        value: values[index],
-        run: line.dataset.run,
-      })),
-    );
-  }
-  return parsed.get(line);
-}
-const least = (items, cost) => items.reduce((a, b) => (cost(b) < cost(a) ? b : a));
-function addCell(text, style) {
-  const cell = tip.appendChild(document.createElement("span"));
-  cell.className = style;
-  cell.textContent = text;
-  return cell;
-}
-function showValues(axes, event) {
-  const lines = all("g[data-steps]:not(.off)", axes).map(pointsOf);
-  if (!lines.length) return;
-  const box = axes.getBoundingClientRect();
-  const view = axes.querySelector("[viewBox]").viewBox.baseVal;
-  const left = (point) => box.left + (point.x * box.width) / view.width;
-  const top = (point) => box.top + (point.y * box.height) / view.height;
-  const near = least(lines.flat(), (point) =>
-    Math.hypot(4 * (left(point) - event.clientX), top(point) - event.clientY),
+/**
+ * @param {string} title
+ * @param {string} kind
+ * @param {Topic[]} topics
+ * @returns {Section[]}
+ */
+function cardSection(
+  title,
+  kind,
+  topics,
+  hint = "",
+  controls = /** @type {Child[]} */ ([]),
+) {
+  if (!topics.length) return [];
+  const folds = foldsOf(kind, topics);
+  const body = element(
+    "div",
+    { class: `folds of-${kind}` },
+    folds.map((fold) => fold.root),
   );
-
-  const others = lines
-    .filter((line) => line[0].run !== near.run)
-    .map((line) => least(line, (point) => Math.abs(Number(point.step - near.step))))
-    .sort((a, b) => Math.abs(a.y - near.y) - Math.abs(b.y - near.y));
-  tip.replaceChildren();
-  for (const point of [near, ...others.slice(0, 7)].sort((a, b) => a.y - b.y)) {
-    const weight = point === near ? " near" : "";
-    addCell(boxes[point.run].parentNode.textContent, `r${point.run}${weight}`).prepend(
-      document.createElement("i"),
-    );
-    addCell(`step ${point.step}`, "number faint" + weight);
-    addCell(point.value, "number" + weight);
-  }
-  stress(near.run, axes);
-  tip.hidden = spot.hidden = false;
-  spot.className = `r${near.run}`;
-  spot.style.cssText = `left: ${left(near)}px; top: ${top(near)}px`;
-  const room = document.documentElement.clientWidth - tip.offsetWidth - 8;
-  const below = box.bottom + 24 + tip.offsetHeight < innerHeight;
-  tip.style.left = `${Math.max(8, Math.min(left(near) - 40, room))}px`;
-  const above = Math.max(0, box.top - tip.offsetHeight - 8);
-  tip.style.top = `${below ? box.bottom + 24 : above}px`;
+  const root = sectionRoot(title, controls, [...(hint ? [note([hint])] : []), body]);
+  watch(() => (root.hidden = !topics.map((topic) => topic.tag).some(tagFilter())));
+  return [{ title, root, folds }];
 }
-for (const axes of all(".axes")) {
-  axes.onpointermove = axes.onpointerdown = (event) => showValues(axes, event);
-  axes.onmouseleave = () => {
-    tip.hidden = spot.hidden = true;
-    stress(null, axes);
-  };
-}
-onscroll = () => {
-  tip.hidden = spot.hidden = true;
-};
 
-// Small images keep their pixels sharp, and a click shows any image larger.
-onload = () => {
-  for (const image of all("img")) {
-    image.classList.toggle("small", image.naturalHeight <= 64);
-    image.onclick = () => image.classList.toggle("whole");
+function scalarControls() {
+  const range = { type: "range", min: "0", max: "0.99", step: "0.01" };
+  const slider = bound(
+    element("input", { ...range, "aria-label": "Smoothing" }),
+    "smooth",
+  );
+  const weight = element("output");
+  watch(() => (weight.textContent = smoothing() ? String(smoothing()) : "off"));
+  const axis = menu("x", "Horizontal axis", [
+    ["step", "By step"],
+    ["time", "By time"],
+  ]);
+  return [
+    element("label", { class: "smoothing" }, ["Smoothing", slider, weight]),
+    axis,
+  ];
+}
+
+/**
+ * @param {HTMLElement} plain
+ * @returns {Section[]}
+ */
+function overviewSection(plain) {
+  const hasTable =
+    logs.columns.length > 0 || logs.hparams.some((hparam) => hparam.differs);
+  const body = [...(hasTable ? [tableCard()] : []), ...within(plain, ".beside-table")];
+  if (!body.length) return [];
+  return [
+    {
+      title: "Overview",
+      root: sectionRoot("Overview", tableControls(), body),
+      folds: [],
+    },
+  ];
+}
+
+/** @returns {Section[]} */
+function chartSections() {
+  /** @type {Topic[][]} */
+  const [scalars, histograms, prCurves] = [
+    logs.scalars.map(({ tag, curves }) => ({
+      tag,
+      content: (is) => scalarContent(tag, curves, is),
+    })),
+    logs.histograms.map(({ tag, curves }) => ({
+      tag,
+      content: (is) => histogramContent(tag, curves, is),
+    })),
+    logs.prCurves.map((each) => ({
+      tag: each.tag,
+      content: (is) => prContent(each, is),
+    })),
+  ];
+  return [
+    ...cardSection("Scalars", "scalars", scalars, SCALAR_HINT, scalarControls()),
+    ...cardSection("Histograms", "histograms", histograms, HISTOGRAM_HINT),
+    ...cardSection("PR curves", "pr", prCurves, "Precision over recall."),
+  ];
+}
+
+/** @param {HTMLElement} section Of the plain page */
+function titleOf(section) {
+  return section.querySelector("h2")?.textContent ?? "";
+}
+
+/**
+ * @param {HTMLElement} plain
+ * @returns {Section[]}
+ */
+function mediaSections(plain) {
+  return within(plain, "section[data-kind]").flatMap((section) => {
+    const kind = section.dataset.kind ?? "";
+    const topics = within(section, ".card").map((source) => {
+      const tag = source.querySelector("figcaption")?.textContent ?? "";
+      return { tag, content: () => mediaContent(kind, tag, source) };
+    });
+    return cardSection(titleOf(section), kind, topics);
+  });
+}
+
+/**
+ * Sections that are taken over as they are.
+ * @param {HTMLElement} plain
+ * @param {string} selector
+ * @returns {Section[]}
+ */
+function keptSections(plain, selector) {
+  return within(plain, selector).map((root) => ({
+    title: titleOf(root),
+    root,
+    folds: [],
+  }));
+}
+
+/** @param {Section[]} sections */
+function noMatchNote(sections) {
+  const tags = sections.flatMap(({ folds }) =>
+    folds.flatMap((f) => f.topics.map((t) => t.tag)),
+  );
+  const made = note(["No tag matches the filter."]);
+  watch(() => (made.hidden = !tags.length || tags.some(tagFilter())));
+  return made;
+}
+
+/** While the mouse rests on a run's name, its lines stand out. */
+function stressNamedRuns() {
+  /** @type {number | null} */
+  let stressed = null;
+  /** @param {number | null} pen */
+  function stress(pen) {
+    if (pen === stressed) return;
+    stressed = pen;
+    for (const chart of paintedCharts) chart.repaint(pen);
   }
-};
+
+  document.addEventListener("pointerover", ({ target, pointerType }) => {
+    const isMouse = pointerType === "mouse" && target instanceof Element;
+    const pen = isMouse ? target.closest("[data-pen]")?.getAttribute("data-pen") : null;
+    stress(pen ? Number(pen) : null);
+  });
+  document.documentElement.addEventListener("pointerleave", () => stress(null));
+  document.addEventListener("change", () => stress(null));
+}
+
+/** A tip stays after a tap, until the page scrolls or something else is touched. */
+function dismissTips() {
+  const hideAll = () => paintedCharts.forEach((chart) => chart.hideTip());
+  document.addEventListener("scroll", hideAll, { capture: true, passive: true });
+  document.addEventListener("pointerdown", (event) => {
+    if (event.pointerType === "touch") hideAll();
+  });
+}
+
+/** Paper has all that is unfolded. */
+function drawAllForPrinting() {
+  for (const root of within(
+    document,
+    ".table, details[open] > .grid > .card:not([hidden])",
+  )) {
+    setInSight(root, true);
+  }
+}
+
+function startViewer() {
+  loadLogs();
+  followFragment(logs.defaults);
+  const plain = required("#plain");
+  const sections = [
+    ...keptSections(plain, "section.first"),
+    ...overviewSection(plain),
+    ...chartSections(),
+    ...mediaSections(plain),
+    ...keptSections(plain, "section.last"),
+  ];
+
+  const main = element("main", { tabindex: "-1" });
+  fill(main, [...sections.map((section) => section.root), noMatchNote(sections)]);
+  const skip = button("Skip the list of runs", () => main.focus(), { class: "skip" });
+  plain.replaceWith(
+    element("div", { class: "viewer" }, [skip, sidePanel(sections), main]),
+  );
+  // Its height decides which charts are in sight.
+  for (const table of within(main, ".table")) setInSight(table, true);
+
+  stressNamedRuns();
+  dismissTips();
+  playOneAtATime();
+  addEventListener("beforeprint", drawAllForPrinting);
+}
+
+// The plain page is hidden while the rest loads. It comes back if the viewer fails.
+document.documentElement.classList.add("loading");
+document.addEventListener("DOMContentLoaded", () => {
+  document.documentElement.classList.remove("loading");
+  startViewer();
+});

@@ -1,132 +1,75 @@
-"""The report, as Chromium shows it."""
+"""The report as a whole: its table, finding things, the keyboard, and safety."""
 
-import itertools
 import math
 import re
 
-import numpy as np
 import pytest
 from handmade import scalar, start, write_run
-from interpreters import find
-from judges import DATA
-from playwright.sync_api import expect, sync_playwright
+from pages import (
+    PHONE,
+    card,
+    drag,
+    legend,
+    log_curve,
+    needs_touch_emulation,
+    pointed,
+    press,
+    report,
+    rows,
+    settle,
+    strong_pixels,
+    table,
+    ticks,
+    wait_until,
+)
+from playwright.sync_api import expect
 from shell import HOSTILE, run
 
-from tfevents_lite import Node, Writer
+from proto_wire import _COLOURS
+from tfevents_lite import Writer
 
-MARKUP = '</script></style>"><img src=x onerror="window.broken=1">&amp;{title}'
-EXACT = dict(new_style=True, double_precision=True)
-
-
-def report(logs, *options, status=0):
-    path = logs.with_name(logs.name + ".html")
-    run("report", logs, "-o", path, *options, status=status)
-    return path
+slow = pytest.mark.slow
+MARKUP = '</script></style><!--"><img src=x onerror="window.broken=1">&amp;{title}'
 
 
-@pytest.fixture(scope="module")
-def sweep(tmp_path_factory):
-    logs = tmp_path_factory.mktemp("report") / "sweep"
-    for name, rate, height in ("t10", 0.1, 1), ("t2", 0.001, 3), ("t3", 0.01, 2):
-        with Writer(logs / name) as writer:
-            writer.add_hparams({"rate": rate, "model": "mlp"}, {})
-            writer.add_scalar_series("train/loss", height + np.arange(101) / 128)
-            if name != "t3":
-                writer.add_scalar("val/top", height, 0)
-
-    with Writer(logs / "t2") as writer:
-        for step in range(10):
-            writer.add_histogram("weights", np.linspace(-step, step, 1001), step)
-            writer.add_image("picture", np.ones((3, 5, 10 + step)), step)
-        writer.add_video("clip", np.ones((1, 2, 3, 4, 7)))
-        writer.add_audio("tone", np.zeros(4000), sample_rate=8000)
-        writer.add_text("note", "\nfirst\n\tsecond")
-        writer.add_graph([Node("x")])
-        writer.add_pr_curve("recall", [1], [0.5])
-        writer.add_embedding([[1, 2]])
-    return report(logs, "--media", 3)
+def heading(page, name):
+    return page.locator(".scroll thead").get_by_role("button", name=name)
 
 
-@pytest.fixture(scope="module")
-def chromium():
-    executable = find("chromium")
-    with sync_playwright() as playwright:
-        flags = ["--disable-background-networking", "--disable-component-update"]
-        yield playwright.chromium.launch(executable_path=executable, args=flags)
-
-
-@pytest.fixture
-def visit(chromium):
-    """Open a page. Afterwards, none may have fetched anything or had a complaint."""
-    pages = []
-    trouble = []
-
-    def visit(path, width=1400, **options):
-        page = chromium.new_page(viewport=dict(width=width, height=900), **options)
-        page.route(re.compile("^(?!file:|data:)"), lambda route: route.abort())
-        own = (path.as_uri(), "data:")
-        page.on("request", lambda r: r.url.startswith(own) or trouble.append(r.url))
-        page.on("console", lambda message: trouble.append(message.text))
-        page.on("pageerror", trouble.append)
-        page.goto(path.as_uri())
-        pages.append(page)
-        return page
-
-    yield visit
-    for page in pages:
-        page.close()
-    assert trouble == []
-
-
-def card(page, tag):
-    caption = page.locator("figcaption").get_by_text(tag, exact=True)
-    return page.locator("figure.card", has=caption)
-
-
-def rows(page):
-    return [name.strip() for name in page.locator("tbody th:visible").all_inner_texts()]
-
-
-def hover(page, tag, x, y):
-    """Point at fractions of a chart's axes; return the bold line of the tip."""
-    axes = card(page, tag).locator(".axes")
-    axes.evaluate("axes => axes.scrollIntoView({block: 'center'})")
-    page.evaluate("new Promise(done => requestAnimationFrame(done))")
-    box = axes.bounding_box()
-    page.mouse.move(box["x"] + x * box["width"], box["y"] + (1 - y) * box["height"])
-    expect(page.locator("#tip")).to_be_visible()
-    return page.locator("#tip .near").all_text_contents()
-
-
-def test_hover_gives_the_logged_value(visit, sweep):
-    page = visit(sweep)  # its axis runs from 1 to 4
-    assert hover(page, "train/loss", 0.5, 0.46) == ["t3", "step 50", "2.390625"]
-    assert hover(page, "train/loss", 0.25, 0.06) == ["t10", "step 25", "1.195312"]
-
-
-def test_hover_gives_the_logged_value_under_smoothing_and_past_gaps(visit, tmp_path):
-    numbers = [1, math.nan, 9, math.nan, 2, 7, 3]
-    events = [scalar(2**60 + 10**12 * i, value=n) for i, n in enumerate(numbers)]
-    write_run(tmp_path / "logs", *events)
-    page = visit(report(tmp_path / "logs", "--smooth", 0.9))
-    assert hover(page, "a", 5 / 6, 0.5) == ["logs", f"step {events[5].step}", "7"]
-
-
-def test_hiding_a_run_hides_it_everywhere(visit, sweep):
-    page = visit(sweep)
-    page.get_by_label("t2").uncheck()
-    assert rows(page) == ["t3", "t10"]
-    expect(card(page, "train/loss").locator(".drawn:visible")).to_have_count(2)
+@slow
+def test_hiding_a_run_hides_it_everywhere(visit, small):
+    page = visit(small)
+    page.get_by_role("checkbox", name="t2").uncheck()
+    assert rows(page) == legend(card(page, "train/loss")) == ["t3", "t10"]
+    assert pointed(card(page, "train/loss"), 0.5, 0.9)[1] == "t3"
+    for tag in "picture", "weights", "recall":
+        expect(card(page, tag)).to_contain_text("No run that is shown has this")
     expect(page.locator("img:visible")).to_have_count(0)
-    assert hover(page, "train/loss", 0.5, 0.9)[0] == "t3"
 
-    page.get_by_role("button", name="all").click()
+    press(page, "all")
     assert rows(page) == ["t2", "t3", "t10"]
 
 
-def test_sorting_keeps_missing_values_last(visit, sweep):
-    page = visit(sweep)
-    for heading, order in [
+@slow
+def test_runs_are_filtered_by_name_or_hparam(visit, small):
+    page = visit(small)
+    for words, names in {
+        "T1": "t10",
+        "rate=1e-2": "t3",
+        "rate > 0.001": "t3 t10",
+        "rate!=0.1 -t2": "t3",
+        "t2|t3 model=mlp": "t2 t3",
+        "nothing": "",
+    }.items():
+        page.get_by_label("Filter runs").fill(words)
+        assert rows(page) == names.split()
+        expect(page.locator(".runs label:visible")).to_have_text(names.split())
+
+
+@slow
+def test_sorting_keeps_missing_values_last(visit, small):
+    page = visit(small)
+    for name, order in [
         ("train/loss", "t10 t3 t2"),
         ("val/top", "t10 t2 t3"),
         ("val/top", "t2 t10 t3"),
@@ -134,156 +77,264 @@ def test_sorting_keeps_missing_values_last(visit, sweep):
         ("rate", "t10 t3 t2"),
         ("run", "t2 t3 t10"),
     ]:
-        page.locator("thead th", has_text=heading).click()
+        heading(page, name).click()
         assert rows(page) == order.split()
 
 
-def test_a_table_says_when_it_is_wider_than_the_window(visit, sweep):
-    page = visit(sweep, width=280)
+@slow
+def test_the_table_has_best_values_early_ends_and_first_nans(visit, tmp_path):
+    logs = tmp_path / "logs"
+    log_curve(logs / "overfit", "val/loss", [5, 1, 2, 4], rate=1, rare=0)
+    log_curve(logs / "steady", "val/loss", [5, 4, 3, 2], rate=2)
+    log_curve(logs / "broken", "val/loss", [3, math.nan], rate=3)
+    page = visit(report(logs))
+    headings = ["rate", "val/loss", "last step", "first NaN", "age", "rare"]
+    assert list(table(page)["broken"]) == headings
+    assert list(table(page)["broken"].values())[1:4] == ["NaN", "1", "val/loss at 1"]
+    expect(page.locator(".flag")).to_have_text(["NaN", "early"])
+
+    page.get_by_label("Values in the table").select_option("At the lowest")
+    best = [(name, x["best step"], x["val/loss"]) for name, x in table(page).items()]
+    assert best == [("overfit", "1", "1"), ("steady", "3", "2"), ("broken", "0", "3")]
+
+
+@slow
+def test_a_table_says_when_it_is_wider_than_the_window(visit, small):
+    page = visit(small, width=280)
     expect(page.get_by_text("Scroll sideways")).to_be_visible()
     page.set_viewport_size(dict(width=1400, height=900))
     expect(page.get_by_text("Scroll sideways")).to_be_hidden()
 
 
-def test_readable_with_scripts_off(visit, sweep):
-    page = visit(sweep, java_script_enabled=False)
-    assert rows(page) == ["t2", "t3", "t10"]
-    expect(page.locator(".shared")).to_have_text("model = mlp")
-    expect(card(page, "train/loss").locator(".drawn:visible")).to_have_count(3)
-    expect(card(page, "train/loss").locator(".legend")).to_contain_text("t2 3.781")
-    expect(page.locator("img:visible")).to_have_count(4)
-    expect(page.locator("input:visible, button:visible")).to_have_count(0)
+@slow
+def test_a_table_heading_lets_keys_through(visit, small):
+    page = visit(small)
+    heading(page, "rate").click()
+    page.keyboard.press("Enter")
+    assert rows(page) == ["t10", "t3", "t2"]
+    page.keyboard.press("Tab")
+    expect(heading(page, "train/loss")).to_be_focused()
+    page.keyboard.press("PageDown")
+    wait_until(page, "scrollY > 300")
 
 
-def test_a_run_has_one_colour_throughout(visit, sweep):
-    page = visit(sweep)
-    colours = [
-        page.evaluate(
-            """run => [...new Set([
-                ...[...document.querySelectorAll(`${run} path:not(.band)`)]
-                    .map(path => getComputedStyle(path).stroke),
-                ...[...document.querySelectorAll(`${run} i`)]
-                    .map(stroke => getComputedStyle(stroke).borderTopColor)])]""",
-            f'[data-run="{number}"]',
+@slow
+@pytest.mark.parametrize("width", [1400, 390])
+def test_tab_reaches_every_control_and_the_end(visit, small, width):
+    page = visit(small, width=width)
+    page.evaluate(
+        """() => {
+            window.reached = new Set();
+            addEventListener("focusin", event => reached.add(event.target));
+            document.body.append(Object.assign(document.createElement("a"), {
+                href: "#", id: "end", textContent: "end" }));
+        }"""
+    )
+    for _ in range(150):
+        page.keyboard.press("Tab")
+        settle(page)
+        focus = page.evaluate(
+            """() => {
+                const item = document.activeElement;
+                const box = item.getBoundingClientRect();
+                return {
+                    id: item.id,
+                    name: item.ariaLabel ?? (item.labels?.[0] ?? item).textContent,
+                    isInSight: box.bottom > 0 && box.top < innerHeight,
+                };
+            }"""
         )
-        for number in range(3)
-    ]
-    assert [len(each) for each in colours] == [1, 1, 1]
-    assert len({each[0] for each in colours}) == 3
+        assert focus["name"].strip() and focus["isInSight"], focus
+        if focus["id"] == "end":
+            break
+    assert focus["id"] == "end"
+
+    missed = page.evaluate(
+        """[...document.querySelectorAll("button,input,select,summary,audio,.axes")]
+            .filter(item => item.checkVisibility() && !reached.has(item))
+            .map(item => item.outerHTML)"""
+    )
+    assert missed == [] and page.evaluate("reached.size") > 30
 
 
-def test_media_and_what_only_tensorboard_shows(visit, sweep):
-    page = visit(sweep)
-    widths = "images => images.map(image => image.naturalWidth)"
-    assert card(page, "picture").locator("img").evaluate_all(widths) == [10, 15, 19]
-    assert card(page, "clip").locator("img").evaluate_all(widths) == [7]
-    expect(page.locator("audio")).to_have_js_property("duration", 0.5)
-    assert page.locator("pre").text_content() == "\nfirst\n\tsecond"
-    expect(card(page, "weights").locator(".band")).to_have_count(4)
-    assert page.locator("h3").all_inner_texts()[1:] == ["train/", "val/"]
-    assert page.locator(".card li").all_inner_texts() == [
-        "Embeddings, in runs: t2",
-        "Graphs, in runs: t2",
-        "PR curves: recall",
-    ]
+@slow
+@needs_touch_emulation
+def test_controls_suit_a_finger(visit, small):
+    page = visit(small, is_mobile=True, **PHONE)
+    for tag in "train/loss", "weights", "picture":
+        card(page, tag)
+    page.get_by_text("Contents and runs").tap()
+    page.get_by_text("Group by").tap()
+    sizes = page.locator(
+        ":is(button:not(.skip), select, summary, label, input:not([type=checkbox]))"
+        ":visible"
+    ).evaluate_all("all => all.map(x => Math.min(x.offsetWidth, x.offsetHeight))")
+    assert len(sizes) > 30 and min(sizes) >= 44
+
+    page.locator(".runs").get_by_text("t3").tap()
+    page.get_by_role("button", name="Scalars").tap()
+    expect(page.get_by_role("heading", name="Scalars")).to_be_in_viewport()
+    assert legend(card(page, "train/loss")) == ["t2", "t10"]
 
 
-def test_tensorflows_tensors_show(visit, tmp_path):
-    run("report", DATA / "tensorflow", "-o", tmp_path / "new" / "page.html")
-    page = visit(tmp_path / "new" / "page.html")
-    assert card(page, "picture").locator("img").evaluate("image => image.naturalWidth")
-    expect(card(page, "note").locator("pre")).to_have_text("héllo")
-    expect(card(page, "weights").locator(".band")).to_have_count(4)
+@slow
+def test_one_tag_is_found_among_a_thousand(visit, tmp_path):
+    tags = [f"{kind}/layer{n}" for kind in ("grad", "weight") for n in range(546)]
+    for number in range(9):
+        with Writer(tmp_path / "logs" / f"run{number}") as writer:
+            for step in range(3):
+                values = dict.fromkeys([*tags, "train/loss", "val/loss"], step)
+                writer.add_metrics(values, step)
+    page = visit(report(tmp_path / "logs"))
+    titles = page.locator(".title:visible")
+    drawn = page.locator("canvas:not([width='0'])")
+    expect(titles).to_have_text(["train/loss", "val/loss"])
+    assert "val/loss" in table(page)["run0"]
+    expect(page.get_by_text("1,070 more scalars")).to_be_visible()
+
+    press(page.get_by_role("navigation"), "weight/")
+    expect(titles).to_have_count(548)
+    settle(page)
+    assert 3 <= drawn.count() <= 15
+    page.locator("summary", has_text="weight/").click()
+    expect(titles).to_have_count(2)
+
+    page.get_by_label("Filter tags").press_sequentially("layer345")
+    expect(titles).to_have_text(["grad/layer345", "weight/layer345"])
+    assert len(legend(card(page, "grad/layer345"))) == 5
+    assert "grad/layer345" in table(page)["run0"]
+    page.keyboard.type("x")
+    expect(page.get_by_text("No tag matches")).to_be_visible()
 
 
+@slow
+def test_the_view_survives_a_reload_and_can_be_reset(visit, small):
+    page = visit(small)
+    page.get_by_role("checkbox", name="t3").uncheck()
+    heading(page, "train/loss").click()
+    press(card(page, "picture"), "Step before")
+    drag(card(page, "train/loss"), (0.195, 0.5), (0.405, 0.5))
+    press(card(page, "train/loss"), "Log")
+    wait_until(page, "location.hash.includes('log')")
+
+    page.reload()
+    assert rows(page) == ["t10", "t2"]
+    assert ticks(card(page, "train/loss"), "x")[-1] == 40
+    expect(page.locator("[aria-pressed=true]")).to_have_text("Log")
+    expect(card(page, "picture").locator("output")).to_have_text("step 5")
+
+    press(page, "Reset the view")
+    assert rows(page) == ["t2", "t3", "t10"]
+    assert ticks(card(page, "train/loss"), "x")[-1] == 100
+
+
+@slow
+def test_a_fragment_that_does_not_fit_is_passed_over(visit, small):
+    names = "smooth x group values best sort hide ylim"
+    names += " x.step:train/loss y.linear:train/loss step:images:clip"
+    for value in "%", "-1~-1", "1e999", "__proto__":
+        page = visit(small, "&".join(f"{name}={value}" for name in names.split()))
+        assert rows(page) == ["t2", "t3", "t10"]
+        assert pointed(card(page, "train/loss"), 0.5, 0.5)[:2] == ["step 50", "t3"]
+        expect(card(page, "clip").locator("img")).to_have_count(1)
+
+
+def test_readable_with_scripts_off(visit, small):
+    page = visit(small, java_script_enabled=False)
+    loss = page.locator("figure.card", has_text="train/loss")
+    assert page.locator("tbody th").all_inner_texts() == ["t2", "t3", "t10"]
+    assert page.locator(".shared").inner_text() == "model = mlp"
+    assert loss.locator(".drawn:visible").count() == 3
+    assert "t2 3.781" in loss.locator(".legend").text_content()
+    assert page.locator("img:visible").count() == 4
+    assert page.locator("pre:visible").text_content() == "\nfirst\n\tsecond"
+    assert page.locator("audio").count() == 1
+    assert page.locator("input, button").count() == 0
+
+
+@slow
+def test_a_run_has_one_colour_throughout(visit, small):
+    page = visit(small)
+    for tag in "train/loss", "weights", "recall":
+        assert strong_pixels(card(page, tag), _COLOURS[0]).any()
+    card(page, "picture")
+
+    colours = """strokes => strokes.map(
+        i => [i.nextSibling.textContent, getComputedStyle(i).borderTopColor])"""
+    plain = visit(small, java_script_enabled=False)
+    found = [each.locator(".run i").evaluate_all(colours) for each in (page, plain)]
+    assert min(map(len, found)) > 10
+    assert {tuple(pair) for pairs in found for pair in pairs} == {
+        (name, "rgb({}, {}, {})".format(*bytes.fromhex(colour[1:])))
+        for name, colour in zip(["t2", "t3", "t10"], _COLOURS)
+    }
+
+
+@slow
+@pytest.mark.filterwarnings("ignore:.*blanks TensorBoard")
 def test_hostile_text_stays_text(visit, tmp_path):
     logs = tmp_path / "<b>&logs"
     for number in 1, 2:
         with Writer(logs / f'<img src=x>"\x1b{number}') as writer:
-            writer.add_hparams({MARKUP: MARKUP + str(number), "<i>": MARKUP}, {})
-            for tag in MARKUP, *HOSTILE:
+            hparams = {MARKUP: MARKUP + str(number), "<i>": MARKUP, "__proto__": number}
+            writer.add_hparams(hparams, {})
+            for tag in MARKUP, "__proto__", "constructor/x", *HOSTILE:
                 writer.add_scalar(tag, number)
             writer.add_text(MARKUP, MARKUP + "\x1b")
             writer.add_image(MARKUP + "i", [[0]])
             writer.add_histogram(MARKUP + "h", [0])
             writer.add_pr_curve(MARKUP + "p", [1], [0.5])
 
+    name = r'<img src=x>"\x1b1'
+    plain = visit(report(logs), java_script_enabled=False)
     page = visit(report(logs))
-    assert hover(page, MARKUP, 0.5, 0.01)[0] == r'<img src=x>"\x1b1'
-    assert page.title() == "<b>&logs" and page.evaluate("window.broken") is None
-    assert page.locator("script").count() == 1 and page.locator("img").count() == 2
-    assert page.locator("pre").first.text_content() == MARKUP + r"\x1b"
-    assert page.locator("tbody td").first.text_content() == MARKUP + "1"
-    assert page.locator(".shared").text_content() == f"<i> = {MARKUP}"
-    assert page.locator("img").first.get_attribute("alt") == f"{MARKUP}i, step 0"
-    expect(card(page, r"\x1b[2J\x9b\u202e")).to_be_visible()
+    for tag in MARKUP, MARKUP + "h", MARKUP + "p", "__proto__", r"\x1b[2J\x9b\u202e":
+        assert legend(card(page, tag))[0] == name
+    assert pointed(card(page, MARKUP), 0.5, 0.04)[1] == name
+    assert table(page)[name][MARKUP] in (MARKUP + "1", "1")
+    card(page, MARKUP + "/text_summary")
+    card(page, MARKUP + "i")
+    assert page.evaluate("window.broken") is None
+    for each in page, plain:
+        assert each.title() == "<b>&logs" and each.locator("img").count() == 2
+        assert each.locator("script:not([type])").count() == 1
+        assert each.locator(".prose").first.text_content() == MARKUP + r"\x1b"
+        assert each.locator(".scroll td").first.text_content() == MARKUP + "1"
+        assert each.locator(".shared").text_content() == f"<i> = {MARKUP}"
+        description = each.locator("img").first.get_attribute("alt")
+        assert description == f"{MARKUP}i, {name}, step 0"
 
 
-@pytest.fixture(scope="module")
-def awkward(tmp_path_factory):
-    logs = tmp_path_factory.mktemp("report") / "awkward"
-    with Writer(logs / ("a_long_name" * 15)) as writer:
-        writer.add_hparams({"x" * 200: "y" * 200}, {})
-        spike = np.zeros(200_000)
-        spike[150_001] = 50
-        writer.add_scalar_series("spike", spike)
-        writer.add_scalar("one point", 3)
-        for step in range(20):
-            writer.add_scalar("constant", 3, step)
-            writer.add_scalar("nan", math.nan, step)
-            writer.add_scalar("huge", 1e300 * step, step, **EXACT)
-            writer.add_scalar("signs", step - 10, step)
-            writer.add_scalar("t" * 300, 1 + step * 1e-9, 10**9 + step, **EXACT)
-    write_run(logs / "empty")
-    return logs
+def test_the_policy_allows_one_script_and_no_fetching(small):
+    policy = re.search('Security-Policy" content="(.*?)"', small.read_text("utf-8"))[1]
+    assert re.sub("sha256-[^']+", "hash", policy).split("; ") == [
+        "default-src 'none'",
+        "img-src data:",
+        "media-src data:",
+        "style-src 'unsafe-inline'",
+        "script-src 'hash'",
+    ]
 
 
-def test_awkward_curves_draw_sensibly(visit, awkward):
-    page = visit(report(awkward))
-    assert hover(page, "spike", 0.75, 0.99)[1:] == ["step 150001", "50"]
-    assert hover(page, "one point", 0.5, 0.5)[1:] == ["step 0", "3"]
-    assert hover(page, "constant", 0.5, 0.5)[1:] == ["step 10", "3"]
-    assert hover(page, "huge", 0.5, 0.5)[1:] == ["step 10", "1e+301"]
-    expect(card(page, "one point").locator(".dots")).to_have_count(1)
-    expect(card(page, "nan").locator("path")).to_have_count(0)
-    expect(card(page, "nan")).to_contain_text("20 points not drawn")
-
-
-def test_log_leaves_out_zero_and_negative_values(visit, awkward):
-    page = visit(report(awkward, "--log"))
-    signs = card(page, "signs")
-    assert signs.locator("text.y").all_text_contents() == ["1", "2", "5", "10"]
-    expect(signs).to_contain_text("11 points not drawn")
-    assert hover(page, "signs", 0.01, 0.01)[1:] == ["step 11", "1"]
-
-
-@pytest.mark.parametrize("width", [360, 720, 1400])
-def test_no_label_overlaps_or_is_cut_off(visit, awkward, width):
-    page = visit(report(awkward), width)
-    assert page.evaluate("document.documentElement.scrollWidth") == width
-
-    cards = page.locator("figure.card").evaluate_all(
-        """cards => cards.map(card => [card, ...card.querySelectorAll("text")]
-            .map(item => item.getBoundingClientRect())
-            .map(box => [box.left, box.top, box.right, box.bottom]))"""
-    )
-    assert len(cards) == 7
-    for frame, *labels in cards:
-        assert all(frame[0] <= box[0] and box[2] <= frame[2] for box in labels)
-        for a, b in itertools.combinations(labels, 2):
-            assert a[2] <= b[0] or b[2] <= a[0] or a[3] <= b[1] or b[3] <= a[1]
-
-
-def test_dark_mode(visit, sweep):
-    def brightness(scheme, name):
-        page = visit(sweep, color_scheme=scheme)
+@slow
+def test_dark_mode(visit, small):
+    def brightness(page, name):
         colour = page.evaluate(f"getComputedStyle(document.body).{name}")
         return sum(map(int, re.findall(r"\d+", colour))) / 3
 
-    assert (
-        brightness("dark", "backgroundColor") < 40 < 200 < brightness("dark", "color")
-    )
-    assert brightness("light", "backgroundColor") > 200
+    dark = visit(small, color_scheme="dark")
+    assert brightness(dark, "backgroundColor") < 40 < 200 < brightness(dark, "color")
+    assert brightness(visit(small, color_scheme="light"), "backgroundColor") > 200
+
+
+@slow
+def test_a_run_without_data_and_damage_show_in_the_viewer(visit, tmp_path):
+    path = write_run(tmp_path / "logs", scalar(1))
+    path.write_bytes(path.read_bytes() + bytes(20))
+    page = visit(report(tmp_path / "logs", status=1))
+    expect(page.locator(".viewer main section").first).to_contain_text("Damaged files")
+    write_run(tmp_path / "empty")
+    expect(visit(report(tmp_path / "empty")).locator(".viewer")).to_have_count(1)
 
 
 def test_damage_is_named_on_the_page_without_the_path_above(tmp_path):
@@ -293,37 +344,38 @@ def test_damage_is_named_on_the_page_without_the_path_above(tmp_path):
     assert f"logs/{path.name}: offset" in page and str(tmp_path) not in page
 
 
-def test_an_event_file_is_never_overwritten(tmp_path):
-    path = write_run(tmp_path, scalar(1))
-    before = path.read_bytes()
-    assert "event files" in run("report", tmp_path, "-o", path, status=2)[1][0]
-    assert path.read_bytes() == before
-
-
+@slow
 def test_groups_have_a_mean_and_a_band_and_are_ranked_by_their_best(visit, tmp_path):
     for name, height in ("a1", 1), ("a2", 3), ("b1", 4), ("b2", 4):
         events = [scalar(step, value=height - (step == 1)) for step in range(3)]
         write_run(tmp_path / "logs" / name, *events)
     options = "--group-names ^(.) --best a --descending".split()
-    page = visit(report(tmp_path / "logs", *options))
-    assert rows(page) == ["b", "a"]
-    cells = page.locator("tbody tr").last.locator("td").all_inner_texts()
-    assert cells[:3] == ["2", "0 ±0", "2 ±1.4"]
-    expect(card(page, "a").locator(".band")).to_have_count(2)
-    assert hover(page, "a", 0.5, 0.01) == ["a", "step 1", "1"]
+    path = report(tmp_path / "logs", *options)
+    page, plain = visit(path), visit(path, java_script_enabled=False)
+    assert rows(page) == plain.locator("tbody th").all_inner_texts() == ["b", "a"]
+    for each in page, plain:
+        cells = each.locator("tbody tr").last.locator("td").all_inner_texts()
+        assert cells[:3] == ["2", "0 ±0", "2 ±1.4"]
+    assert plain.locator(".band").count() == 2
+    assert pointed(card(page, "a"), 0.5, 0.01) == ["step 1", "a", "1 ±1.4"]
 
 
+@slow
 def test_the_page_says_what_diverged_and_what_a_resume_hid(visit, tmp_path):
     logs = tmp_path / "logs"
     write_run(logs / "<i>", scalar(0), scalar(1, value=1e6))
     write_run(logs / "b", scalar(0), scalar(1), scalar(9), start(2))
-    page = visit(report(logs))
-    assert card(page, "a").locator("text.y").all_text_contents()[-1] == "1.0"
-    expect(card(page, "a")).to_contain_text("off the chart: <i> to 1000000")
-    expect(page.locator(".sweep")).to_contain_text("hide 1 of 5 points: 1 in b")
+    page, plain = visit(report(logs)), visit(report(logs), java_script_enabled=False)
+    assert ticks(card(page, "a"), "y")[-1] == 1
+    expect(card(page, "a")).to_contain_text("Off the chart: <i> to 1000000")
+    assert plain.locator("text.y").all_text_contents()[-1] == "1.0"
+    assert "off the chart: <i> to 1000000" in plain.locator("figure").text_content()
+    for each in page, plain:
+        assert "hide 1 of 5 points: 1 in b" in each.locator("main").text_content()
 
 
-def test_every_image_of_a_step_is_shown(writer, visit, tmp_path):
-    for number in range(6):
-        writer.add_image("image", [[0]], number // 3, dataformats="HW")
-    expect(visit(report(tmp_path, "--media", 1)).locator("img")).to_have_count(3)
+def test_an_event_file_is_never_overwritten(tmp_path):
+    path = write_run(tmp_path, scalar(1))
+    before = path.read_bytes()
+    assert "event files" in run("report", tmp_path, "-o", path, status=2)[1][0]
+    assert path.read_bytes() == before

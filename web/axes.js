@@ -1,0 +1,223 @@
+// ==== Axes: scales, ticks, and numbers as text ====
+
+/**
+ * @typedef {[number, number]} Range
+ * @typedef {"linear" | "log" | "step" | "time"} AxisKind
+ * @typedef {{value: number, label: string}} Tick
+ */
+
+const TINY = 1e-290; // below it, floats are too coarse for ticks
+
+/** @type {[number, string][]} */
+const SUFFIXES = [
+  [1e9, "G"],
+  [1e6, "M"],
+  [1e3, "k"],
+];
+
+/** In ms, the largest first. @type {[number, string][]} */
+const TIME_UNITS = [
+  [86400e3, "d"],
+  [3600e3, "h"],
+  [60e3, "min"],
+  [1e3, "s"],
+  [1, "ms"],
+];
+
+/**
+ * A number to so many digits, without trailing zeros.
+ * @param {number} value
+ */
+export function numberText(value, digits = 4) {
+  if (Number.isNaN(value)) return "NaN";
+  if (!Number.isFinite(value)) return value > 0 ? "inf" : "-inf";
+
+  const size = Math.abs(value);
+  if (size >= 10 ** digits && size < 1e7) return value.toFixed(0);
+  const rounded = Number(value.toPrecision(digits));
+  if (size === 0 || (size >= 1e-4 && size < 1e7)) return String(rounded);
+  return rounded.toExponential().replace("+", "");
+}
+
+/**
+ * A whole number with commas.
+ * @param {number | bigint | string} value
+ */
+export function wholeText(value) {
+  return String(value).replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export function counted(count, noun) {
+  return `${wholeText(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/**
+ * The largest unit of which there are two.
+ * @param {number} ms
+ */
+function timeUnit(ms) {
+  const unit = TIME_UNITS.find(([size]) => Math.abs(ms) >= 2 * size);
+  return unit ?? TIME_UNITS[TIME_UNITS.length - 1];
+}
+
+/** @param {number} ms */
+export function durationText(ms, digits = 4) {
+  const [size, name] = timeUnit(ms);
+  return `${numberText(ms / size, digits)} ${name}`;
+}
+
+/**
+ * Whether floats can still divide a range.
+ * @param {Range} range
+ */
+export function isDivisible([low, high]) {
+  return high - low > Math.max(Math.abs(low), Math.abs(high), TINY) * 1e-11;
+}
+
+/**
+ * Give room to a range that is one point.
+ * @param {Range} range
+ * @returns {Range}
+ */
+function widened(range) {
+  if (isDivisible(range)) return range;
+  const room = Math.abs(range[0]) > TINY ? Math.abs(range[0]) / 10 : 1;
+  return [
+    Math.max(range[0] - room, -Number.MAX_VALUE),
+    Math.min(range[1] + room, Number.MAX_VALUE),
+  ];
+}
+
+/**
+ * The multiples of 1, 2 or 5 times a power of ten within a range.
+ * @param {Range} range
+ * @param {number} most How many gaps there is room for
+ * @param {number} least The narrowest gap
+ */
+function roundValues([low, high], most, least = 0) {
+  const wanted = Math.max(high / most - low / most, least);
+  const power = 10 ** Math.floor(Math.log10(wanted));
+  const gap = power * ([1, 2, 5].find((digit) => digit * power >= wanted) ?? 10);
+
+  const first = Math.ceil(low / gap - 1e-9);
+  const length = Math.floor(high / gap + 1e-9) - first + 1;
+  return Array.from({ length }, (_, at) =>
+    Number(((first + at) * gap).toPrecision(14)),
+  );
+}
+
+/**
+ * Powers of ten; in a narrow range, finer.
+ * @param {Range} range
+ * @param {number} most
+ */
+function logValues([low, high], most) {
+  if (high < 5 * low) return roundValues([low, high], most);
+
+  const [first, last] = [Math.log10(low), Math.log10(high)];
+  const decades = roundValues([Math.floor(first), last], 700, 1);
+  const finer = decades
+    .flatMap((power) => [1, 2, 5].map((digit) => Number(`${digit}e${power}`)))
+    .filter((value) => value >= low && value <= high);
+  if (finer.length <= most + 1) return finer;
+  return roundValues([first, last], most, 1).map((power) => Number(`1e${power}`));
+}
+
+/**
+ * Write ticks in full, all in one manner: 0.25, 20k or 1.5e-6.
+ * @param {number[]} values
+ */
+function tickLabels(values) {
+  const sizes = values.filter(Boolean).map(Math.abs);
+  const largest = Math.max(...sizes);
+  if (largest >= 1e12 || Math.min(...sizes) < 1e-4) {
+    return values.map((value) =>
+      value ? value.toExponential().replace("+", "") : "0",
+    );
+  }
+
+  const isShort = sizes.every((size) => Number(size.toPrecision(4)) === size);
+  if (largest < 1e4 || !isShort) return values.map(String);
+  return values.map((value) => {
+    const [size, suffix] = SUFFIXES.find(([at]) => Math.abs(value) >= at) ?? [1, ""];
+    return numberText(value / size) + suffix;
+  });
+}
+
+/** A scale between two numbers. It works with halves, so that nothing overflows. */
+export class Axis {
+  /**
+   * @param {AxisKind} kind
+   * @param {Range} range
+   */
+  constructor(kind, range) {
+    this.kind = kind;
+    const isOneStep = kind === "step" && range[0] === range[1];
+    this.range = widened(isOneStep ? [range[0] - 1, range[1] + 1] : range);
+    if (kind === "log" && this.range[0] <= 0) this.range = [range[0], 100 * TINY];
+    this.start = this.halfPlace(this.range[0]);
+    this.length = this.halfPlace(this.range[1]) - this.start;
+  }
+
+  /** @param {number} value */
+  halfPlace(value) {
+    return (this.kind === "log" ? Math.log10(value) : value) / 2;
+  }
+
+  /**
+   * Whether a value has a place on such an axis.
+   * @param {number} value
+   */
+  takes(value) {
+    return Number.isFinite(value) && (this.kind !== "log" || value > 0);
+  }
+
+  /**
+   * How far along a value lies; 0 and 1 are the ends.
+   * @param {number} value
+   */
+  fraction(value) {
+    return (this.halfPlace(value) - this.start) / this.length;
+  }
+
+  /**
+   * The value that lies so far along.
+   * @param {number} fraction
+   */
+  value(fraction) {
+    const place = 2 * (this.start + fraction * this.length);
+    const isLog = this.kind === "log";
+    const least = isLog ? Number.MIN_VALUE : -Number.MAX_VALUE;
+    return Math.min(Math.max(isLog ? 10 ** place : place, least), Number.MAX_VALUE);
+  }
+
+  /** The same axis with some room at both ends. */
+  padded() {
+    return new Axis(this.kind, [this.value(-0.04), this.value(1.04)]);
+  }
+
+  /**
+   * @param {number} most How many gaps there is room for
+   * @returns {Tick[]}
+   */
+  ticks(most) {
+    if (this.kind === "time") {
+      const [size, name] = timeUnit(this.range[1]);
+      const counts = roundValues([this.range[0] / size, this.range[1] / size], most);
+      return counts.map((count) => ({
+        value: count * size,
+        label: `${count} ${name}`,
+      }));
+    }
+
+    const values =
+      this.kind === "log"
+        ? logValues(this.range, most)
+        : roundValues(this.range, most, this.kind === "step" ? 1 : 0);
+    return tickLabels(values).map((label, at) => ({ value: values[at], label }));
+  }
+}

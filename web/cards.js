@@ -1,0 +1,225 @@
+// ==== Cards: a frame for each tag, drawn only while it is in sight ====
+
+import { wholeText } from "./axes.js";
+import { breakable, button, element, fill } from "./elements.js";
+import { isOn, setting, tagFilter, turn, watch, Watcher } from "./view.js";
+
+/**
+ * @import {Chart} from "./chart.js"
+ *
+ * @typedef {object} Content
+ * @property {HTMLElement[]} tools Buttons, beside the title
+ * @property {HTMLElement[]} body
+ * @property {Chart[]} charts
+ * @property {() => void} draw
+ *
+ * @typedef {object} Topic
+ * @property {string} tag
+ * @property {(isLarge: boolean) => Content} content
+ *
+ * @typedef {{prefix: string, topics: Topic[], root: HTMLDetailsElement}} Fold
+ */
+
+const OPEN_CARDS = 60; // so many of a section are unfolded at first
+
+/** @type {WeakMap<Element, {watcher: Watcher, charts: Chart[], width: number}>} */
+const drawers = new WeakMap();
+
+const sight = new IntersectionObserver(
+  (entries) => {
+    for (const { target, isIntersecting } of entries)
+      setInSight(target, isIntersecting);
+  },
+  { rootMargin: "100px" },
+);
+
+const sizes = new ResizeObserver((entries) => {
+  // Drawing changes a card's height, which it may not do within this call.
+  requestAnimationFrame(() => entries.forEach(({ target }) => redrawIfResized(target)));
+});
+
+/**
+ * @param {Element} root
+ * @param {boolean} isInSight
+ */
+export function setInSight(root, isInSight) {
+  const drawer = drawers.get(root);
+  if (!drawer) return;
+  if (isInSight) {
+    drawer.width ||= root.clientWidth;
+    drawer.watcher.wake();
+    return;
+  }
+  drawer.watcher.sleep();
+  for (const chart of drawer.charts) chart.rest();
+  if (drawer.charts.length) drawer.watcher.forget();
+}
+
+/** @param {Element} root */
+function redrawIfResized(root) {
+  const drawer = drawers.get(root);
+  if (!drawer?.charts.length || !root.clientWidth || root.clientWidth === drawer.width)
+    return;
+  drawer.width = root.clientWidth;
+  for (const chart of drawer.charts) chart.rest();
+  drawer.watcher.forget();
+}
+
+/**
+ * @param {HTMLElement} root
+ * @param {() => void} draw
+ * @param {Chart[]} charts
+ */
+export function drawWhileInSight(root, draw, charts = []) {
+  drawers.set(root, { watcher: new Watcher(draw), charts, width: 0 });
+  sight.observe(root);
+  sizes.observe(root);
+  // The focus arrives before the card has scrolled into sight.
+  root.addEventListener("focusin", () => setInSight(root, true));
+}
+
+/**
+ * @param {Topic} topic
+ * @param {boolean} isLarge
+ * @param {HTMLElement} lastTool
+ */
+function cardFrame(topic, isLarge, lastTool) {
+  const { tools, body, charts, draw } = topic.content(isLarge);
+  const toolbar = element("span", { class: "tools" }, [...tools, lastTool]);
+  const title = element("span", { class: "title" }, [breakable(topic.tag)]);
+  const caption = element("figcaption", {}, [title, toolbar]);
+  const root = element("figure", { class: "card", "aria-label": topic.tag }, [
+    caption,
+    ...body,
+  ]);
+  drawWhileInSight(root, draw, charts);
+  return root;
+}
+
+/**
+ * Show a second, larger card over the page.
+ * @param {Topic} topic
+ */
+function enlarge(topic) {
+  const dialog = element("dialog", { "aria-label": topic.tag });
+  const root = cardFrame(
+    topic,
+    true,
+    button("Close", () => dialog.close(), { autofocus: "" }),
+  );
+  dialog.append(root);
+  dialog.addEventListener("click", (event) => {
+    if (event.target === dialog) dialog.close(); // on the backdrop
+  });
+  dialog.addEventListener("close", () => {
+    setInSight(root, false);
+    dialog.remove();
+  });
+  document.body.append(dialog);
+  dialog.showModal();
+  setInSight(root, true);
+  return root;
+}
+
+/** @param {Topic} topic */
+function smallCard(topic) {
+  const root = cardFrame(
+    topic,
+    false,
+    button("Enlarge", () => enlarge(topic)),
+  );
+  root.addEventListener("click", ({ target }) => {
+    if (!(target instanceof HTMLImageElement)) return;
+    const at = [...root.querySelectorAll("img")].indexOf(target);
+    const image = enlarge(topic).querySelectorAll("img")[at];
+    image.addEventListener("load", () => image.scrollIntoView({ block: "nearest" }));
+  });
+  return root;
+}
+
+/**
+ * What comes before the first "/", with it.
+ * @param {string} tag
+ */
+export function prefixOf(tag) {
+  const own = tag.replace(/\/text_summary$/, ""); // which add_text appends
+  return own.slice(0, own.indexOf("/") + 1);
+}
+
+/**
+ * @param {Topic[]} topics
+ * @returns {Fold[]} Those without a prefix come first
+ */
+function byPrefix(topics) {
+  /** @type {Map<string, Topic[]>} */
+  const found = new Map([["", []]]);
+  for (const topic of topics) {
+    const siblings = found.get(prefixOf(topic.tag)) ?? [];
+    siblings.push(topic);
+    found.set(prefixOf(topic.tag), siblings);
+  }
+  return [...found]
+    .filter(([, members]) => members.length)
+    .map(([prefix, members]) => ({
+      prefix,
+      topics: members,
+      root: element("details"),
+    }));
+}
+
+/**
+ * Fill a fold, and let it follow the tag filter. Cards are made when first needed.
+ * @param {string} section
+ * @param {Fold} fold
+ * @param {boolean} startsOpen
+ */
+function runFold(section, { prefix, topics, root }, startsOpen) {
+  const count = element("small");
+  const summary = element("summary", {}, [
+    element("h3", {}, [prefix || "no prefix"]),
+    count,
+  ]);
+  const grid = element("div", { class: "grid" });
+  fill(root, [summary, grid]);
+
+  // A filter unfolds what it finds, and keeps its own note of what is folded again.
+  const isFiltered = () => setting("tags") !== "";
+  const name = () => `${isFiltered() ? "found" : "open"}:${section}:${prefix}`;
+  const usual = () => startsOpen || isFiltered();
+  summary.addEventListener("click", (event) => {
+    event.preventDefault();
+    turn(name(), !root.open, usual());
+  });
+
+  /** @type {HTMLElement[]} */
+  let cards = [];
+  watch(() => {
+    const wanted = tagFilter();
+    const found = topics.filter((topic) => wanted(topic.tag)).length;
+    root.hidden = !found;
+    root.open = found > 0 && isOn(name(), usual());
+    root.style.setProperty("--cards", String(found));
+    count.textContent = wholeText(found);
+    if (root.open && !cards.length) fill(grid, (cards = topics.map(smallCard)));
+    cards.forEach((card, at) => (card.hidden = !wanted(topics[at].tag)));
+  });
+}
+
+/**
+ * A section's cards, folded by prefix. Small folds start open, while there is room.
+ * @param {string} section
+ * @param {Topic[]} topics
+ */
+export function foldsOf(section, topics) {
+  const folds = byPrefix(topics);
+  let room = OPEN_CARDS;
+  for (const fold of [...folds].sort((a, b) => a.topics.length - b.topics.length)) {
+    const size = fold.topics.length;
+    const equals = folds.filter((other) => other.topics.length === size).length;
+    const startsOpen =
+      folds.length === 1 || (size <= room && size * equals <= OPEN_CARDS);
+    if (startsOpen) room -= size;
+    runFold(section, fold, startsOpen);
+  }
+  return folds;
+}

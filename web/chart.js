@@ -1,0 +1,404 @@
+// ==== Chart: axes that fit, a legend, and the tip ====
+
+import { Axis, isDivisible, numberText } from "./axes.js";
+import { button, element, fill, firstFew, note } from "./elements.js";
+import { followInput } from "./input.js";
+import { bulkRange, firstAtOrAfter, rangeOf } from "./numbers.js";
+import { indicesWithin, paint, xPixel, yPixel } from "./painting.js";
+import { penLabel } from "./runs.js";
+import { placeTip, tipContent } from "./tip.js";
+import { change, isOn, setting, turn } from "./view.js";
+
+/**
+ * @import {AxisKind, Range, Tick} from "./axes.js"
+ * @import {Numbers} from "./numbers.js"
+ * @import {Frame, Line} from "./painting.js"
+ * @import {Reading} from "./tip.js"
+ *
+ * @typedef {object} Readable
+ * @property {string} name
+ * @property {string} last Its value in the legend
+ * @property {Numbers[]} extent What the y axis must hold; the first gets the spot
+ * @property {(at: number) => string} place The tip's heading at one of its points
+ * @property {(x: number, at: number | null) => Reading | null} read `at`: if its own
+ *
+ * @typedef {Line & Readable} Series
+ *
+ * @typedef {object} Drawing
+ * @property {Series[]} series
+ * @property {AxisKind} xKind
+ * @property {AxisKind} yKind
+ * @property {Range} [xRange] In place of the data's
+ * @property {Range} [yRange]
+ * @property {boolean} [fitsBulk] Whether a line far from the others may leave the chart
+ * @property {number} [marker] An x to point out
+ * @property {HTMLElement[]} notes
+ */
+
+const DIGIT_WIDTH = 6.6; // in pixels, at the size of the axes' labels
+const TICK_HEIGHT = 24; // the least room for a label of the y axis
+const LEGEND_ITEMS = 5;
+const NAMES_IN_A_NOTE = 2;
+const REACH = 4; // in pixels; so far to the side the tip looks for a spike
+
+/** The charts that are painted. @type {Set<Chart>} */
+export const paintedCharts = new Set();
+
+/**
+ * A note that ends with some names.
+ * @param {string} text
+ * @param {string[]} names
+ */
+export function noteOfNames(text, names) {
+  const show = (/** @type {string} */ name) =>
+    element("span", { class: "name" }, [name]);
+  return note([text, " ", ...firstFew(names, NAMES_IN_A_NOTE, show)]);
+}
+
+/**
+ * @param {string} text Two numbers
+ * @param {AxisKind} kind
+ * @returns {Range | undefined}
+ */
+export function parsedRange(text, kind) {
+  const [low, high] = text.split("~").map(Number);
+  const isValid = Number.isFinite(low) && Number.isFinite(high) && low < high;
+  return isValid && (kind !== "log" || low > 0) ? [low, high] : undefined;
+}
+
+/**
+ * The lowest and highest drawable value of a series within an x axis. Where it crosses
+ * without a point, the two points around count.
+ * @param {Series} series
+ * @param {Axis} x
+ * @param {AxisKind} kind
+ * @returns {Range}
+ */
+function visibleRange(series, x, kind) {
+  let [start, stop] = indicesWithin(series.xs, x);
+  if (start === stop && start > 0 && stop < series.xs.length)
+    [start, stop] = [start - 1, stop + 1];
+
+  const floor = kind === "log" ? 0 : -Infinity;
+  let [low, high] = [Infinity, -Infinity];
+  for (const values of series.extent) {
+    for (let at = start; at < stop; at++) {
+      if (values[at] > floor && values[at] < low) low = values[at];
+      if (values[at] > Math.max(floor, high) && values[at] < Infinity)
+        high = values[at];
+    }
+  }
+  return [low, high];
+}
+
+/**
+ * A line's name with its extreme; nothing if it stays within the axis.
+ * @param {string} name
+ * @param {Range} line
+ * @param {Range} axis
+ */
+function leaving(name, [low, high], axis) {
+  if (high > axis[1]) return [`${name} to ${numberText(high)}`];
+  return low < axis[0] ? [`${name} to ${numberText(low)}`] : [];
+}
+
+/** @param {Tick[]} ticks */
+function labelWidth(ticks) {
+  return Math.max(0, ...ticks.map((tick) => tick.label.length)) * DIGIT_WIDTH;
+}
+
+/**
+ * As many ticks as have room for their labels.
+ * @param {Axis} x
+ * @param {number} width
+ */
+function roomyTicks(x, width) {
+  for (let most = Math.min(Math.max(Math.floor(width / 50), 2), 10); ; most--) {
+    const ticks = x.ticks(most);
+    if (ticks.length < 2) return ticks;
+    const gap = (x.fraction(ticks[1].value) - x.fraction(ticks[0].value)) * width;
+    if (gap >= labelWidth(ticks) + 12) return ticks;
+    if (most === 2) return ticks.slice(0, 1);
+  }
+}
+
+/**
+ * A grid line with its label.
+ * @param {"x" | "y"} side
+ * @param {Axis} axis
+ * @param {Tick} tick
+ */
+function tickElement(side, axis, tick) {
+  const made = element("div", { class: side }, [element("span", {}, [tick.label])]);
+  made.style[side === "x" ? "left" : "bottom"] = `${100 * axis.fraction(tick.value)}%`;
+  return made;
+}
+
+export class Chart {
+  /**
+   * @param {string} key Its name in the settings
+   * @param {string} title
+   * @param {boolean} isLarge
+   */
+  constructor(key, title, isLarge) {
+    this.key = key;
+    this.legendItems = isLarge ? 60 : LEGEND_ITEMS;
+    /** @type {Series[]} */
+    this.series = [];
+    /** @type {Frame} */
+    this.frame = {
+      x: new Axis("step", [0, 1]),
+      y: new Axis("linear", [0, 1]),
+      width: 0,
+      height: 0,
+    };
+    /** @type {{room: number, height: number} | null} */
+    this.size = null;
+    /** Called with the x of a click. @type {(x: number) => void} */
+    this.onPick = () => {};
+
+    this.canvas = element("canvas", { width: "0", height: "0" });
+    this.grid = element("div", { "aria-hidden": "true" });
+    this.spot = element("div", { class: "spot", hidden: "" }, [element("b")]);
+    this.selection = element("div", { class: "selection", hidden: "" });
+    this.tip = element("div", { class: "tip", role: "status", hidden: "" });
+    const label = `${title}. Arrows read values, plus and minus zoom.`;
+    const attributes = {
+      class: "axes",
+      tabindex: "0",
+      role: "application",
+      "aria-label": label,
+    };
+    this.axes = element("div", attributes, [
+      this.grid,
+      this.canvas,
+      this.spot,
+      this.selection,
+    ]);
+    this.legend = element("div", { class: "legend" });
+    this.notes = element("div");
+    this.root = element("div", { class: "chart" }, [
+      this.axes,
+      this.tip,
+      this.legend,
+      this.notes,
+    ]);
+
+    this.resetButton = button("Reset zoom", () => this.resetZoom(), { hidden: "" });
+    this.fitButton = button("Fit all", () => turn(`all:${key}`, !isOn(`all:${key}`)), {
+      hidden: "",
+    });
+    this.tools = [this.resetButton, this.fitButton];
+    followInput(this);
+  }
+
+  /**
+   * A zoom holds for one kind of axis.
+   * @param {"x" | "y"} side
+   * @param {AxisKind} kind
+   */
+  zoomName(side, kind = this.frame[side].kind) {
+    return `${side}.${kind}:${this.key}`;
+  }
+
+  /**
+   * @param {"x" | "y"} side
+   * @param {number} from A fraction of the axis
+   * @param {number} to
+   */
+  zoom(side, from, to) {
+    const axis = this.frame[side];
+    const range = rangeOf([axis.value(from), axis.value(to)]);
+    const isWideEnough = axis.kind !== "step" || range[1] - range[0] >= 1;
+    if (!isDivisible(range) || !isWideEnough) return;
+
+    const spare = Math.log10(Math.max(...range.map(Math.abs)) / (range[1] - range[0]));
+    const digits = 4 + Math.max(Math.ceil(spare), 0);
+    change(
+      this.zoomName(side),
+      range.map((end) => Number(end.toPrecision(digits))).join("~"),
+    );
+  }
+
+  resetZoom() {
+    if (document.activeElement === this.resetButton)
+      this.axes.focus({ preventScroll: true });
+    change(this.zoomName("x"), "");
+    change(this.zoomName("y"), "");
+  }
+
+  /** @param {Drawing} drawing */
+  show(drawing) {
+    const { series, xKind, yKind } = drawing;
+    const xZoom = parsedRange(setting(this.zoomName("x", xKind)), xKind);
+    const yZoom = parsedRange(setting(this.zoomName("y", yKind)), yKind);
+    const ends = series.flatMap(({ xs }) => [xs[0], xs[xs.length - 1]]);
+    const x = new Axis(
+      xKind,
+      xZoom ?? drawing.xRange ?? rangeOf(ends.length ? ends : [0]),
+    );
+    const { y, leavers, isEmpty } = this.fitY(drawing, x, yZoom);
+
+    this.series = series;
+    this.resetButton.hidden = !xZoom && !yZoom;
+    this.hideTip();
+    this.showLegend();
+    const notes = [...drawing.notes];
+    if (leavers.length && !yZoom) notes.unshift(noteOfNames("Off the chart:", leavers));
+    fill(this.notes, notes);
+
+    this.layOut(x, y, isEmpty);
+    if (drawing.marker !== undefined) this.mark(drawing.marker);
+    this.repaint();
+  }
+
+  /**
+   * Choose the y axis, and name who leaves it.
+   * @param {Drawing} drawing
+   * @param {Axis} x
+   * @param {Range} [zoom]
+   */
+  fitY({ series, yKind, yRange, fitsBulk }, x, zoom) {
+    const ranges = series.map((each) => visibleRange(each, x, yKind));
+    const drawable = ranges.filter(([low, high]) => low <= high);
+    const isEmpty = !drawable.length;
+    if (isEmpty) drawable.push([1, 10]);
+
+    const whole = new Axis(yKind, rangeOf(drawable.flat())).padded();
+    let usual = fitsBulk ? new Axis(yKind, bulkRange(drawable)).padded() : whole;
+    if (yRange) usual = new Axis(yKind, yRange);
+    const namesBeyond = (/** @type {Axis} */ { range }) =>
+      series.flatMap(({ name }, at) => leaving(name, ranges[at], range));
+
+    const fitsAll = isOn(`all:${this.key}`);
+    this.fitButton.hidden = Boolean(zoom) || !namesBeyond(usual).length;
+    this.fitButton.ariaPressed = String(fitsAll);
+    const y = zoom ? new Axis(yKind, zoom) : fitsAll ? whole : usual;
+    return { y, leavers: namesBeyond(y), isEmpty };
+  }
+
+  /**
+   * Make room for the labels, and put them there.
+   * @param {Axis} x
+   * @param {Axis} y
+   * @param {boolean} isEmpty
+   */
+  layOut(x, y, isEmpty) {
+    const { room, height } = (this.size ??= this.measure());
+    const yTicks = isEmpty
+      ? []
+      : y.ticks(Math.min(Math.floor(height / TICK_HEIGHT), 10));
+    const overhang = labelWidth(x.ticks(4)) / 2;
+    const left = Math.max(labelWidth(yTicks) + 8, overhang, 28);
+    const right = Math.max(overhang - 6, 8);
+    const width = room - left - right;
+    const xTicks = this.series.length ? roomyTicks(x, width) : [];
+
+    this.frame = { x, y, width, height };
+    this.axes.style.marginInline = `${left}px ${right}px`;
+    fill(this.grid, [
+      ...yTicks.map((tick) => tickElement("y", y, tick)),
+      ...xTicks.map((tick) => tickElement("x", x, tick)),
+    ]);
+    const why = this.series.length
+      ? "Nothing to draw"
+      : "No run that is shown has this";
+    if (isEmpty) this.grid.append(element("p", { class: "note empty" }, [why]));
+  }
+
+  /** To ask makes the browser lay out the page, so the answer is kept in `size`. */
+  measure() {
+    const room = this.root.clientWidth;
+    this.axes.style.setProperty("--width", `${room}px`);
+    return { room, height: this.axes.clientHeight };
+  }
+
+  /** @param {number} x */
+  mark(x) {
+    const fraction = this.frame.x.fraction(x);
+    const marker = element("div", { class: "marker" });
+    marker.style.left = `${100 * fraction}%`;
+    if (fraction >= 0 && fraction <= 1) this.grid.append(marker);
+  }
+
+  showLegend() {
+    const items = firstFew(this.series, this.legendItems, ({ name, pen, last }) => {
+      const item = penLabel(name, pen);
+      item.append(element("b", {}, [last]));
+      return item;
+    });
+    fill(this.legend, items);
+  }
+
+  /** @param {number | null} pen The one to bring to the fore */
+  repaint(pen = null) {
+    paint(
+      this.canvas,
+      this.frame,
+      this.series,
+      this.series.filter((s) => s.pen.id === pen),
+    );
+    paintedCharts.add(this);
+  }
+
+  /** Give back the memory of a chart that is out of sight. */
+  rest() {
+    this.canvas.width = this.canvas.height = 0;
+    this.series = [];
+    this.size = null;
+    paintedCharts.delete(this);
+  }
+
+  /**
+   * The visible point that is closest to a place; sideways counts most.
+   * @param {number} left In pixels
+   * @param {number | null} top Null if any height will do
+   */
+  nearest(left, top) {
+    const { frame } = this;
+    const window = [left - REACH, left + REACH].map((at) =>
+      frame.x.value(at / frame.width),
+    );
+    let found = null;
+    let least = Infinity;
+    for (const series of this.series) {
+      const [first, last] = indicesWithin(series.xs, frame.x);
+      const stop = Math.min(firstAtOrAfter(series.xs, window[1]) + 1, last);
+      for (
+        let at = Math.max(firstAtOrAfter(series.xs, window[0]) - 1, first);
+        at < stop;
+        at++
+      ) {
+        const rises = series.extent.map((ys) =>
+          Math.abs(yPixel(frame, ys[at]) - (top ?? 0)),
+        );
+        const rise = top === null ? 0 : Math.min(...rises, frame.height);
+        const distance = Math.hypot(4 * (xPixel(frame, series.xs[at]) - left), rise);
+        if (distance < least) [found, least] = [{ series, at }, distance];
+      }
+    }
+    return found;
+  }
+
+  /** @param {{series: Series, at: number} | null} point */
+  showTip(point) {
+    if (!point) return;
+    const { series, at } = point;
+    const left = xPixel(this.frame, series.xs[at]);
+    const top = yPixel(this.frame, series.extent[0][at]);
+    const isInside = top >= 0 && top <= this.frame.height;
+    this.spot.style.left = `${left}px`;
+    this.spot.style.setProperty("--top", `${top}px`);
+    this.spot.style.setProperty("--colour", series.pen.colour);
+    this.spot.classList.toggle("outside", !isInside);
+
+    fill(this.tip, tipContent(this.series, series, at));
+    this.tip.hidden = this.spot.hidden = false;
+    const box = this.axes.getBoundingClientRect();
+    placeTip(this.tip, box, box.left + left);
+  }
+
+  hideTip() {
+    this.tip.hidden = this.spot.hidden = true;
+  }
+}

@@ -1,0 +1,131 @@
+// ==== Logs: the data that proto_wire.py has put into the page ====
+//
+// It is JSON. A long row of numbers is stored once, in `arrays`, and named by its index
+// there. A single step is a string, as it may be too large for a float.
+
+import { required } from "./elements.js";
+
+/**
+ * @import {Numbers} from "./numbers.js"
+ *
+ * @typedef {object} Logs
+ * @property {Record<string, string>} defaults Settings, from the command line
+ * @property {string[]} colours
+ * @property {Run[]} runs
+ * @property {LoggedTrial[]} trials
+ * @property {Hparam[]} hparams
+ * @property {string} namePattern The hparam that stands for --group-names
+ * @property {string[]} columns The scalars' names in the table, in order
+ * @property {{tag: string, curves: Curve[]}[]} scalars
+ * @property {{tag: string, curves: Histograms[]}[]} histograms
+ * @property {{tag: string, note: string, curves: PrCurve[]}[]} prCurves
+ * @property {string[]} arrays A letter for the type, then little-endian base64
+ *
+ * @typedef {object} Run
+ * @property {string} name
+ * @property {number} trial
+ * @property {string} part Its path below the trial
+ *
+ * @typedef {object} LoggedTrial A run with its sub-runs
+ * @property {string} name
+ * @property {number | null} age Seconds from its last scalar to the making of the page
+ * @property {number} pins Steps at which its thinned curves have their exact values
+ *
+ * @typedef {object} Hparam Each list has an item for each trial
+ * @property {string} name
+ * @property {boolean} differs
+ * @property {boolean} isNumeric
+ * @property {string[]} texts As shown
+ * @property {(string | null)[]} exact
+ * @property {(number | null)[]} ranks
+ *
+ * @typedef {object} Curve One scalar of one run
+ * @property {number} run
+ * @property {number} column
+ * @property {number} steps
+ * @property {number} times In ms since its first point
+ * @property {number} values
+ * @property {Buckets} [buckets] If it is thinned
+ * @property {[string, string]} [best] The steps of the lowest and highest finite value
+ * @property {[string, number]} [bad] The first step that is not finite, and how many
+ * @property {number} [notPositive] How many finite values a log scale cannot take
+ *
+ * @typedef {object} Buckets The finite points after one kept step, up to the next
+ * @property {number} lows
+ * @property {number} highs
+ * @property {number} means
+ * @property {number} counts
+ * @property {number} pinned The last value up to each of the trial's pins
+ *
+ * @typedef {object} Histograms One tag of one run
+ * @property {number} run
+ * @property {number} logged How many steps there were
+ * @property {number} steps
+ * @property {number[]} percentiles Nine rows, from the minimum to the maximum
+ * @property {number} shapes For each step, the counts of equal bins between those two
+ *
+ * @typedef {object} PrCurve Its points are in the order of rising recall
+ * @property {number} run
+ * @property {string} step
+ * @property {number} recalls
+ * @property {number} precisions
+ * @property {number} thresholds
+ */
+
+/** By the codes of Python's struct. */
+const ARRAY_TYPES = {
+  H: Uint16Array,
+  i: Int32Array,
+  q: BigInt64Array,
+  f: Float32Array,
+  d: Float64Array,
+};
+
+/** Filled by loadLogs. */
+export const logs = /** @type {Logs} */ ({});
+
+/** @type {Map<number, Numbers | BigInt64Array>} */
+const unpacked = new Map();
+
+export function loadLogs() {
+  const source = required("#logs");
+  Object.assign(logs, JSON.parse(source.textContent));
+  source.remove();
+}
+
+/** @param {string} text */
+function unpack(text) {
+  const letters = atob(text.slice(1));
+  const bytes = new Uint8Array(letters.length);
+  for (let at = 0; at < letters.length; at++) bytes[at] = letters.charCodeAt(at);
+  const code = /** @type {keyof typeof ARRAY_TYPES} */ (text[0]);
+  return new ARRAY_TYPES[code](bytes.buffer);
+}
+
+/**
+ * An array, which is unpacked when it is first needed.
+ * @param {number} index
+ */
+function exactArray(index) {
+  const found = unpacked.get(index) ?? unpack(logs.arrays[index]);
+  unpacked.set(index, found);
+  return found;
+}
+
+/**
+ * @param {number} index
+ * @returns {Numbers}
+ */
+export function numbers(index) {
+  const found = exactArray(index);
+  return found instanceof BigInt64Array ? Float64Array.from(found, Number) : found;
+}
+
+/**
+ * One of an array's steps, with all its digits.
+ * @param {number} index
+ * @param {number} at
+ */
+export function stepAt(index, at) {
+  return String(exactArray(index)[at]);
+}

@@ -1,0 +1,159 @@
+// ==== Numbers: smoothing, means over runs, and the fitted range ====
+//
+// Each function has a twin in proto_wire.py, and a test holds the two together.
+
+/**
+ * @import {Range} from "./axes.js"
+ * @typedef {ArrayLike<number> & Iterable<number>} Numbers
+ * @typedef {{xs: Numbers, ys: Numbers}} Points
+ */
+
+const GROUP_POSITIONS = 4096;
+
+/**
+ * Bisect.
+ * @param {Numbers} xs They never descend
+ * @param {number} x
+ */
+export function firstAtOrAfter(xs, x) {
+  let [low, high] = [0, xs.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (xs[middle] < x) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/**
+ * -1 if there is none.
+ * @param {Numbers} xs
+ * @param {number} x
+ */
+export function lastAtOrBefore(xs, x) {
+  let at = firstAtOrAfter(xs, x);
+  while (xs[at] === x) at++;
+  return at - 1;
+}
+
+/**
+ * TensorBoard's smoothing: a moving average, freed of its bias towards zero.
+ * @param {Numbers} values
+ * @param {number} weight
+ * @param {Numbers | null} counts Of how many points each value is the mean
+ * @returns {Numbers}
+ */
+export function smoothed(values, weight, counts = null) {
+  if (!weight) return values;
+  const result = new Float64Array(values);
+  if (result.every((value) => value === values[0])) return values;
+
+  let average = 0;
+  let bias = 1; // how much of the average is still that first zero
+  for (let at = 0; at < values.length; at++) {
+    if (!Number.isFinite(values[at])) continue;
+    const kept = counts ? weight ** counts[at] : weight;
+    average = average * kept + values[at] * (1 - kept);
+    bias *= kept;
+    result[at] = average / (1 - bias);
+  }
+  return result;
+}
+
+/**
+ * NaN beyond the ends.
+ * @param {Points} points
+ * @param {number} x
+ */
+export function interpolated({ xs, ys }, x) {
+  const at = lastAtOrBefore(xs, x);
+  if (xs[at] === x) return ys[at];
+  if (at < 0 || at === xs.length - 1) return NaN;
+  const share = (x - xs[at]) / (xs[at + 1] - xs[at]);
+  return ys[at] * (1 - share) + ys[at + 1] * share;
+}
+
+/**
+ * The mean and sample standard deviation of the finite values.
+ * @param {number[]} values
+ */
+export function spread(values) {
+  const finite = values.filter(Number.isFinite);
+  const count = finite.length;
+  const isFlat = finite.every((value) => value === finite[0]);
+  const mean = isFlat
+    ? finite[0]
+    : finite.reduce((sum, value) => sum + value / count, 0);
+  const distance = finite.reduce((sum, value) => Math.hypot(sum, value - mean), 0);
+  return {
+    count,
+    mean: mean ?? NaN,
+    std: count > 1 ? distance / Math.sqrt(count - 1) : NaN,
+  };
+}
+
+/**
+ * Where a group's mean is taken: where its members have points.
+ * @param {Points[]} members
+ */
+function groupPositions(members) {
+  const distinct = [...new Set(members.map((member) => member.xs))];
+  const all = Float64Array.from(new Set(distinct.flatMap((xs) => [...xs]))).sort();
+  const limit = Math.max(GROUP_POSITIONS, ...distinct.map((xs) => xs.length));
+  const stride = Math.ceil(all.length / limit);
+  const ends = new Set(distinct.flatMap((xs) => [xs[0], xs[xs.length - 1]]));
+  return all.filter((x, at) => at % stride === 0 || ends.has(x));
+}
+
+/**
+ * The mean curve of several, with its spread.
+ * @param {Points[]} members
+ */
+export function meanCurve(members) {
+  const xs = groupPositions(members);
+  const spreads = Array.from(xs, (x) => spread(members.map((m) => interpolated(m, x))));
+  return {
+    xs,
+    means: spreads.map((each) => each.mean),
+    stds: spreads.map((each) => each.std),
+    counts: spreads.map((each) => each.count),
+  };
+}
+
+/**
+ * The range that holds the bulk of some lines, and leaves out those far from it.
+ * @param {Range[]} ranges Of each line; at least one
+ * @returns {Range}
+ */
+export function bulkRange(ranges) {
+  const sizes = Float64Array.from(ranges, ([low, high]) => Math.max(-low, high))
+    .filter((size) => size > 0)
+    .sort();
+  const median = sizes[(sizes.length - 1) >> 1] ?? 0;
+  const far = Math.max(median * (sizes.length === 2 ? 100 : 6), 1);
+  return rangeOf(ranges.flat().filter((end) => Math.abs(end) <= far));
+}
+
+/**
+ * NaN is passed over. It is [Infinity, -Infinity] for no values.
+ * @param {Numbers} values
+ * @returns {Range}
+ */
+export function rangeOf(values) {
+  let [low, high] = [Infinity, -Infinity];
+  for (let at = 0; at < values.length; at++) {
+    if (values[at] < low) low = values[at];
+    if (values[at] > high) high = values[at];
+  }
+  return [low, high];
+}
+
+/**
+ * A key's order for sorting; NaN is last both ways.
+ * @param {number} a
+ * @param {number} b
+ */
+export function compareKeys(a, b, sign = 1) {
+  if (Number.isNaN(a) || Number.isNaN(b)) return +Number.isNaN(a) - +Number.isNaN(b);
+  return a === b ? 0 : sign * (a - b);
+}

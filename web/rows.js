@@ -1,0 +1,122 @@
+// ==== Rows: each trial's last or best values, as `compare` has them ====
+
+import { logs, numbers, stepAt } from "./logs.js";
+import { lastAtOrBefore, rangeOf } from "./numbers.js";
+import { shownRuns, shownTrials } from "./runs.js";
+
+/**
+ * @import {Curve} from "./logs.js"
+ *
+ * @typedef {{value: number, isExact: boolean}} Found
+ * @typedef {{column: string, isHighest: boolean}} Goal
+ *
+ * @typedef {object} Trial
+ * @property {number} index
+ * @property {Map<string, Curve>} curves By column; only those of runs that are shown
+ * @property {boolean} isShown
+ * @property {string} lastStep "" if it has no scalars
+ * @property {boolean} endedEarly
+ * @property {{step: string, column: string} | null} firstBad
+ */
+
+const EARLY = 0.9; // of the median of all trials' last steps
+
+/** @param {Curve} curve */
+function lastStepOf(curve) {
+  return stepAt(curve.steps, numbers(curve.steps).length - 1);
+}
+
+/**
+ * @param {number} index
+ * @param {Map<string, Curve>} curves
+ * @param {boolean} isShown
+ * @returns {Trial}
+ */
+function trialOf(index, curves, isShown) {
+  let lastStep = "";
+  let firstBad = null;
+  for (const column of logs.columns) {
+    const curve = curves.get(column);
+    if (!curve) continue;
+    const last = lastStepOf(curve);
+    if (!lastStep || Number(last) > Number(lastStep)) lastStep = last;
+    if (curve.bad && (!firstBad || Number(curve.bad[0]) < Number(firstBad.step))) {
+      firstBad = { step: curve.bad[0], column };
+    }
+  }
+  return { index, curves, isShown, lastStep, endedEarly: false, firstBad };
+}
+
+/**
+ * All trials, shown or not.
+ * @returns {Trial[]}
+ */
+export function allTrials() {
+  const shown = shownRuns();
+  const inView = shownTrials();
+  const curves = logs.trials.map(() => new Map());
+  for (const curve of logs.scalars.flatMap((scalar) => scalar.curves)) {
+    const { trial } = logs.runs[curve.run];
+    const isHiddenSubRun = !shown[curve.run] && inView.has(trial);
+    if (!isHiddenSubRun) curves[trial].set(logs.columns[curve.column], curve);
+  }
+
+  const trials = curves.map((own, at) => trialOf(at, own, inView.has(at)));
+  const started = trials.filter((trial) => trial.lastStep);
+  const ends = Float64Array.from(started, (trial) => Number(trial.lastStep)).sort();
+  const median = ends[ends.length >> 1];
+  for (const trial of started) {
+    trial.endedEarly = Number(trial.lastStep) < Math.min(EARLY * median, median);
+  }
+  return trials;
+}
+
+/**
+ * "" if no value is finite.
+ * @param {Trial} trial
+ * @param {Goal} goal
+ */
+export function bestStep(trial, goal) {
+  return trial.curves.get(goal.column)?.best?.[goal.isHighest ? 1 : 0] ?? "";
+}
+
+/**
+ * The last value up to a step. Thinning may have taken it.
+ * @param {Curve} curve
+ * @param {number} step
+ * @returns {Found | null}
+ */
+function valueUpTo(curve, step) {
+  const steps = numbers(curve.steps);
+  const at = lastAtOrBefore(steps, step);
+  if (at < 0) return null;
+  const kept = numbers(curve.values)[at];
+  const isKept = steps[at] === step || at === steps.length - 1;
+  if (isKept || !curve.buckets) return { value: kept, isExact: true };
+
+  const { pins } = logs.trials[logs.runs[curve.run].trial];
+  const pin = [...numbers(pins)].indexOf(step);
+  if (pin < 0) return { value: kept, isExact: false };
+  return { value: numbers(curve.buckets.pinned)[pin], isExact: true };
+}
+
+/**
+ * A trial's value in a column: its last, or that at its best step.
+ * @param {Trial} trial
+ * @param {string} column
+ * @param {Goal | null} goal
+ * @returns {Found | null}
+ */
+export function trialValue(trial, column, goal) {
+  const curve = trial.curves.get(column);
+  if (!curve) return null;
+  if (!goal) return valueUpTo(curve, Infinity);
+
+  const step = bestStep(trial, goal);
+  if (!step) return column === goal.column ? valueUpTo(curve, Infinity) : null;
+  if (column !== goal.column || !curve.buckets) return valueUpTo(curve, Number(step));
+
+  const extremes = numbers(goal.isHighest ? curve.buckets.highs : curve.buckets.lows);
+  const range = rangeOf(extremes);
+  return { value: range[goal.isHighest ? 1 : 0], isExact: true };
+}

@@ -1,0 +1,180 @@
+// ==== Runs: which are shown, how they are grouped, and their colours ====
+
+import { breakable, element } from "./elements.js";
+import { logs } from "./logs.js";
+import { compareKeys } from "./numbers.js";
+import { filterWords, passes, settingList } from "./view.js";
+
+/**
+ * @import {Hparam} from "./logs.js"
+ *
+ * @typedef {object} Pen
+ * @property {number} id
+ * @property {string} colour
+ * @property {number[]} dashes For a canvas
+ * @property {string} border The same for CSS
+ *
+ * @typedef {{name: string, trials: number[]}} Group
+ */
+
+const STROKES = [
+  { dashes: [], border: "solid" },
+  { dashes: [7, 4], border: "dashed" },
+  { dashes: [2, 3], border: "dotted" },
+];
+
+/** @type {Record<string, (a: number, b: number) => boolean>} */
+const COMPARISONS = {
+  "<": (a, b) => a < b,
+  "<=": (a, b) => a <= b,
+  ">": (a, b) => a > b,
+  ">=": (a, b) => a >= b,
+  "=": (a, b) => a === b,
+};
+
+/**
+ * Whether a word of the filter, such as "lr<0.01" or "adam", holds for a run.
+ * @param {number} run
+ * @param {string} word
+ * @returns {boolean}
+ */
+function runMatches(run, word) {
+  const { name, trial } = logs.runs[run];
+  const [, key, sign, wanted] = word.match(/^(.+?)(!=|[<>]=?|=)(.*)$/) ?? [];
+  const hparam = logs.hparams.find((each) => each.name.toLowerCase() === key);
+  if (!hparam) {
+    const values = logs.hparams
+      .filter((h) => h.differs)
+      .map((h) => h.exact[trial] ?? "");
+    return [name, ...values].some((text) => text.toLowerCase().includes(word));
+  }
+
+  if (!wanted) return true; // it is still being typed
+  if (sign === "!=") return !runMatches(run, `${key}=${wanted}`);
+  const value = hparam.exact[trial]?.toLowerCase() ?? "";
+  if (sign === "=" && value === wanted) return true;
+  return value !== "" && COMPARISONS[sign](Number(value), Number(wanted));
+}
+
+/** For each run, whether it passes the filter. */
+export function listedRuns() {
+  const words = filterWords("runs");
+  return logs.runs.map((_, run) => passes(words, (word) => runMatches(run, word)));
+}
+
+/** For each run, whether it passes the filter and is ticked. */
+export function shownRuns() {
+  const hidden = new Set(settingList("hide"));
+  return listedRuns().map(
+    (isListed, run) => isListed && !hidden.has(logs.runs[run].name),
+  );
+}
+
+/**
+ * Keep what belongs to runs that are shown.
+ * @template {{run: number}} Item
+ * @param {Item[]} items
+ */
+export function ofShownRuns(items) {
+  const shown = shownRuns();
+  return items.filter((item) => shown[item.run]);
+}
+
+/** The trials of which a run is shown. */
+export function shownTrials() {
+  const shown = shownRuns();
+  return new Set(logs.runs.filter((_, run) => shown[run]).map((run) => run.trial));
+}
+
+/** The hparams to group by, in the order in which they were chosen. */
+export function groupingHparams() {
+  return settingList("group").flatMap((name) =>
+    logs.hparams.filter((h) => h.name === name),
+  );
+}
+
+/**
+ * @param {Hparam} hparam
+ * @param {number} trial
+ */
+function groupWord(hparam, trial) {
+  const value = hparam.exact[trial] ?? "(none)";
+  return hparam.name === logs.namePattern ? value : `${hparam.name}=${value}`;
+}
+
+/**
+ * All groups, shown or not; without grouping, each trial is one.
+ * @returns {Group[]}
+ */
+export function allGroups() {
+  const hparams = groupingHparams();
+  if (!hparams.length)
+    return logs.trials.map(({ name }, trial) => ({ name, trials: [trial] }));
+
+  /**
+   * @param {number} a
+   * @param {number} b
+   */
+  const byValues = (a, b) =>
+    hparams
+      .map((h) => compareKeys(h.ranks[a] ?? NaN, h.ranks[b] ?? NaN))
+      .find(Boolean) ?? 0;
+
+  /** @type {Map<string, number[]>} */
+  const members = new Map();
+  for (const trial of [...logs.trials.keys()].sort(byValues)) {
+    const name = hparams.map((hparam) => groupWord(hparam, trial)).join(", ");
+    members.set(name, [...(members.get(name) ?? []), trial]);
+  }
+  return [...members].map(([name, trials]) => ({ name, trials }));
+}
+
+/**
+ * When the colours run out, they come again with dashes.
+ * @param {number} id
+ * @returns {Pen}
+ */
+function penNumber(id) {
+  const turn = Math.floor(id / logs.colours.length) % STROKES.length;
+  return { id, colour: logs.colours[id % logs.colours.length], ...STROKES[turn] };
+}
+
+/**
+ * For each run, the line that it is part of: its own, or that of its group and part.
+ * @returns {{name: string, pen: Pen, trials: number[]}[]}
+ */
+export function linesOfRuns() {
+  const lines = logs.runs.map(({ name, trial }, run) => ({
+    name,
+    pen: penNumber(run),
+    trials: [trial],
+  }));
+  if (!groupingHparams().length) return lines;
+
+  /** @type {Map<string, Pen>} */
+  const pens = new Map();
+  for (const group of allGroups()) {
+    for (const [run, { trial, part }] of logs.runs.entries()) {
+      if (!group.trials.includes(trial)) continue;
+      const name = part ? `${group.name}/${part}` : group.name;
+      const pen = pens.get(name) ?? penNumber(pens.size);
+      pens.set(name, pen);
+      lines[run] = { name, pen, trials: group.trials };
+    }
+  }
+  return lines;
+}
+
+/**
+ * A name after a stroke of its pen.
+ * @param {string} name
+ * @param {Pen} pen
+ */
+export function penLabel(name, pen) {
+  const stroke = element("i");
+  stroke.style.borderTop = `3px ${pen.border} ${pen.colour}`;
+  return element("span", { class: "run", "data-pen": String(pen.id) }, [
+    stroke,
+    breakable(name),
+  ]);
+}

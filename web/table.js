@@ -1,0 +1,365 @@
+// ==== Table: a row for each trial or group ====
+
+import { counted, durationText, numberText, wholeText } from "./axes.js";
+import { drawWhileInSight, prefixOf } from "./cards.js";
+import { breakable, button, element, fill, note, within } from "./elements.js";
+import { logs } from "./logs.js";
+import { compareKeys, spread } from "./numbers.js";
+import { allTrials, bestStep, trialValue } from "./rows.js";
+import { allGroups, groupingHparams, linesOfRuns, penLabel } from "./runs.js";
+import { ABOUT, spreadText } from "./scalars.js";
+import { change, menu, setting, tagFilter, watch } from "./view.js";
+
+/**
+ * @import {Child} from "./elements.js"
+ * @import {Hparam} from "./logs.js"
+ * @import {Goal, Trial} from "./rows.js"
+ *
+ * @typedef {{name: string, order: number, members: Trial[]}} Row
+ * @typedef {{content: Child, key: number, isAlarm?: boolean}} Cell NaN sorts last
+ *
+ * @typedef {object} TableColumn
+ * @property {string} id Its name in the settings
+ * @property {string} kind
+ * @property {string} name
+ * @property {boolean} isNumeric
+ * @property {(row: Row) => Cell} cell
+ */
+
+const PHONE_WIDTH = 600;
+const MOST_METRICS = 24; // the tag filter finds the others
+
+/** @type {Cell} */
+const BLANK = { content: "", key: NaN };
+
+/** @returns {Goal | null} */
+function chosenGoal() {
+  const isBest = ["lowest", "highest"].includes(setting("values"));
+  if (!isBest || !logs.columns.includes(setting("best"))) return null;
+  return { column: setting("best"), isHighest: setting("values") === "highest" };
+}
+
+/** @returns {Row[]} */
+function shownRows() {
+  const trials = allTrials();
+  return allGroups()
+    .map(({ name, trials: indices }, order) => {
+      const members = indices.map((at) => trials[at]).filter((trial) => trial.isShown);
+      return { name, order, members };
+    })
+    .filter((row) => row.members.length);
+}
+
+/** @param {string} text */
+function flag(text) {
+  return element("small", { class: "flag alarm" }, [text]);
+}
+
+/** @returns {TableColumn} */
+function nameColumn() {
+  const lines = linesOfRuns();
+  const pens = new Map(
+    logs.runs
+      .map((run, at) => /** @type {const} */ ([run.trial, lines[at].pen]))
+      .reverse(),
+  );
+  /** @param {Row} row */
+  const cell = ({ name, order, members }) => {
+    const pen = pens.get(members[0].index) ?? lines[0].pen;
+    const content = element("span", {}, [penLabel(name, pen)]);
+    // The columns that tell more may be far to the right.
+    if (members.some((trial) => trial.firstBad)) content.append(flag("NaN"));
+    if (members.some((trial) => trial.endedEarly)) content.append(flag("early"));
+    return { content, key: order };
+  };
+  const name = groupingHparams().length ? "group" : "run";
+  return { id: "run", kind: "", name, isNumeric: false, cell };
+}
+
+/**
+ * It is blank for a group whose members differ.
+ * @param {Hparam} hparam
+ * @returns {TableColumn}
+ */
+function hparamColumn({ name, isNumeric, texts, exact, ranks }) {
+  /** @param {Row} row */
+  function cell({ members }) {
+    const first = members[0].index;
+    if (members.some(({ index }) => exact[index] !== exact[first])) return BLANK;
+    return { content: texts[first], key: ranks[first] ?? NaN };
+  }
+  return { id: `hparam:${name}`, kind: "hparam", name, isNumeric, cell };
+}
+
+/**
+ * @param {string} name
+ * @param {Goal | null} goal
+ * @returns {TableColumn}
+ */
+function metricColumn(name, goal) {
+  const isGrouped = groupingHparams().length > 0;
+
+  /** @param {Row} row */
+  function cell({ members }) {
+    const found = members.flatMap((trial) => trialValue(trial, name, goal) ?? []);
+    if (!found.length) return BLANK;
+    const values = found.map((each) => each.value);
+    const mark = found.every((each) => each.isExact) ? "" : ABOUT;
+    const text = isGrouped ? spreadText(values, members.length) : numberText(values[0]);
+    return { content: mark + text, key: spread(values).mean };
+  }
+
+  let kind = goal ? "at best step" : "last";
+  if (goal?.column === name) kind = setting("values");
+  return { id: `metric:${name}`, kind, name, isNumeric: true, cell };
+}
+
+/** @param {Goal} goal */
+function bestStepColumn(goal) {
+  return plainColumn("best step", ({ members }) => {
+    const steps = members.map((trial) => bestStep(trial, goal)).filter(Boolean);
+    if (!steps.length) return BLANK;
+    const values = steps.map(Number);
+    const content =
+      members.length > 1 ? spreadText(values, members.length) : wholeText(steps[0]);
+    return { content, key: spread(values).mean };
+  });
+}
+
+/**
+ * A group has the range of its members' last steps.
+ * @param {Row} row
+ * @returns {Cell}
+ */
+function lastStepCell({ members }) {
+  const steps = members.map((trial) => trial.lastStep).filter(Boolean);
+  if (!steps.length) return BLANK;
+  steps.sort((a, b) => Number(a) - Number(b));
+  const range = [...new Set([steps[0], steps[steps.length - 1]])]
+    .map(wholeText)
+    .join(" to ");
+  const isAlarm = members.some((trial) => trial.endedEarly);
+  return { content: range, key: Number(steps[0]), isAlarm };
+}
+
+/**
+ * @param {Row} row
+ * @returns {Cell}
+ */
+function ageCell({ members }) {
+  const age = Math.min(
+    ...members.map(({ index }) => logs.trials[index].age ?? Infinity),
+  );
+  if (!Number.isFinite(age)) return BLANK;
+  return {
+    content: age < 60 ? "now" : durationText(1000 * age, 1),
+    key: age,
+  };
+}
+
+/**
+ * @param {Row} row
+ * @returns {Cell}
+ */
+function firstBadCell({ members }) {
+  const bad = members.flatMap((trial) => trial.firstBad ?? []);
+  if (!bad.length) return BLANK;
+  const { step, column } = bad.reduce((a, b) =>
+    Number(b.step) < Number(a.step) ? b : a,
+  );
+  return {
+    content: `${column} at ${wholeText(step)}`,
+    key: Number(step),
+    isAlarm: true,
+  };
+}
+
+/**
+ * @param {string} name
+ * @param {(row: Row) => Cell} cell
+ * @returns {TableColumn}
+ */
+function plainColumn(name, cell, isNumeric = true) {
+  return { id: name, kind: "", name, isNumeric, cell };
+}
+
+/**
+ * The metrics that pass the tag filter, after those that rank the rows.
+ * @param {Goal | null} goal
+ */
+function chosenMetrics(goal) {
+  const found = logs.columns.filter(tagFilter());
+  // A prefix with few tags, such as val/, matters more than one with a tag per layer.
+  const sizes = new Map();
+  for (const name of found)
+    sizes.set(prefixOf(name), (sizes.get(prefixOf(name)) ?? 0) + 1);
+  const ranked = [...found].sort(
+    (a, b) => sizes.get(prefixOf(a)) - sizes.get(prefixOf(b)),
+  );
+  const kept = new Set(ranked.slice(0, MOST_METRICS));
+
+  const isKey = (/** @type {string} */ name) => setting("sort") === `metric:${name}`;
+  const others = logs.columns.filter((name) => kept.has(name) || isKey(name));
+  const names = [...new Set([...(goal ? [goal.column] : []), ...others])];
+  return { names, omitted: found.filter((name) => !names.includes(name)).length };
+}
+
+/**
+ * The columns that are not blank. Mostly empty hparams come last; on a phone, all.
+ * @param {Row[]} rows
+ * @param {string[]} metrics
+ * @param {Goal | null} goal
+ */
+function tableColumns(rows, metrics, goal) {
+  const filled = (/** @type {TableColumn} */ column) =>
+    rows.filter((row) => column.cell(row).content !== "").length;
+  const grouping = groupingHparams();
+  const hparams = logs.hparams
+    .filter((h) => h.differs && h.name !== logs.namePattern && !grouping.includes(h))
+    .map(hparamColumn);
+  const leading = hparams.filter(
+    (c) => innerWidth > PHONE_WIDTH && 2 * filled(c) > rows.length,
+  );
+  const size = (/** @type {Row} */ { members }) => ({
+    content: String(members.length),
+    key: members.length,
+  });
+
+  return [
+    nameColumn(),
+    ...(grouping.length ? [plainColumn("n", size)] : []),
+    ...leading,
+    ...(goal ? [bestStepColumn(goal)] : []),
+    ...metrics.map((name) => metricColumn(name, goal)),
+    plainColumn("last step", lastStepCell),
+    plainColumn("first NaN", firstBadCell, false),
+    { ...plainColumn("age", ageCell), kind: "when made" },
+    ...hparams.filter((column) => !leading.includes(column)),
+  ].filter((column) => rows.some((row) => column.cell(row).content !== ""));
+}
+
+/**
+ * Until a heading is clicked, a goal ranks the rows.
+ * @param {Goal | null} goal
+ */
+function chosenOrder(goal) {
+  if (setting("sort"))
+    return { id: setting("sort"), sign: setting("order") === "down" ? -1 : 1 };
+  if (goal) return { id: `metric:${goal.column}`, sign: goal.isHighest ? -1 : 1 };
+  return { id: "", sign: 1 };
+}
+
+/**
+ * @param {TableColumn} column
+ * @param {{id: string, sign: number}} order
+ */
+function tableHeading({ id, kind, name, isNumeric }, order) {
+  const isKey = id === order.id;
+  function sortRows() {
+    change("order", isKey && order.sign > 0 ? "down" : "");
+    change("sort", id);
+  }
+  const sorter = button("", sortRows, { "data-column": id });
+  fill(sorter, [element("small", {}, [kind]), breakable(name)]);
+  const heading = element("th", { scope: "col", class: isNumeric ? "number" : "" }, [
+    sorter,
+  ]);
+  if (isKey) heading.ariaSort = order.sign > 0 ? "ascending" : "descending";
+  return heading;
+}
+
+/**
+ * @param {Row} row
+ * @param {TableColumn[]} columns
+ */
+function tableRow(row, columns) {
+  const cells = columns.map(({ cell, isNumeric }, at) => {
+    const { content, isAlarm } = cell(row);
+    const made = at ? element("td") : element("th", { scope: "row" });
+    fill(made, [isNumeric ? content : element("div", {}, [content])]);
+    made.classList.toggle("number", isNumeric);
+    made.classList.toggle("alarm", Boolean(isAlarm));
+    return made;
+  });
+  return element("tr", {}, cells);
+}
+
+/**
+ * @param {HTMLElement} scroller
+ * @param {HTMLElement} notes
+ */
+function drawTable(scroller, notes) {
+  const goal = chosenGoal();
+  const rows = shownRows();
+  const metrics = chosenMetrics(goal);
+  const columns = tableColumns(rows, metrics.names, goal);
+  const order = chosenOrder(goal);
+  const key = columns.find((column) => column.id === order.id);
+  const keys = new Map(rows.map((row) => [row, key ? key.cell(row).key : 0]));
+  rows.sort((a, b) => compareKeys(keys.get(a) ?? 0, keys.get(b) ?? 0, order.sign));
+
+  const focused = scroller.querySelector("button:focus")?.getAttribute("data-column");
+  const head = element(
+    "tr",
+    {},
+    columns.map((column) => tableHeading(column, order)),
+  );
+  const body = element(
+    "tbody",
+    {},
+    rows.map((row) => tableRow(row, columns)),
+  );
+  fill(scroller, [element("table", {}, [element("thead", {}, [head]), body])]);
+  within(head, "button")
+    .find((each) => each.dataset.column === focused)
+    ?.focus();
+
+  const texts = rows.length ? [] : ["No run is shown."];
+  if (metrics.omitted)
+    texts.push(`${counted(metrics.omitted, "more scalar")}: find them by tag.`);
+  if (body.textContent.includes(ABOUT))
+    texts.push(`${ABOUT} The last value that thinning kept before that step.`);
+  fill(
+    notes,
+    texts.map((text) => note([text])),
+  );
+}
+
+/** The choice between last and best values. */
+export function tableControls() {
+  const mode = menu("values", "Values in the table", [
+    ["", "Last values"],
+    ["lowest", "At the lowest"],
+    ["highest", "At the highest"],
+  ]);
+  const column = menu(
+    "best",
+    "Scalar to rank by",
+    logs.columns.map((name) => [name, name]),
+  );
+  for (const field of [mode, column])
+    field.addEventListener("input", () => change("sort", ""));
+  watch(() => (column.hidden = !setting("values")));
+  return logs.columns.length ? [mode, column] : [];
+}
+
+export function tableCard() {
+  const scroller = element("div", { class: "card scroll" });
+  const notes = element("div");
+  // Phones hide scroll bars, so nothing else would show that the table goes on.
+  const hint = note([]);
+  function showHint() {
+    const ways = [];
+    if (scroller.scrollHeight > scroller.clientHeight) ways.push("down");
+    if (scroller.scrollWidth > scroller.clientWidth) ways.push("sideways");
+    hint.textContent = ways.length ? `Scroll ${ways.join(" and ")} for more.` : "";
+  }
+  addEventListener("resize", showHint);
+
+  const root = element("div", { class: "table" }, [scroller, hint, notes]);
+  drawWhileInSight(root, () => {
+    drawTable(scroller, notes);
+    showHint();
+  });
+  return root;
+}

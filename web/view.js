@@ -1,0 +1,219 @@
+// ==== View: what the visitor has chosen, and who depends on it ====
+//
+// All choices are named strings, kept in the URL's fragment. A watcher is a function
+// that draws something. It runs again when a setting that it read has changed, but only
+// while it is awake. So nothing has to know what else its change affects.
+
+import { element } from "./elements.js";
+
+const SAVE_DELAY = 150; // in ms; browsers limit how often a page may set its URL
+
+let settings = new URLSearchParams();
+let saveTimer = 0;
+
+/** @type {Map<string, string>} */
+let defaults = new Map();
+
+/** @type {Set<Watcher>} */
+const watchers = new Set();
+
+/** What the running watcher has read. @type {Map<string, string> | null} */
+let reading = null;
+
+export class Watcher {
+  /** @param {() => void} draw */
+  constructor(draw) {
+    this.draw = draw;
+    /** @type {Map<string, string> | null} */
+    this.read = null;
+  }
+
+  wake() {
+    watchers.add(this);
+    this.update();
+  }
+
+  sleep() {
+    watchers.delete(this);
+  }
+
+  /** Draw again at the next chance, whatever the settings are. */
+  forget() {
+    this.read = null;
+    if (watchers.has(this)) this.update();
+  }
+
+  update() {
+    const read = this.read;
+    if (read && [...read].every(([name, value]) => current(name) === value)) return;
+
+    const outer = reading;
+    reading = this.read = new Map();
+    try {
+      this.draw();
+    } finally {
+      reading = outer;
+    }
+  }
+}
+
+/**
+ * Draw now and at every change that matters.
+ * @param {() => void} draw
+ */
+export function watch(draw) {
+  new Watcher(draw).wake();
+}
+
+/** @param {string} name */
+function current(name) {
+  return settings.get(name) ?? defaults.get(name) ?? "";
+}
+
+/**
+ * A choice; "" if there is none.
+ * @param {string} name
+ */
+export function setting(name) {
+  reading?.set(name, current(name));
+  return current(name);
+}
+
+/**
+ * A choice of several names, none of which has a line break.
+ * @param {string} name
+ */
+export function settingList(name) {
+  return setting(name).split("\n").filter(Boolean);
+}
+
+/**
+ * @param {string} name
+ * @param {boolean} usual What holds until it is chosen
+ */
+export function isOn(name, usual = false) {
+  return setting(name) ? setting(name) === "on" : usual;
+}
+
+/**
+ * @param {string} name
+ * @param {string} value
+ */
+export function change(name, value) {
+  if (value === (defaults.get(name) ?? "")) settings.delete(name);
+  else settings.set(name, value);
+  afterChange();
+}
+
+/**
+ * @param {string} name
+ * @param {boolean} on
+ * @param {boolean} usual
+ */
+export function turn(name, on, usual = false) {
+  const word = on ? "on" : "off";
+  change(name, on === usual ? "" : word);
+}
+
+/**
+ * @param {string} name
+ * @param {string[]} items
+ * @param {boolean} included
+ */
+export function changeList(name, items, included) {
+  const others = settingList(name).filter((item) => !items.includes(item));
+  change(name, [...others, ...(included ? items : [])].join("\n"));
+}
+
+export function resetView() {
+  settings = new URLSearchParams();
+  afterChange();
+}
+
+function afterChange() {
+  for (const watcher of watchers) watcher.update();
+  clearTimeout(saveTimer);
+  saveTimer = setTimeout(
+    () => history.replaceState(null, "", `#${settings}`),
+    SAVE_DELAY,
+  );
+}
+
+/**
+ * Take the view from the URL, from now on.
+ * @param {Record<string, string>} usual
+ */
+export function followFragment(usual) {
+  defaults = new Map(Object.entries(usual));
+  settings = new URLSearchParams(location.hash.slice(1));
+  addEventListener("hashchange", () => {
+    settings = new URLSearchParams(location.hash.slice(1));
+    afterChange();
+  });
+}
+
+/**
+ * Tie a field to a setting, both ways.
+ * @template {HTMLInputElement | HTMLSelectElement} Field
+ * @param {Field} field
+ * @param {string} name
+ */
+export function bound(field, name) {
+  field.addEventListener("input", () => change(name, field.value));
+  watch(() => {
+    if (field.value !== setting(name)) field.value = setting(name);
+  });
+  return field;
+}
+
+/**
+ * @param {string} name
+ * @param {string} label
+ * @param {string[][]} options Value, text
+ */
+export function menu(name, label, options) {
+  const children = options.map(([value, text]) => element("option", { value }, [text]));
+  return bound(element("select", { "aria-label": label }, children), name);
+}
+
+/**
+ * @param {string} name
+ * @param {string} label
+ * @param {string} placeholder
+ */
+export function searchField(name, label, placeholder) {
+  const attributes = { type: "search", "aria-label": label, placeholder };
+  const plain = { autocapitalize: "off", autocomplete: "off", spellcheck: "false" };
+  return bound(element("input", { ...attributes, ...plain }), name);
+}
+
+/**
+ * The words of a filter, in lower case.
+ * @param {string} name
+ */
+export function filterWords(name) {
+  const tight = setting(name).replace(/\s*(!=|[<>]=?|=|\|)\s*/g, "$1");
+  return tight.toLowerCase().split(/\s+/).filter(Boolean);
+}
+
+/**
+ * Whether all words hold: "a|b" if either does, and "-a" if "a" does not.
+ * @param {string[]} words
+ * @param {(word: string) => boolean} holds
+ */
+export function passes(words, holds) {
+  return words.every((word) => {
+    const isNegated = word.startsWith("-");
+    const choices = (isNegated ? word.slice(1) : word).split("|").filter(Boolean);
+    return !choices.length || choices.some(holds) !== isNegated;
+  });
+}
+
+/**
+ * A test for tags, by the tag filter.
+ * @returns {(tag: string) => boolean}
+ */
+export function tagFilter() {
+  const words = filterWords("tags");
+  return (tag) => passes(words, (word) => tag.toLowerCase().includes(word));
+}
