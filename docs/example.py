@@ -15,15 +15,7 @@ import time
 import tracemalloc
 
 import proto_wire
-from tfevents_lite import (
-    Checkpoints,
-    Node,
-    Writer,
-    load_state,
-    load_weights,
-    save_state,
-    save_weights,
-)
+from tfevents_lite import Checkpoints, Node, Writer, load_weights, save_weights
 
 CONFIG = {"network": {"hidden": 12, "activation": "tanh"}, "rate": 0.02, "epochs": 200}
 
@@ -136,45 +128,34 @@ def train(folder):
     store = os.path.join(folder, "checkpoints")
     training_set, test_set = data_sets(os.path.join(store, "data.safetensors"))
     weights = new_weights(CONFIG["network"]["hidden"])
-    start = 0
 
-    latest = os.path.join(store, "latest.safetensors")
-    if os.path.exists(latest):
-        state = load_state(latest)
-        weights = state["weights"]
-        start = state["next_step"]
-        random.setstate(state["random"])
-        print(f"Resuming at step {start}")
-
-    # purge_step hides what an earlier run logged after its latest state.
-    with Writer(folder, purge_step=start or None) as writer:
-        if not start:
+    with Writer(folder) as writer:
+        checkpoints = Checkpoints(store, best=3, info=CONFIG["network"], writer=writer)
+        resumed = checkpoints.resume()
+        if resumed:
+            start = resumed.step + 1
+            weights = resumed.state["weights"]
+            random.setstate(resumed.state["random"])
+            print(f"Resuming at step {start}")
+        else:
+            start = 0
             writer.add_hparams(CONFIG)
             about = "Fitting **V(r) = 4 (r^-12 - r^-6)** with one hidden layer."
             writer.add_text("about", about)
             log_graph(writer, weights, training_set)
 
-        best = Checkpoints(store, keep=3, info=CONFIG["network"])
         for step in range(start, start + CONFIG["epochs"]):
-            costs = dict(
-                train=cost(weights, training_set), test=cost(weights, test_set)
-            )
-            writer.add_metrics({"cost": costs}, step)
-            best.update(step, weights, costs["train"], costs["test"])
+            costs = cost(weights, training_set), cost(weights, test_set)
+            checkpoints.update(step, weights, *costs)  # which logs them too
             if step % 25 == 0:
-                print(
-                    "step {:4}  train {:.2e}  test {:.2e}".format(step, *costs.values())
-                )
+                print("step {:4}  train {:.2e}  test {:.2e}".format(step, *costs))
                 errors = [predict(weights, r) - energy for r, energy in training_set]
                 writer.add_histogram("errors", errors, step)
                 writer.add_image("fit", plot(weights), step, dataformats="HWC")
 
             train_epoch(weights, training_set, CONFIG["rate"])
             if (step + 1) % 30 == 0:
-                state = dict(
-                    weights=weights, next_step=step + 1, random=random.getstate()
-                )
-                save_state(latest, state)
+                checkpoints.save(step, dict(weights=weights, random=random.getstate()))
 
 
 def main(folder="runs/lennard-jones"):

@@ -187,3 +187,34 @@ def test_logging_on_uploads_every_flush_secs(s3fs):
         bucket = download()
     assert steps(bucket / "run", "x") == [0, 1]
     assert steps(bucket / "run" / "m_k", "m") == [0]
+
+
+def resumed_job(mount, download):
+    costs = [5, 1, 4, 9, 2, 9, 3, 9]
+    for dies_at in 1, 3, 7, 8:
+        with lite.Writer(mount / "run") as writer:
+            checkpoints = lite.Checkpoints(
+                mount / "saved", best=2, latest=2, writer=writer
+            )
+            writer.add_hparams({"rate": 1})
+            resumed = checkpoints.resume()
+            for step in range(resumed.step + 1 if resumed else 0, dies_at):
+                checkpoints.update(step, {"w": [step]}, 1, costs[step])
+                if step % 2:
+                    checkpoints.save(step, step)
+
+    bucket = download()
+    checkpoints = lite.Checkpoints(bucket / "saved")
+    assert [each.step for each in checkpoints.saved()] == [1, 4]
+    assert checkpoints.resume() == (7, 7)
+    assert len(list((bucket / "saved").glob("state-*"))) == 2
+    assert steps(bucket / "run", "cost/test") == list(range(8))
+
+
+def test_a_resumed_job_on_s3fs(s3fs):
+    resumed_job(*s3fs)
+
+
+def test_a_resumed_job_on_rclone(write_once):
+    mount, behind = write_once
+    resumed_job(mount, lambda: behind)

@@ -27,7 +27,7 @@ def on_windows(script, cwd):
 
 
 def test_what_is_particular_to_windows():
-    assert "Ran 10 tests" in on_windows("tests/support/windows_cases.py", ROOT)
+    assert "Ran 11 tests" in on_windows("tests/support/windows_cases.py", ROOT)
 
 
 def test_every_kind_of_data_is_the_same_and_loads(tmp_path):

@@ -75,6 +75,30 @@ class Windows(unittest.TestCase):
             checkpoints.update(1, {"a": [1]}, 1, 0.5)
         self.assertEqual(checkpoints.restore().step, 1)
 
+    def test_the_best_and_the_latest_while_someone_has_one_open(self):
+        def attempt(costs):
+            with Writer(self.run_folder) as writer:
+                checkpoints = Checkpoints(self.folder, best=2, latest=2, writer=writer)
+                writer.add_hparams({"rate": 1})
+                resumed = checkpoints.resume()
+                for step in range(resumed.step + 1 if resumed else 0, len(costs)):
+                    checkpoints.update(step, {"a": [step]}, 1, costs[step])
+                    if step % 2:
+                        checkpoints.save(step, step)
+            return checkpoints
+
+        costs = [5, 1, 4, 9, 2, 9, 3, 9]
+        attempt(costs[:1])
+        attempt(costs[:3])
+        with open(os.path.join(self.folder, "state-1.safetensors"), "rb"):
+            attempt(costs[:7])
+        checkpoints = attempt(costs)
+        self.assertEqual([each.step for each in checkpoints.saved()], [1, 4])
+        states = [name for name in os.listdir(self.folder) if "state" in name]
+        self.assertEqual(states, ["state-3.safetensors", "state-4.safetensors"])
+        curve = proto_wire.read_scalars(self.run_folder)["."]["cost/test"]
+        self.assertEqual([point.value for point in curve], costs)
+
     def test_a_closed_pipe(self):
         with Writer(self.folder) as writer:
             writer.add_scalar_series("a", range(50_000))
