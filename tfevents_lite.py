@@ -2581,11 +2581,13 @@ def _is_on_device(tensor: _Foreign) -> bool:
 
 def _is_plain_tensor(value: _Foreign) -> bool:
     """Whether it is a torch tensor of no special kind: not sparse or sharded, say."""
-    torch = _loaded("torch")
+    torch = sys.modules.get("torch")
     if not torch or type(value) not in (torch.Tensor, torch.nn.Parameter):
         return False
     is_dense = value.layout is torch.strided and not value.is_nested
-    return is_dense and not (value.is_quantized or value.is_meta or _is_part(value))
+    if not is_dense or value.is_quantized or value.is_meta:
+        return False
+    return not (vars(value) and _is_part(value))  # a part has attributes that say so
 
 
 def _tensor_pieces(tensor: _Foreign, most: int) -> List[_Foreign]:
@@ -2766,31 +2768,37 @@ def _if_not_finite(tensor: _Foreign, number: float) -> _Foreign:
 
 def _norms(arrays: Mapping[str, _ArrayLike]) -> Dict[str, float]:
     """Return the L2 norm of each array, summed in float32 or better."""
-    tensors: Dict[object, List[Tuple[str, _Foreign]]] = {}  # pieces, by kind
-    results: List[Tuple[Sequence[str], _Foreign]] = []  # norms, with whose they are
+    names: List[str] = []  # the owner of each norm in `results`, once those are flat
+    results = []
+    pieces: Dict[object, List[Tuple[str, _Foreign]]] = collections.defaultdict(list)
+    tensor_type = getattr(_loaded("torch"), "Tensor", ())
     for name, array in arrays.items():
         try:
-            if _is_a(array, "torch", "Tensor"):
+            if isinstance(array, tensor_type):
                 for piece in _float_pieces(array):
-                    kind = piece.device, piece.dtype
-                    tensors.setdefault(kind, []).append((name, piece))
+                    pieces[piece.device, piece.dtype].append((name, piece))
             else:
-                results.append(([name], _norm_elsewhere(array)))
+                results.append(_norm_elsewhere(array))
+                names.append(name)
         except (TypeError, ValueError):  # only then is the name spelled out
             with _ErrorsAbout(f"array {name!r}"):
                 raise
-    for group in tensors.values():
-        names, pieces = zip(*group)
-        results.append((names, _tensor_norms(pieces)))
+    for group in pieces.values():
+        owners, tensors = zip(*group)
+        results.append(_tensor_norms(tensors))
+        names += owners
 
-    waiting = [norms for _, norms in results if _is_torch_or_cupy(norms)]
-    fetched = iter(_fetch(waiting))
-    totals = dict.fromkeys(arrays, 0.0)
-    for owners, norms in results:
-        numbers = next(fetched) if _is_torch_or_cupy(norms) else [float(norms)]
-        for name, number in zip(owners, numbers):
-            totals[name] += number * number
-    return {name: math.sqrt(total) for name, total in totals.items()}
+    squares = dict.fromkeys(arrays, 0.0)
+    for name, norm in zip(names, _flat_numbers(results)):
+        squares[name] += norm * norm
+    return dict(zip(squares, map(math.sqrt, squares.values())))
+
+
+def _flat_numbers(results: List[_Foreign]) -> Iterator[float]:
+    """Yield all numbers in order. Those of torch and CuPy are fetched together."""
+    fetched = iter(_fetch(list(filter(_is_torch_or_cupy, results))))
+    for result in results:
+        yield from next(fetched) if _is_torch_or_cupy(result) else [float(result)]
 
 
 def _is_torch_or_cupy(value: object) -> bool:
@@ -2799,7 +2807,7 @@ def _is_torch_or_cupy(value: object) -> bool:
 
 def _float_pieces(tensor: _Foreign) -> List[_Foreign]:
     """Return dense tensors of floats whose squares sum to those of this one."""
-    torch = _loaded("torch")
+    torch = sys.modules["torch"]
     if not _is_plain_tensor(tensor):
         tensor = _local_tensor(tensor).detach()
         if tensor.is_quantized:
@@ -2808,9 +2816,9 @@ def _float_pieces(tensor: _Foreign) -> List[_Foreign]:
             tensor = tensor.to_sparse().coalesce().values()
     if tensor.dtype not in (torch.float32, torch.bfloat16, torch.half, torch.double):
         tensor = tensor.detach().abs() if tensor.is_complex() else tensor.float()
-    return _tensor_pieces(
-        tensor, _DEVICE_PIECE if _is_on_device(tensor) else _HOST_PIECE
-    )
+
+    most = _DEVICE_PIECE if _is_on_device(tensor) else _HOST_PIECE
+    return _tensor_pieces(tensor, most)
 
 
 def _tensor_norms(tensors: Sequence[_Foreign]) -> _Foreign:
@@ -4804,10 +4812,7 @@ def _torch_graph(
 
     recorder = _first_recording(trial)
     if profile:  # the first run has been the warm-up
-        recorder = _Recorder(trial, recorder.with_gradients, is_timed=True)
-        with trial.run():
-            recorder.record()
-        return recorder.nodes, recorder.stats()
+        return _profile(trial, recorder.with_gradients)
 
     # The tracer holds every activation, so it is not tried where it is sure to fail.
     is_refused = strict and recorder.gave_a_mapping
@@ -4835,6 +4840,24 @@ def _first_recording(trial: "_Trial") -> "_Recorder":
                 error.__traceback__
             ) from None
     return recorder
+
+
+def _profile(
+    trial: "_Trial", with_gradients: bool
+) -> Tuple[List[Node], List[_NodeStats]]:
+    """Give each node its shortest time of three passes, as other work only adds."""
+    times: Dict[str, List[int]] = collections.defaultdict(list)
+    for _ in range(3):
+        recorder = _Recorder(trial, with_gradients, is_timed=True)
+        with trial.run():
+            recorder.record()
+        stats = recorder.stats()
+        for node in stats:
+            times[node["node_name"]].append(node["all_end_rel_micros"])
+
+    for node in stats:
+        node["all_end_rel_micros"] = min(times[node["node_name"]])
+    return recorder.nodes, stats
 
 
 def _unwrapped(module: _Foreign) -> _Foreign:

@@ -188,7 +188,7 @@ def test_a_wrong_input_gives_the_models_own_error_once(writer, tmp_path, model, 
 def test_time_is_taken_after_a_warm_up_and_bytes_are_the_new_ones(
     writer, tmp_path, monkeypatch
 ):
-    clock, seconds = SimpleNamespace(now=0), iter([50, 0.002])
+    clock, seconds = SimpleNamespace(now=0), iter([0.001, 0.003, 0.002, 0.004])
 
     def slow(x):
         if torch.overrides.has_torch_function_unary(x):
