@@ -4920,7 +4920,7 @@ def _entry_html(run: _LoggedRun, name: str, entry: _Item) -> str:
 # ==== Sketches: the curves of a report whose script does not run ====
 
 _VIEW_WIDTH = 500  # of the coordinates in which curves are drawn
-_VIEW_HEIGHT = 200
+_VIEW_HEIGHT = 500
 _PHONE_DIGITS = 42  # so many fit across the narrowest chart
 
 # A point takes about 5 bytes. Sketches are thinned until the page has no more than
@@ -4931,7 +4931,7 @@ _SKETCH_COLUMNS = (200, 100, 50, 25, 12)
 _Place = Tuple[int, int]  # in a drawing's coordinates
 
 
-def _svg_axes(x: _Axis, y: _Axis, drawing: str) -> str:
+def _svg_axes(x: _Axis, y: _Axis, drawing: str, clip: bool) -> str:
     """Put axes around a drawing. It stretches to any width, and the labels do not."""
     parts = []
     for fraction, label in y.ticks:
@@ -4941,16 +4941,17 @@ def _svg_axes(x: _Axis, y: _Axis, drawing: str) -> str:
     for fraction, label in x.ticks:
         at = f"{100 * fraction:.4g}%"
         parts.append(f'<line x1="{at}" x2="{at}" y2="100%"/>')
-        parts.append(f'<text x="{at}" y="100%" dy="18">{label}</text>')
+        parts.append(f'<text x="{at}" y="100%" dy="20">{label}</text>')
 
     # The room for labels, in digits. Those of steps are centred on their ticks.
     right = max(math.ceil(x.longest_label() / 2), 2)
     left = max(y.longest_label(), right)
+    style = ' class="clipped"' if clip else ""  # which would halve a dot at the edge
     return (
         f'<div class="axes" style="--left:{left};--right:{right}">'
         f'<svg width="100%" height="100%">{"".join(parts)}'
-        f'<svg viewBox="0 0 {_VIEW_WIDTH} {_VIEW_HEIGHT}" preserveAspectRatio="none">'
-        f"{drawing}</svg></svg></div>"
+        f'<svg{style} viewBox="0 0 {_VIEW_WIDTH} {_VIEW_HEIGHT}" '
+        f'preserveAspectRatio="none">{drawing}</svg></svg></div>'
     )
 
 
@@ -5027,7 +5028,7 @@ def _svg_line(line: _Line, x: _Axis, y: _Axis) -> str:
 # media. The page's policy lets it fetch nothing, and run no script but its own.
 
 _DASHES = [("none", "solid"), ("7 4", "dashed"), ("2 3", "dotted")]  # SVG's and CSS's
-_LEGEND_LINES = 4  # more would crowd a sketch; the table has them all
+_LEGEND_LINES = 8  # more would crowd a sketch; the table has them all
 _EXHIBITS = {
     "images": "Images and video",
     "audio": "Audio",
@@ -5375,7 +5376,9 @@ class _PlainPage:
             f'<g class="r{self._pens[line.name]}">{_svg_line(line, x, y)}</g>'
             for line in chart.lines
         ]
-        content = _svg_axes(x, y, "".join(lines))
+        numbers = [n for line in chart.lines for n in line.drawn.drawn_numbers()]
+        clip = any(not 0 <= y.reach(number) <= 1 for number in numbers)
+        content = _svg_axes(x, y, "".join(lines), clip)
         if len(chart.lines) <= _LEGEND_LINES:
             entries = [
                 f"<span>{self._label(line.name)} "
@@ -6197,7 +6200,7 @@ _STYLE = r"""
   --accent: #1f66c4;
   --alarm: #b3261e;
   --target: 26px; /* the least height of a control */
-  scroll-padding-top: 56px;
+  scroll-padding-top: 52px;
 }
 @media (prefers-color-scheme: dark) {
   :root {
@@ -6377,6 +6380,15 @@ h2 + .note {
   align-items: center;
   gap: 8px;
   font-size: 13px;
+}
+@media (max-width: 600px) {
+  .smoothing {
+    order: 1;
+    width: 100%;
+  }
+  .smoothing input {
+    flex: 1;
+  }
 }
 .smoothing output {
   min-width: 4ch;
@@ -6855,7 +6867,7 @@ table {
 .axes svg {
   display: block;
 }
-.axes > svg {
+.axes svg:not(.clipped) {
   overflow: visible;
 }
 .axes line {
@@ -6877,6 +6889,11 @@ table {
   stroke-linejoin: round;
   stroke-linecap: round;
   vector-effect: non-scaling-stroke;
+}
+.axes .band {
+  fill: var(--colour);
+  fill-opacity: 0.2;
+  stroke: none;
 }
 .axes .dots {
   stroke-width: 6;
@@ -7001,7 +7018,7 @@ audio {
 }
 #plain img {
   min-width: 96px;
-  max-height: 240px;
+  max-height: 150px;
 }
 #plain audio {
   width: 260px;
@@ -7159,7 +7176,9 @@ function numberText(value, digits = 4) {
   if (!Number.isFinite(value)) return value > 0 ? "inf" : "-inf";
 
   const size = Math.abs(value);
-  if (size >= 10 ** digits && size < 1e7) return value.toFixed(0);
+  if (size >= 10 ** digits && size < 1e7) {
+    return size < 1e4 ? value.toFixed(0) : wholeText(value.toFixed(0));
+  }
   const rounded = Number(value.toPrecision(digits));
   if (size === 0 || (size >= 1e-4 && size < 1e7)) return String(rounded);
   return rounded.toExponential().replace("+", "");
@@ -7503,7 +7522,8 @@ const sight = new IntersectionObserver(
     for (const { target, isIntersecting } of entries)
       setInSight(target, isIntersecting);
   },
-  { rootMargin: "100px" },
+  // A bar covers the top. A card under it stays undrawn, or it would push the next on.
+  { rootMargin: "-44px 0px 200px" },
 );
 
 const sizes = new ResizeObserver((entries) => {
@@ -8632,7 +8652,7 @@ function readCurve(curve, x, own, { logged, drawn }) {
     cells.step = (isExact ? "" : ABOUT) + wholeText(stepAt(curve.steps, at));
   if (curve.buckets && isExact) {
     const ends = [curve.buckets.lows, curve.buckets.highs].map((id) => numbers(id)[at]);
-    cells["since the step before"] = ends.map((end) => numberText(end)).join(" to ");
+    cells["thinned points"] = ends.map((end) => numberText(end)).join(" to ");
   }
   return { value: smoothing() ? smooth : value, cells };
 }
@@ -8973,14 +8993,14 @@ function histogramContent(tag, all, isLarge) {
       notes: thinningNotes(curves),
     });
 
-    const places = steps.map((own) => own.indexOf(step));
+    const places = steps.map((own) => [...own.keys()].filter((at) => own[at] === step));
     shapes.show({
-      series: curves.flatMap((curve, at) =>
-        places[at] < 0 ? [] : [shapeSeries(curve, lines[curve.run].pen, places[at])],
+      series: curves.flatMap((curve, index) =>
+        places[index].map((at) => shapeSeries(curve, lines[curve.run].pen, at)),
       ),
       xKind: "linear",
       yKind: "linear",
-      notes: absenceNotes(curves.filter((_, at) => places[at] < 0)),
+      notes: absenceNotes(curves.filter((_, at) => !places[at].length)),
     });
   }
 

@@ -33,7 +33,9 @@ export function numberText(value, digits = 4) {
   if (!Number.isFinite(value)) return value > 0 ? "inf" : "-inf";
 
   const size = Math.abs(value);
-  if (size >= 10 ** digits && size < 1e7) return value.toFixed(0);
+  if (size >= 10 ** digits && size < 1e7) {
+    return size < 1e4 ? value.toFixed(0) : wholeText(value.toFixed(0));
+  }
   const rounded = Number(value.toPrecision(digits));
   if (size === 0 || (size >= 1e-4 && size < 1e7)) return String(rounded);
   return rounded.toExponential().replace("+", "");
@@ -157,6 +159,7 @@ export class Axis {
   constructor(kind, range) {
     this.kind = kind;
     const isOneStep = kind === "step" && range[0] === range[1];
+    /** @type {Range} */
     this.range = widened(isOneStep ? [range[0] - 1, range[1] + 1] : range);
     if (kind === "log" && this.range[0] <= 0) this.range = [range[0], 100 * TINY];
     this.start = this.halfPlace(this.range[0]);

@@ -30,7 +30,8 @@ const sight = new IntersectionObserver(
     for (const { target, isIntersecting } of entries)
       setInSight(target, isIntersecting);
   },
-  { rootMargin: "100px" },
+  // A bar covers the top. A card under it stays undrawn, or it would push the next on.
+  { rootMargin: "-44px 0px 200px" },
 );
 
 const sizes = new ResizeObserver((entries) => {

@@ -157,14 +157,14 @@ export function histogramContent(tag, all, isLarge) {
       notes: thinningNotes(curves),
     });
 
-    const places = steps.map((own) => own.indexOf(step));
+    const places = steps.map((own) => [...own.keys()].filter((at) => own[at] === step));
     shapes.show({
-      series: curves.flatMap((curve, at) =>
-        places[at] < 0 ? [] : [shapeSeries(curve, lines[curve.run].pen, places[at])],
+      series: curves.flatMap((curve, index) =>
+        places[index].map((at) => shapeSeries(curve, lines[curve.run].pen, at)),
       ),
       xKind: "linear",
       yKind: "linear",
-      notes: absenceNotes(curves.filter((_, at) => places[at] < 0)),
+      notes: absenceNotes(curves.filter((_, at) => !places[at].length)),
     });
   }
 

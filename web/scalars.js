@@ -89,7 +89,7 @@ function readCurve(curve, x, own, { logged, drawn }) {
     cells.step = (isExact ? "" : ABOUT) + wholeText(stepAt(curve.steps, at));
   if (curve.buckets && isExact) {
     const ends = [curve.buckets.lows, curve.buckets.highs].map((id) => numbers(id)[at]);
-    cells["since the step before"] = ends.map((end) => numberText(end)).join(" to ");
+    cells["thinned points"] = ends.map((end) => numberText(end)).join(" to ");
   }
   return { value: smoothing() ? smooth : value, cells };
 }

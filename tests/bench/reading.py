@@ -57,13 +57,6 @@ with contextlib.redirect_stdout(open(os.devnull, "w")):
     assert proto_wire.main(["compare", "--csv", sys.argv[1]]) == 0
 print(time.perf_counter() - start)
 """
-REPORT = """
-import contextlib, os, sys, time, proto_wire
-start = time.perf_counter()
-with contextlib.redirect_stdout(open(os.devnull, "w")):
-    assert proto_wire.main(["report", *sys.argv[1:]]) == 0
-print(time.perf_counter() - start, peak_bytes())
-"""
 
 
 def command(*args):
@@ -93,10 +86,6 @@ def add_metrics(folder, count, tags=TAGS):
     with lite.Writer(folder) as writer:
         for step in range(count):
             writer.add_metrics({tag: RANDOM.random() for tag in tags}, step)
-
-
-def fifty_tags(folder, count):
-    add_metrics(folder, count, [f"train/metric_{i}" for i in range(50)])
 
 
 def from_torch(folder, count, **options):
@@ -255,19 +244,6 @@ def report(write):
     )
 
 
-def report_of_many_runs(runs):
-    """One measurement. The runs are hard links to one file, to save time and space."""
-    (source,) = Path(logs(fifty_tags, 5000)).iterdir()
-    with tempfile.TemporaryDirectory(dir=SCRATCH.name) as folder:
-        for run in range(runs):
-            Path(folder, f"run{run}").mkdir()
-            os.link(source, Path(folder, f"run{run}", source.name))
-        page = Path(folder, "report.html")
-        took, peak = python(DEFINE_PEAK + REPORT, NOW, folder, "-o", page)
-        size = page.stat().st_size
-    return f"{took:.1f} s, {peak / 1e6:.0f} MB; the page has {size / 1e6:.1f} MB"
-
-
 SOURCES = {
     "our `add_scalar`": add_scalar,
     "our `add_scalar`, 500 tags": many_tags,
@@ -301,8 +277,6 @@ ROWS = {
     "`summary`, `verify` and `scalars` on tensors of 40 MB: memory": large_tensors,
     "`report`, 20 runs of 100,000 points on 1 tag": lambda: report(sweep_of_one_tag),
     "`report`, 20 runs of 100,000 points on 10 tags": lambda: report(sweep_of_ten_tags),
-    "`report`, 20 runs × 50 tags × 5,000 steps": lambda: report_of_many_runs(20),
-    "`report`, 200 runs × 50 tags × 5,000 steps": lambda: report_of_many_runs(200),
 }
 
 

@@ -67,7 +67,7 @@ def visit(browser_for):
         own = (path.as_uri(), "data:")
         page.on("request", lambda r: r.url.startswith(own) or trouble.append(r.url))
         page.on("console", lambda message: trouble.append(message.text))
-        page.on("pageerror", trouble.append)
+        page.on("pageerror", lambda error: trouble.append(error))
         page.goto(path.as_uri() + (fragment and f"#{fragment}"))
         pages.append(page)
         if options.get("java_script_enabled", True):

@@ -17,8 +17,8 @@ IN_FIREFOX = os.environ.get("REPORT_BROWSER") == "firefox"
 EXACT = dict(new_style=True, double_precision=True)
 PHONE = dict(width=390, has_touch=True)
 
-needs_touch_emulation = pytest.mark.skipif(
-    IN_FIREFOX, reason="Playwright can tap in Firefox, but not swipe or be a phone"
+chromium_only = pytest.mark.skipif(
+    IN_FIREFOX, reason="Playwright sends Firefox no touch and no double click"
 )
 
 

@@ -18,7 +18,7 @@ PLAYWRIGHT = ROOT / ".venv" / "playwright-firefox"
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["report", "page_charts", "page_media", "twins"])
+@pytest.mark.parametrize("name", "report page_charts page_media packing twins".split())
 def test_in_firefox(name):
     find("firefox-esr")
     if not PLAYWRIGHT.exists():

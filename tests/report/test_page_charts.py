@@ -10,11 +10,11 @@ from pages import (
     EXACT,
     PHONE,
     card,
+    chromium_only,
     drag,
     hover,
     legend,
     log_curve,
-    needs_touch_emulation,
     painted,
     place,
     pointed,
@@ -51,7 +51,7 @@ def test_diverged_runs_leave_the_chart_and_the_axes_fit_the_rest(visit, sweep):
     page = visit(sweep)
     loss = card(page, "loss")
     assert 2 <= max(ticks(loss, "y")) < 3
-    expect(loss).to_contain_text("Off the chart: r11-s0 to 1088161")
+    expect(loss).to_contain_text("Off the chart: r11-s0 to 1,088,161")
 
     press(loss, "Fit all")
     assert max(ticks(loss, "y")) == 1e6
@@ -117,7 +117,7 @@ def test_no_curve_stays_faded_after_unticking_a_run(visit, small):
 
 
 @slow
-@needs_touch_emulation
+@chromium_only
 def test_a_swipe_scrolls_or_zooms_and_leaves_the_curves_clear(visit, small):
     page = visit(small, **PHONE)
     loss = card(page, "train/loss")
@@ -133,6 +133,7 @@ def test_a_swipe_scrolls_or_zooms_and_leaves_the_curves_clear(visit, small):
 
 
 @slow
+@chromium_only
 def test_a_tap_reads_values_until_something_else_is_tapped(visit, small):
     page = visit(small, **PHONE)
     loss = card(page, "train/loss")
@@ -165,8 +166,15 @@ def test_dragging_zooms_down_to_the_logged_points_and_back(visit, tmp_path):
     assert ticks(chart, "x")[-1] == 100_000
     drag(chart, (0.1, 0.1), (0.9, 0.4))  # a box
     assert max(ticks(chart, "y")) < 420
-    chart.locator(".axes").dblclick()
-    assert max(ticks(chart, "y")) == 1000
+
+
+@slow
+@chromium_only
+def test_a_double_click_resets_the_zoom(visit, small):
+    loss = card(visit(small, "x.step:train/loss=20~40"), "train/loss")
+    assert ticks(loss, "x")[-1] == 40
+    loss.locator(".axes").dblclick()
+    assert ticks(loss, "x")[-1] == 100
 
 
 @slow

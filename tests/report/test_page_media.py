@@ -7,6 +7,7 @@ import pytest
 from judges import DATA
 from pages import (
     card,
+    chromium_only,
     hover,
     legend,
     painted,
@@ -149,15 +150,16 @@ def test_runs_of_different_length_show_the_same_step_together(visit, uneven):
 
 
 @slow
-def test_an_image_enlarges_with_a_tap(visit, uneven):
+@pytest.mark.parametrize("touch", ["click", pytest.param("tap", marks=chromium_only)])
+def test_an_image_enlarges(visit, uneven, touch):
     page = visit(uneven, has_touch=True)
     image = card(page, "i").locator("img").first
     width = image.bounding_box()["width"]
-    image.tap()
+    getattr(image, touch)()
     large = page.get_by_role("dialog")
     assert widths(large) == [12, 12]
     assert large.locator("img").first.bounding_box()["width"] > 1.5 * width
-    large.get_by_text("Close").tap()
+    getattr(large.get_by_text("Close"), touch)()
     expect(large).to_have_count(0)
 
 

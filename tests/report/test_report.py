@@ -8,10 +8,10 @@ from handmade import scalar, start, write_run
 from pages import (
     PHONE,
     card,
+    chromium_only,
     drag,
     legend,
     log_curve,
-    needs_touch_emulation,
     pointed,
     press,
     report,
@@ -158,7 +158,7 @@ def test_tab_reaches_every_control_and_the_end(visit, small, width):
 
 
 @slow
-@needs_touch_emulation
+@chromium_only
 def test_controls_suit_a_finger(visit, small):
     page = visit(small, is_mobile=True, **PHONE)
     for tag in "train/loss", "weights", "picture":
@@ -205,6 +205,20 @@ def test_one_tag_is_found_among_a_thousand(visit, tmp_path):
     assert "grad/layer345" in table(page)["run0"]
     page.keyboard.type("x")
     expect(page.get_by_text("No tag matches")).to_be_visible()
+
+
+@slow
+def test_the_contents_lead_to_a_section_and_it_stays_there(visit, tmp_path):
+    with Writer(tmp_path / "logs") as writer:
+        for number in range(12):
+            writer.add_image(f"i{number}", [[[0]] * 3], dataformats="HWC")
+            writer.add_text(f"t{number}", "word")
+    page = visit(report(tmp_path / "logs"))
+    page.get_by_role("navigation").get_by_role("button", name="Text").click()
+    expect(page.locator(".prose").first).to_be_visible()
+    settle(page)
+    assert page.get_by_role("heading", name="Text").bounding_box()["y"] < 70
+    expect(page.get_by_role("heading", name="Text")).to_be_focused()
 
 
 @slow
@@ -367,7 +381,7 @@ def test_the_page_says_what_diverged_and_what_a_resume_hid(visit, tmp_path):
     write_run(logs / "b", scalar(0), scalar(1), scalar(9), start(2))
     page, plain = visit(report(logs)), visit(report(logs), java_script_enabled=False)
     assert ticks(card(page, "a"), "y")[-1] == 1
-    expect(card(page, "a")).to_contain_text("Off the chart: <i> to 1000000")
+    expect(card(page, "a")).to_contain_text("Off the chart: <i> to 1,000,000")
     assert plain.locator("text.y").all_text_contents()[-1] == "1.0"
     assert "off the chart: <i> to 1000000" in plain.locator("figure").text_content()
     for each in page, plain:
