@@ -43,7 +43,8 @@ function writes, deletes or imports unless it is named in brackets.
     - A save, and each of the projector's files, goes to a hidden temporary file that is
       then renamed [_replace_file, _replace_by_temporary, _write_synced, _try_to_rename,
       _copy_over, _sync_folder]. Such files of its own naming are removed once a killed
-      save has left them for an hour [_remove_leftovers].
+      save has left them for an hour; Checkpoints removes its own at once
+      [_remove_leftovers].
     - Checkpoints writes in its folder, and removes only what it wrote there
       [Checkpoints.__init__, _Shelf._remove, _CostLog.append].
     - Logs say where they were made: an event file's name, and that of the default
@@ -65,7 +66,7 @@ function writes, deletes or imports unless it is named in brackets.
 
 What it never does: open a connection, start a thread or a process, unpickle, call eval
 or exec, or set an exit or signal hook. It takes objects from NumPy, torch, JAX, pandas,
-Pillow and matplotlib, but imports none of them. Importing it changes nothing.
+Pillow and other libraries, but imports none of them. Importing it changes nothing.
 
 Words used below: TensorBoard reads event files with its "fast loader", in Rust, or its
 "Python loader"; both must be satisfied. A "page" is one of its dashboards in a browser.
@@ -1284,8 +1285,12 @@ def _copy_over(temporary: str, path: str) -> None:
     one. But an error in mid-copy may leave a part; the temporary file then stays, as
     the only whole copy.
     """
-    with open(temporary, "rb") as source, open(path, "wb") as target:
-        _write_synced(target, iter(lambda: source.read(2**20), b""))
+    try:
+        with open(temporary, "rb") as source, open(path, "wb") as target:
+            _write_synced(target, iter(lambda: source.read(2**20), b""))
+    except OSError as error:
+        advice = f"all of it is in {temporary}; move that before you save again"
+        raise OSError(error.errno, f"{error.strerror} ({advice})", path) from error
     with contextlib.suppress(OSError):
         os.remove(temporary)
 
@@ -1322,23 +1327,29 @@ def _tidy_and_replace(path: str, chunks: Iterable[_Bytes]) -> None:
 # ======================================================================================
 #
 # TensorBoard reads a folder's event files in order of name, and reads nothing in a file
-# past a torn record. So there is one answer to every mishap: leave that file, and start
-# one that sorts later. The records written since the last look at the file are kept in
-# memory, and the new file begins with those that the folder no longer holds.
+# past a torn record. So there is one answer to every mishap: abandon that file, and
+# start one that sorts later. The records written since the last look at the file are
+# kept in memory, and the new file begins with those that the folder no longer holds.
 #
 # A signal handler may log between any two statements here, and the lock lets it in. It
-# leaves a file that it finds BUSY. The call that it interrupted then finds that file
-# closed, which is just another mishap.
+# abandons a file that it finds BUSY. The call that it interrupted then finds that
+# file closed, which is just another mishap.
 
 _CHECK_SECONDS = 1.0  # look at the file this often while logging goes on
 _CHECK_BYTES = 2**16  # and after this many bytes, which bounds those kept in memory
 _MAX_OPEN_SUB_RUNS = 32
 
-# The states of an _EventFile.
+# The states of an _EventFile:
+#
+#     BUSY -> OPEN            once _EventLog has made it the folder's file
+#     OPEN -> BUSY -> OPEN    a write that succeeds; any other leaves it BUSY
+#     OPEN <-> PARKED         a sub-run gives way, and is needed again
+#     any -> CLOSED           at close(); or when it is found BUSY or changed, and is
+#                             abandoned, which also works out what it has lost
 _OPEN = "open"  # ready for a write
-_BUSY = "busy"  # being started, written or left; if that goes wrong, it stays so
+_BUSY = "busy"  # being started, written or abandoned
 _PARKED = "parked"  # a sub-run's, closed to spare a descriptor until it is needed again
-_LEFT = "left"  # closed for good
+_CLOSED = "closed"  # for good
 
 
 def _host_name() -> str:
@@ -1489,8 +1500,10 @@ class _EventFile:
         A full disk is an OSError, since another file would not help. Whatever is raised
         leaves the state BUSY, so that nothing more goes to this file.
         """
-        if self.state != _OPEN and not (may_reopen and self._reopen()):
-            return False
+        if self.state != _OPEN:
+            is_open_again = may_reopen and self._reopen()
+            if not is_open_again:
+                return False
 
         self.state = _BUSY
         try:
@@ -1500,7 +1513,7 @@ class _EventFile:
         except BaseException as error:
             self._cut_back()
             if isinstance(error, (OSError, ValueError)) and self._stream.closed:
-                return False  # a signal handler has left this file
+                return False  # a signal handler has abandoned this file
             if not _is_refusal(error):
                 raise
             self.was_refused = True
@@ -1539,12 +1552,12 @@ class _EventFile:
             self._stream.close()
 
     def close(self) -> None:
-        self.state = _LEFT
+        self.state = _CLOSED
         self._stream.close()
 
     def abandon(self) -> None:
         """Close after a mishap, and work out what was lost."""
-        if self.state == _LEFT:
+        if self.state == _CLOSED:
             return
         if self.state == _OPEN:
             self.state = _BUSY
@@ -1785,6 +1798,10 @@ def _is_a(value: object, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
+def _is_tensor(value: object) -> bool:
+    return _is_a(value, "torch", "Tensor")
+
+
 def _product(sizes: Iterable[int]) -> int:
     return functools.reduce(operator.mul, sizes, 1)
 
@@ -1937,7 +1954,7 @@ def _expect_filled(array: Array) -> Array:
 def _from_object(value: _Foreign, depth: int) -> Array:
     if type(value) in _missing_types():  # among integers, it counts as one
         return _Widened(_pack((), "float64", [math.nan]), [], all_integers=True)
-    if _is_a(value, "torch", "Tensor"):
+    if _is_tensor(value):
         return _from_torch(value)
     if _is_a(value, "PIL.Image", "Image"):
         return _from_pillow(value)
@@ -2136,7 +2153,7 @@ def _torch_bytes(tensor: _Foreign) -> _Bytes:
 
 
 def _is_dtensor(value: object) -> bool:
-    return hasattr(value, "placements") and _is_a(value, "torch", "Tensor")
+    return hasattr(value, "placements") and _is_tensor(value)
 
 
 def _own_shard(value: _Foreign) -> Optional[_ArrayLike]:
@@ -2256,6 +2273,8 @@ def _number(value: _NumberLike) -> float:
         given = _type_name(value)
         if isinstance(getattr(value, "shape", None), tuple):
             given += f" of shape {tuple(value.shape)}"
+        if _is_a(value, "jax.core", "Tracer"):
+            given += "; return it from the jitted function, and log it outside"
         raise _NotOneNumberError(f"expected one number, got {given}") from error
 
 
@@ -2445,7 +2464,7 @@ class _HostValues:
         self._array = array
         self._chunks: Iterable[_Foreign] = _sorted_chunks(array)
 
-    def in_order(self) -> _Foreign:
+    def values_for_edges(self) -> _Foreign:
         """Sort all finite values at once, for edges that depend on them."""
         values = _sorted_finite(self._array)
         self._chunks = [values]
@@ -2625,7 +2644,7 @@ def _fetch(arrays: Sequence[_Foreign]) -> List[List[Any]]:
 
 def _joined_bytes(groups: List[List[_Foreign]]) -> _Bytes:
     """Transfer groups of one dtype each. As bytes, they need no common dtype."""
-    is_torch = _is_a(groups[0][0], "torch", "Tensor")
+    is_torch = _is_tensor(groups[0][0])
     library = _loaded("torch" if is_torch else "cupy")
     join = library.cat if is_torch else library.concatenate
     rows = [join([array.reshape(-1) for array in group]) for group in groups]
@@ -2634,7 +2653,7 @@ def _joined_bytes(groups: List[List[_Foreign]]) -> _Bytes:
 
 def _can_be_fetched(value: _Foreign) -> bool:
     """Whether it is one real number on a device, of torch or CuPy."""
-    if _is_a(value, "torch", "Tensor"):
+    if _is_tensor(value):
         is_there = _is_on_device(value) and _is_plain_tensor(value)
     else:  # CuPy computes on its current device only
         is_cupy = _is_a(value, "cupy", "ndarray")
@@ -2679,14 +2698,16 @@ def _numbers_by_name(values: Mapping[Any, _NumberLike]) -> Dict[str, float]:
 
 # ---- Counting ----
 
-_EXACT_IN_FLOAT32 = "bool uint8 int8 int16 bfloat16 float16 float32".split()
+
+def _fits_float32(tensor: _Foreign) -> bool:
+    exact = "bool uint8 int8 int16 bfloat16 float16 float32".split()
+    return _dtype_taken_in(tensor) in exact
 
 
-def _can_be_counted_in_place(value: _ArrayLike) -> bool:
+def _can_be_counted_on_device(value: _ArrayLike) -> bool:
     if not (_is_plain_tensor(value) and _is_on_device(value)) or value.is_complex():
         return False
-    fits_float32 = _dtype_taken_in(value) in _EXACT_IN_FLOAT32
-    return fits_float32 or _has_float64(value)
+    return _fits_float32(value) or _has_float64(value)
 
 
 def _has_float64(tensor: _Foreign) -> bool:
@@ -2700,12 +2721,11 @@ class _DeviceValues:
         torch = _loaded("torch")
         self.size: int = tensor.numel()
         self._tensor = tensor.detach()
-        fits_float32 = _dtype_taken_in(tensor) in _EXACT_IN_FLOAT32
-        self._dtype = torch.float32 if fits_float32 else torch.float64
+        self._dtype = torch.float32 if _fits_float32(tensor) else torch.float64
         self._sum_dtype = torch.float64 if _has_float64(tensor) else torch.float32
 
-    def in_order(self) -> List[float]:
-        """Return only the ends of the finite values, which even edges need."""
+    def values_for_edges(self) -> List[float]:
+        """Return only the finite ends. So edges by quantiles need _HostValues."""
         ends = []
         for piece in self._pieces():
             ends.append(_if_not_finite(piece, math.inf).min())
@@ -2802,7 +2822,7 @@ def _flat_numbers(results: List[_Foreign]) -> Iterator[float]:
 
 
 def _is_torch_or_cupy(value: object) -> bool:
-    return _is_a(value, "torch", "Tensor") or _is_a(value, "cupy", "ndarray")
+    return _is_tensor(value) or _is_a(value, "cupy", "ndarray")
 
 
 def _float_pieces(tensor: _Foreign) -> List[_Foreign]:
@@ -2867,6 +2887,9 @@ def _sum_of_squares(array: Array) -> float:
 #
 # A tree is made of mappings, lists, tuples and structs. A struct is an object with
 # fields: a dataclass, or an instance of a class that is registered with JAX.
+#
+# A state keeps every such container. Metrics and weights only need names for their
+# numbers and arrays, and there a list or tuple may itself be an array: _is_branch says.
 
 _Tree = Any
 _Keys = Tuple[object, ...]  # those that lead from a tree's root to one of its parts
@@ -2919,11 +2942,18 @@ def _children(container: _Tree) -> Dict[Any, _Tree]:
     return {name: getattr(container, name, None) for name in names}
 
 
-def _is_branch(tree: _Tree, splits_arrays: bool = False) -> bool:
+_ListTest = Callable[[Sequence[Any]], bool]
+
+
+def _never(items: Sequence[Any]) -> bool:
+    return False
+
+
+def _is_branch(tree: _Tree, also_splits: _ListTest = _never) -> bool:
     """Whether its parts have names of their own. If not, it is a number or an array.
 
-    A list is a branch if it holds a mapping or a struct, at any depth; with
-    `splits_arrays`, also if it holds an array.
+    A list or tuple is a branch if it holds a mapping or a struct, at any depth; or if
+    it is or holds one that the caller `also_splits`.
     """
     if type(tree) is dict:  # a quick answer, for most
         return True
@@ -2936,8 +2966,8 @@ def _is_branch(tree: _Tree, splits_arrays: bool = False) -> bool:
                 lists[id(item)] = item
             elif isinstance(item, Mapping) or _is_struct(item):
                 return True
-            elif splits_arrays and depth and hasattr(item, "shape"):
-                return True
+        if any(map(also_splits, lists.values())):
+            return True
 
         depth = _deeper(depth)
         level = []
@@ -2948,24 +2978,24 @@ def _is_branch(tree: _Tree, splits_arrays: bool = False) -> bool:
 
 
 def _leaves(
-    tree: _Tree, separator: str, splits_arrays: bool = False
+    tree: _Tree, separator: str, also_splits: _ListTest = _never
 ) -> Dict[str, _ArrayLike]:
     """Return the numbers and arrays in a branch, by their joined keys. Skip None."""
-    if not _is_branch(tree, splits_arrays):
+    if not _is_branch(tree, also_splits):
         raise _wrong_type(tree, "a mapping, a dataclass or a list of those")
-    return _unique(_named_leaves(tree, separator, splits_arrays, "", 0))
+    return _unique(_named_leaves(tree, separator, also_splits, "", 0))
 
 
 def _named_leaves(
-    branch: _Tree, separator: str, splits_arrays: bool, prefix: str, depth: int
+    branch: _Tree, separator: str, also_splits: _ListTest, prefix: str, depth: int
 ) -> Iterator[Tuple[str, _ArrayLike]]:
     for key, item in _children(branch).items():
         name = prefix + str(key)
         child = item if type(item) in _PYTHON_NUMBERS else _unboxed(item)
         is_leaf = hasattr(type(child), "__float__")  # a quick answer, for most
-        if not is_leaf and _is_branch(child, splits_arrays):
+        if not is_leaf and _is_branch(child, also_splits):
             yield from _named_leaves(
-                child, separator, splits_arrays, name + separator, _deeper(depth)
+                child, separator, also_splits, name + separator, _deeper(depth)
             )
         elif child is not None:
             yield name, child
@@ -3458,7 +3488,12 @@ def _take_metrics(metrics: _Tree) -> Mapping[str, float]:
     if type(metrics) is dict and set(map(type, metrics.values())) == {float}:
         if set(map(type, metrics)) == {str}:  # the usual case needs no walk
             return metrics.copy()
-    return _floats(_leaves(metrics, "/"), "tag")
+    return _floats(_leaves(metrics, "/", also_splits=_has_several_fields), "tag")
+
+
+def _has_several_fields(items: Sequence[object]) -> bool:
+    """Whether it is a named tuple that could not be taken for one number."""
+    return hasattr(items, "_fields") and len(items) > 1
 
 
 def _metrics_entry(numbers: Mapping[str, float]) -> _Entry:
@@ -3553,14 +3588,14 @@ def _histogram_entry(
     is_default = isinstance(bins, str) and bins == "tensorflow"
     needs_quantiles = isinstance(bins, str) and not is_default
     values: Union[_HostValues, _DeviceValues]
-    if _can_be_counted_in_place(data) and not needs_quantiles:
+    if _can_be_counted_on_device(data) and not needs_quantiles:
         values = _DeviceValues(data)
     else:
         values = _HostValues(_array(data))
 
     edges = _DEFAULT_EDGES
     if not is_default:
-        ordered = values.in_order()
+        ordered = values.values_for_edges()
         if len(ordered):
             edges = _edges(ordered, bins)
     if max_bins is not None and len(edges) - 1 > max_bins:
@@ -3705,6 +3740,8 @@ def _take_parameters(model: _Tree, gradients: _Tree) -> _Parameters:
     if _is_a(model, "torch.nn", "Module"):
         weights = _module_parameters(model)
         found = {name: weight.grad for name, weight in weights.items()}
+    elif isinstance(model, Iterator):  # as model.parameters() is
+        raise _wrong_type(model, "the module itself, or a tree of arrays")
     else:
         weights = _arrays_in(model)
         found = {}
@@ -3743,7 +3780,11 @@ def _is_sharding_wrapper(module: _Foreign) -> bool:
 
 def _arrays_in(tree: _Tree) -> Dict[str, _ArrayLike]:
     """Leave out the functions and random keys that a JAX model may hold too."""
-    leaves = _leaves(tree, ".", splits_arrays=True)
+
+    def holds_arrays(items: Sequence[object]) -> bool:
+        return not items or any(hasattr(item, "shape") for item in items)
+
+    leaves = _leaves(tree, ".", also_splits=holds_arrays)
     return {
         name: leaf
         for name, leaf in leaves.items()
@@ -3757,21 +3798,30 @@ def _parameter_norms(parameters: _Parameters) -> Dict[str, float]:
     grads = {f"grad_norm/{name}": each for name, each in parameters.gradients.items()}
     norms = _norms({**weights, **grads})
 
-    for total, arrays in ("norm/weights", weights), ("norm/gradients", grads):
-        if arrays:
-            norms[total] = _total_norm(arrays, norms)
+    # A gradient is tied only if its weight is: both terms of a sum get one gradient.
+    if weights:
+        terms = {tag: [weight] for tag, weight in weights.items()}
+        norms["norm/weights"] = _total_norm(terms, norms)
+    if grads:
+        owners = [parameters.weights[name] for name in parameters.gradients]
+        terms = {tag: [grads[tag], owner] for tag, owner in zip(grads, owners)}
+        norms["norm/gradients"] = _total_norm(terms, norms)
     return norms
 
 
-def _total_norm(arrays: Mapping[str, _ArrayLike], norms: Mapping[str, float]) -> float:
-    """Count tied arrays once. Only those of equal norms need to be compared."""
-    by_norm: Dict[float, List[_ArrayLike]] = {}
-    for tag, array in arrays.items():
-        by_norm.setdefault(norms[tag], []).append(array)
+def _total_norm(
+    terms: Mapping[str, List[_ArrayLike]], norms: Mapping[str, float]
+) -> float:
+    """Sum over tags. Those whose arrays are all the same ones count once."""
+    by_norm: Dict[float, List[str]] = {}  # only tags of equal norms can be tied
+    for tag in terms:
+        by_norm.setdefault(norms[tag], []).append(tag)
 
     total = 0.0
-    for norm, alike in by_norm.items():
-        count = 1 if len(alike) == 1 else len(set(map(_identity, alike)))
+    for norm, tags in by_norm.items():
+        count = 1
+        if len(tags) > 1:
+            count = len({tuple(map(_identity, terms[tag])) for tag in tags})
         total += count * norm * norm
     return math.sqrt(total)
 
@@ -3948,7 +3998,7 @@ _Config = Any  # a mapping, an argparse.Namespace or a dataclass, nested at will
 def _flatten(
     tree: Mapping[Any, object], prefix: str = "", depth: int = 0
 ) -> Iterator[Tuple[str, Any]]:
-    """Yield the leaves of nested hparams or weights by dotted name. {} is a leaf."""
+    """Yield the leaves of nested hparams by dotted name. {} is a leaf."""
     for key, value in tree.items():
         name = prefix + str(key)
         if isinstance(value, Mapping) and value:
@@ -4366,9 +4416,9 @@ def _quoted(text: str) -> str:
 def _passes_for_binary(floats: Array) -> bool:
     """TensorBoard takes a file for binary only if it fails to decode it as text.
 
-    With TensorFlow installed, that has to happen in its first line.
+    With TensorFlow installed, that has to happen in the first line that is not empty.
     """
-    first_line = bytes(_raw(floats)[:4096]).partition(b"\n")[0]
+    first_line = bytes(_raw(floats)[:4096]).lstrip(b"\n").partition(b"\n")[0]
     try:
         first_line.decode("utf-8")
     except UnicodeDecodeError as error:
@@ -4391,8 +4441,8 @@ def _write_embedding(
         return _quoted(f"{step:05d}/{os.path.basename(folder)}/{file_name}")
 
     lines = ["embeddings {", f"  tensor_name: {name}"]
-    points = _cast(embedding.points, "float32") if binary else embedding.points
-    if binary and _passes_for_binary(points):
+    points = embedding.points
+    if binary:
         tensor_path = write("tensors.bytes", [_raw(points)])
         lines += [f"  tensor_shape: {size}" for size in points.shape]
     else:
@@ -4781,10 +4831,6 @@ def _is_torch_model(model: object) -> bool:
     return _is_a(model, "torch.nn", "Module") or _is_a(model, "torch", "ScriptFunction")
 
 
-def _is_tensor(value: object) -> bool:
-    return _is_a(value, "torch", "Tensor")
-
-
 def _has_recorder() -> bool:
     """Whether torch has what the recorder needs, as it does from version 2 on."""
     return hasattr(_loaded("torch").Tensor, "untyped_storage")
@@ -4802,32 +4848,32 @@ def _torch_graph(
             if profile:
                 raise ValueError("profile needs the module before it is scripted")
             return _TracedGraph(_unwrapped(model)).nodes(), []
-        trial = _Trial(model, example, keywords)
+        rehearsal = _Rehearsal(model, example, keywords)
 
     if not _has_recorder():
         with _ErrorsAbout("graph"), _ErrorsFrom(model):
             if profile or keywords is not None:
                 raise ValueError("kwargs and profile need torch 2 or later")
-            return _trace(trial, strict), []
+            return _trace(rehearsal, strict), []
 
-    recorder = _first_recording(trial)
+    recorder = _first_recording(rehearsal)
     if profile:  # the first run has been the warm-up
-        return _profile(trial, recorder.with_gradients)
+        return _profile(rehearsal, recorder.with_gradients)
 
     # The tracer holds every activation, so it is not tried where it is sure to fail.
     is_refused = strict and recorder.gave_a_mapping
-    if keywords is None and not is_refused and trial.suits_the_tracer():
+    if keywords is None and not is_refused and rehearsal.suits_the_tracer():
         with contextlib.suppress(Exception):
-            return _trace(trial, strict), []
+            return _trace(rehearsal, strict), []
     return recorder.nodes, []
 
 
-def _first_recording(trial: "_Trial") -> "_Recorder":
+def _first_recording(rehearsal: "_Rehearsal") -> "_Recorder":
     """Record without gradients, unless the model itself takes one."""
     for with_gradients in False, True:
-        recorder = _Recorder(trial, with_gradients, is_timed=False)
+        recorder = _Recorder(rehearsal, with_gradients, is_timed=False)
         try:
-            with trial.run():
+            with rehearsal.run():
                 recorder.record()
             break
         except RuntimeError as error:
@@ -4836,20 +4882,19 @@ def _first_recording(trial: "_Trial") -> "_Recorder":
             if type(error) is not RuntimeError:
                 raise
             # The same message and traceback, but also a ValueError, like any refusal.
-            raise _LibraryError(*error.args).with_traceback(
-                error.__traceback__
-            ) from None
+            same = _LibraryError(*error.args).with_traceback(error.__traceback__)
+            raise same from None
     return recorder
 
 
 def _profile(
-    trial: "_Trial", with_gradients: bool
+    rehearsal: "_Rehearsal", with_gradients: bool
 ) -> Tuple[List[Node], List[_NodeStats]]:
     """Give each node its shortest time of three passes, as other work only adds."""
     times: Dict[str, List[int]] = collections.defaultdict(list)
     for _ in range(3):
-        recorder = _Recorder(trial, with_gradients, is_timed=True)
-        with trial.run():
+        recorder = _Recorder(rehearsal, with_gradients, is_timed=True)
+        with rehearsal.run():
             recorder.record()
         stats = recorder.stats()
         for node in stats:
@@ -4863,10 +4908,9 @@ def _profile(
 def _unwrapped(module: _Foreign) -> _Foreign:
     """Look through the wrappers of torch.compile, DataParallel and DDP."""
     parallel = _loaded("torch").nn.parallel
+    wrappers = parallel.DataParallel, parallel.DistributedDataParallel
     while True:
-        if isinstance(
-            module, (parallel.DataParallel, parallel.DistributedDataParallel)
-        ):
+        if isinstance(module, wrappers):
             module = module.module
         elif _is_a(module, "torch._dynamo.eval_frame", "OptimizedModule"):
             module = module._orig_mod
@@ -4911,8 +4955,8 @@ def _tensors_in(nest: object) -> List[_Foreign]:
 # ---- Running a model, and undoing what that did ----
 
 
-class _Trial:
-    """A model and its inputs, which can be run without a trace being left in either."""
+class _Rehearsal:
+    """A model and its inputs, which can be run and are then as they were."""
 
     def __init__(
         self,
@@ -4940,8 +4984,8 @@ class _Trial:
         self._device = None
         if self.model is not model and getattr(model, "device_ids", None):
             self._device = next(model.parameters()).device
-        self._has_run = False  # to its end
-        self._kept_values: List[Tuple[_Foreign, _Foreign]] = []  # memory, and a copy
+        self._knows_what_is_written = False
+        self._copies: List[Tuple[_Foreign, _Foreign]] = []  # memory, and a copy
 
     def suits_the_tracer(self) -> bool:
         """It takes tensors, and other things only if they hold no tensor."""
@@ -4951,15 +4995,15 @@ class _Trial:
 
     def inputs(self) -> Tuple[List[Any], Dict[str, Any]]:
         """Return the arguments in new containers, which forward may empty or fill."""
-        shared = {}
+        memo = {}  # for deepcopy, which then takes the leaves for copied already
         for _, item in _contents([self._arguments, self._keywords]):
-            shared[id(item)] = item
+            memo[id(item)] = item
             if self._device is not None and _is_tensor(item):
-                shared[id(item)] = item.to(self._device)
+                memo[id(item)] = item.to(self._device)
 
         def copied(argument: object) -> object:
             try:
-                return copy.deepcopy(argument, dict(shared))
+                return copy.deepcopy(argument, dict(memo))
             except Exception:  # as for an open file
                 return argument
 
@@ -4968,25 +5012,31 @@ class _Trial:
 
     @contextlib.contextmanager
     def run(self) -> Iterator[None]:
-        """Put the model in eval mode. Afterwards put back all that may have changed."""
-        if any(
-            map(_is_lazy, [*self._original.parameters(), *self._original.buffers()])
-        ):
-            self.model = copy.deepcopy(self._original)  # its first run cannot be undone
-        tensors = self._tensors()
-        with contextlib.ExitStack() as undo:  # last in, first out
-            _keep_random_states(undo, self.model, {each.device for each in tensors})
-            undo.callback(self._put_back_values)
+        """Put the model in eval mode. Afterwards put back all that may have changed.
+
+        That goes in the reverse of the order below. First train() undoes what eval()
+        has done beyond the model. Then come attributes, tensors, the tensors' values
+        and the random states.
+        """
+        own_tensors = [*self._original.parameters(), *self._original.buffers()]
+        if any(map(_is_lazy, own_tensors)):  # its first run cannot be undone
+            self.model = copy.deepcopy(self._original)
+        held = _held_by(self.model)
+        tensors = self._tensors(held)
+
+        with contextlib.ExitStack() as undo:
+            _restore_random_states_later(undo, held, {each.device for each in tensors})
+            undo.callback(self._restore_values)
             for tensor in tensors:
-                _keep_tensor(undo, tensor)
-            for module in self.model.modules():
-                _keep_attributes(undo, module)
-            if not self._has_run:
-                self._kept_values = []
-                for (
-                    buffer
-                ) in self.model.buffers():  # batch_norm writes them unannounced
-                    self._keep_values(buffer)
+                _restore_tensor_later(undo, tensor)
+            for item in held:
+                _restore_content_later(undo, item)
+
+            # The copies of values serve all later runs, which write the same tensors.
+            if not self._knows_what_is_written:
+                self._copies = []
+                for buffer in self.model.buffers():  # batch_norm writes them unseen
+                    self._copy_values(buffer)
                 if _has_recorder():
                     undo.enter_context(self._watching(tensors))
 
@@ -4996,29 +5046,30 @@ class _Trial:
             undo.callback(self.model.train, self.model.training)
             self.model.eval()
             yield
-            self._has_run = True
+            self._knows_what_is_written = True
 
-    def _tensors(self) -> List[_Foreign]:
+    def _tensors(self, held: List[object]) -> List[_Foreign]:
         tensors = _tensors_in([self._arguments, self._keywords])
-        tensors += [*self.model.parameters(), *self.model.buffers()]
-        for module in self.model.modules():
-            tensors += filter(_is_tensor, vars(module).values())
+        tensors += [*self.model.parameters(), *self.model.buffers()]  # also if scripted
+        tensors += filter(_is_tensor, held)
         tensors = [each for each in tensors if not _is_lazy(each)]
         grads = [each.grad for each in tensors if each.is_leaf]
-        return tensors + [grad for grad in grads if grad is not None]
+        tensors += [grad for grad in grads if grad is not None]
+        return list({id(each): each for each in tensors}.values())
 
     def _watching(self, tensors: List[_Foreign]) -> Any:
-        """Return a context that keeps a tensor's values just before they are changed.
+        """Return a context that copies a tensor's values just before they are changed.
 
         Copying all weights would double the memory. Few are ever written, by a LoRA
-        layer that merges them in eval(), say. A later run writes the same ones.
+        layer that merges them in eval(), say.
         """
         by_memory = collections.defaultdict(list)
         for tensor in tensors:
             by_memory[_memory_of(tensor)].append(tensor.data)
-        keep_values = self._keep_values
+        copy_values = self._copy_values
+        mode = _loaded("torch.utils._python_dispatch").TorchDispatchMode
 
-        class Watch(_loaded("torch.utils._python_dispatch").TorchDispatchMode):  # type: ignore[misc]
+        class Watch(mode):  # type: ignore[misc, valid-type]
             supports_higher_order_operators = True
 
             def __torch_dispatch__(
@@ -5030,19 +5081,19 @@ class _Trial:
             ) -> object:
                 for target in _written_by(operator, args, kwargs or {}):
                     for tensor in by_memory.pop(_memory_of(target), ()):
-                        keep_values(tensor)
+                        copy_values(tensor)
                 return operator(*args, **(kwargs or {}))
 
         return Watch()
 
-    def _keep_values(self, tensor: _Foreign) -> None:
+    def _copy_values(self, tensor: _Foreign) -> None:
         if not _is_lazy(tensor):
             elements = _without_repeats(tensor.data)
-            self._kept_values.append((elements, elements.clone()))
+            self._copies.append((elements, elements.clone()))
 
-    def _put_back_values(self) -> None:
+    def _restore_values(self) -> None:
         with _loaded("torch").inference_mode():  # which may write any tensor
-            for elements, values in self._kept_values:
+            for elements, values in self._copies:
                 elements.copy_(values)
 
 
@@ -5053,9 +5104,7 @@ def _is_lazy(tensor: _Foreign) -> bool:
 def _memory_of(tensor: _Foreign) -> int:
     """A number that a tensor shares with its views, and only with those."""
     try:
-        return int(
-            tensor.untyped_storage()._cdata
-        )  # data_ptr() is 0 on the meta device
+        return int(tensor.untyped_storage()._cdata)  # on meta, data_ptr() is always 0
     except (RuntimeError, ValueError, AttributeError):  # sparse or lazy; an old torch
         return id(tensor)
 
@@ -5087,7 +5136,7 @@ def _written_by(
     return _tensors_in([given.get(each.name) for each in written])
 
 
-def _keep_tensor(undo: contextlib.ExitStack, tensor: _Foreign) -> None:
+def _restore_tensor_later(undo: contextlib.ExitStack, tensor: _Foreign) -> None:
     """Arrange to put back a tensor's shape, memory, requires_grad and gradient."""
     if not tensor.is_leaf:
         return
@@ -5107,39 +5156,61 @@ def _keep_tensor(undo: contextlib.ExitStack, tensor: _Foreign) -> None:
     undo.callback(put_back)
 
 
-def _keep_attributes(undo: contextlib.ExitStack, module: _Foreign) -> None:
-    """Arrange to put back a module's attributes, and what its dicts and lists hold.
+def _held_by(model: _Foreign) -> List[Any]:
+    """Return a model's modules, their attributes, and all that those contain.
 
-    That takes in its mode, parameters, buffers, submodules and hooks.
+    It does not look into other objects, such as a trainer, which are not the model's.
+    """
+    held = {}  # by identity
+    waiting = [*model.modules(), *map(vars, model.modules())]
+    while waiting:
+        item = waiting.pop()
+        if id(item) not in held:
+            held[id(item)] = item
+            if isinstance(item, dict):
+                waiting += item.values()
+            elif isinstance(item, (list, tuple, set, collections.deque)):
+                waiting += item
+    return list(held.values())
+
+
+def _restore_content_later(undo: contextlib.ExitStack, item: Any) -> None:
+    """Arrange to put back what a container holds.
+
+    A module's mode, parameters, buffers, submodules and hooks all stand in dicts.
     """
 
     def members(container: Any) -> List[int]:
         values = container.values() if isinstance(container, dict) else ()
         return [*map(id, container), *map(id, values)]
 
-    def refill(container: Any, content: Any) -> None:
-        if members(container) != members(content):
-            container.clear()
-            add = container.extend if isinstance(container, list) else container.update
+    def refill(content: Any) -> None:
+        if members(item) != members(content):
+            item.clear()
+            add = item.update if isinstance(item, (dict, set)) else item.extend
             add(content)
 
-    for container in [vars(module), *vars(module).values()]:
-        if type(container) in (dict, collections.OrderedDict, list, set):
-            undo.callback(refill, container, copy.copy(container))
-    if _is_a(module, "torch.jit", "ScriptModule"):  # it keeps them outside Python
-        for name in ["training", *dict(module.named_buffers(recurse=False))]:
-            undo.callback(setattr, module, name, getattr(module, name))
+    if isinstance(item, dict):
+        undo.callback(refill, dict(item))
+    elif isinstance(item, (list, set, collections.deque)):
+        undo.callback(refill, list(item))
+    elif _is_a(item, "torch.jit", "ScriptModule"):  # it keeps them outside Python
+        for name in ["training", *dict(item.named_buffers(recurse=False))]:
+            undo.callback(setattr, item, name, getattr(item, name))
 
 
-def _keep_random_states(
-    undo: contextlib.ExitStack, model: _Foreign, devices: Iterable[_Foreign]
+def _restore_random_states_later(
+    undo: contextlib.ExitStack, held: List[Any], devices: Iterable[_Foreign]
 ) -> None:
-    """Arrange to put back those of torch, of these devices, of Python and of NumPy."""
+    """Of torch, these devices, Python and NumPy, and of generators in the model."""
     torch = _loaded("torch")
-    attributes = [each for module in model.modules() for each in vars(module).values()]
-    for generator in [torch.default_generator, *attributes]:
-        if isinstance(generator, torch.Generator):
-            undo.callback(generator.set_state, generator.get_state())
+    for item in [torch.default_generator, *held]:
+        is_numpys_older = _is_a(item, "numpy.random", "RandomState")
+        if isinstance(item, torch.Generator) or is_numpys_older:
+            undo.callback(item.set_state, item.get_state())
+        elif _is_a(item, "numpy.random", "Generator"):
+            bits = item.bit_generator
+            undo.callback(setattr, bits, "state", bits.state)
     for device in devices:
         backend: _Foreign = getattr(torch, device.type, None)
         if hasattr(backend, "get_rng_state"):
@@ -5165,13 +5236,15 @@ class _Source(NamedTuple):
 
 
 class _Recorder:
-    """Runs a trial's model once, and makes a Node of each call of a torch function."""
+    """Runs a model once, and makes a Node of each call of a torch function."""
 
-    def __init__(self, trial: _Trial, with_gradients: bool, is_timed: bool) -> None:
+    def __init__(
+        self, rehearsal: _Rehearsal, with_gradients: bool, is_timed: bool
+    ) -> None:
         self.nodes: List[Node] = []
         self.with_gradients = with_gradients
         self.gave_a_mapping = False
-        self._trial = trial
+        self._rehearsal = rehearsal
         self._is_timed = is_timed
         self._names = _NodeNames()
         self._scopes: Dict[int, str] = {}  # by the identity of a module
@@ -5183,18 +5256,19 @@ class _Recorder:
 
     def record(self) -> None:
         torch = _loaded("torch")
-        model = self._trial.model
-        arguments, keywords = self._trial.inputs()
+        model = self._rehearsal.model
+        arguments, keywords = self._rehearsal.inputs()
         named = {**dict(zip(_argument_names(model), arguments)), **keywords}
         for keys, item in _contents(named):
             if _is_tensor(item) and not self._source_of(item):
-                self._add("input/" + _dotted(keys), "Input", [], [item])
+                self._add_source("input/" + _dotted(keys), "Input", [], [item])
         self._add_module(model, _type_name(model))
         self._running.append(model)
 
         call = self._call
+        mode = torch.overrides.TorchFunctionMode
 
-        class Listen(torch.overrides.TorchFunctionMode):  # type: ignore[misc, name-defined]
+        class Listen(mode):  # type: ignore[misc, valid-type]
             def __torch_function__(
                 self,
                 function: _Foreign,
@@ -5237,7 +5311,7 @@ class _Recorder:
         for op, tensors in own:
             for name, tensor in tensors:
                 if not self._source_of(tensor):
-                    self._add(f"{scope}/{_dotted([name])}", op, [], [tensor])
+                    self._add_source(f"{scope}/{_dotted([name])}", op, [], [tensor])
         for name, wrapped in module.named_children():
             child = _unwrapped(wrapped)
             label = getattr(child, "original_name", _type_name(child))  # if scripted
@@ -5259,7 +5333,7 @@ class _Recorder:
         ]
         if unexplained:
             inputs = [*_tensors_in(arguments), *module.parameters(), *module.buffers()]
-            self._add(self._name_for("forward"), "forward", inputs, unexplained)
+            self._add_source(self._name_for("forward"), "forward", inputs, unexplained)
         while self._running.pop() is not module:  # one that has raised was never left
             pass
 
@@ -5296,13 +5370,13 @@ class _Recorder:
 
         op = _op_name(function)
         attrs = _plain_arguments(arguments, keywords)
-        name = self._add(self._name_for(op), op, inputs, written + made, attrs)
+        name = self._add_source(self._name_for(op), op, inputs, written + made, attrs)
         for tensor in written:
             self._last_writes[_memory_of(tensor)] = self._sources[id(tensor)]
         self._measured.append((name, sum(held.values()), watch))
         return result
 
-    def _add(
+    def _add_source(
         self,
         wanted: str,
         op: str,
@@ -5336,15 +5410,14 @@ class _Recorder:
         return self.nodes[-1].name
 
     def _source_of(self, tensor: _Foreign) -> Optional[_Source]:
-        source = self._sources.get(
-            id(tensor)
-        )  # a dead tensor may have had this identity
+        # A dead tensor may have had this identity.
+        source = self._sources.get(id(tensor))
         return source if source and source.tensor() is tensor else None
 
     def _edges_to(self, tensor: _Foreign) -> List[str]:
         """Its source; and any later write to its memory, which came through a view."""
         if not self._source_of(tensor):
-            self._add(self._name_for("constant"), "Const", [], [tensor])
+            self._add_source(self._name_for("constant"), "Const", [], [tensor])
         source = self._sources[id(tensor)]
         write = self._last_writes.get(_memory_of(tensor))
         if write and write.order > source.order:
@@ -5462,14 +5535,14 @@ def _is_traceable(value: _Foreign) -> bool:
     return _is_tensor(value)
 
 
-def _trace(trial: _Trial, strict: bool) -> List[Node]:
+def _trace(rehearsal: _Rehearsal, strict: bool) -> List[Node]:
     """Trace a model. Its warnings are passed on only if that succeeds.
 
     The tracer takes only tensors. So it gets dummies for any other arguments, and a
     hook puts the real ones back on their way into the model.
     """
     torch = _loaded("torch")
-    arguments, _ = trial.inputs()
+    arguments, _ = rehearsal.inputs()
     fixed = {
         place: argument
         for place, argument in enumerate(arguments)
@@ -5481,12 +5554,12 @@ def _trace(trial: _Trial, strict: bool) -> List[Node]:
     def put_back(module: _Foreign, given: Sequence[_Foreign]) -> Tuple[object, ...]:
         return tuple(fixed.get(place, each) for place, each in enumerate(given))
 
-    with trial.run(), warnings.catch_warnings(record=True) as caught:
+    with rehearsal.run(), warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("ignore", r".*torch\.jit\.trace.*deprecated")
-        if fixed:  # the trial takes the hook away again
-            trial.model.register_forward_pre_hook(put_back, prepend=True)
+        if fixed:  # the rehearsal takes the hook away again
+            rehearsal.model.register_forward_pre_hook(put_back, prepend=True)
         traced = torch.jit.trace(
-            trial.model, tuple(arguments), strict=strict, check_trace=False
+            rehearsal.model, tuple(arguments), strict=strict, check_trace=False
         )
         nodes = _TracedGraph(traced).nodes(skipped_inputs=set(fixed))
     for each in caught:
@@ -5586,7 +5659,7 @@ class _TracedGraph:
     def _visit_attribute(self, owner: _Foreign, name: str, value: _Foreign) -> None:
         path, module = self._modules[owner]
         attribute = getattr(module, name)
-        if _is_a(attribute, "torch", "Tensor"):
+        if _is_tensor(attribute):
             node_name = f"{self._scopes.get(path, self._scopes[self._ROOT])}/{name}"
             self._nodes[node_name] = Node(node_name, "Parameter", [], [attribute.shape])
             self._edges[value] = node_name
@@ -5693,6 +5766,16 @@ class _Tags:
                 self._start_generation()
             self.recent[key] = known
         return known
+
+    def remembered(self) -> List[_Tag]:
+        return [*self.recent.values(), *self._older.values()]
+
+    def count_on_from(self, step: int) -> None:
+        """Make this the next step of every tag that comes without one."""
+        self._forgotten_step = step - 1
+        for known in self.remembered():
+            if known.step:  # set-up stays at step 0
+                known.step = step - 1
 
     def _start_generation(self) -> None:
         steps = [known.step for known in list(self._older.values())]
@@ -5850,20 +5933,25 @@ class _Run:
         log.append(self.folder, 2 * record, time.time())  # a run's first is ignored
 
     def resume(self, log: _EventLog, step: int) -> None:
-        """purge(), but keep what this process has logged once at the outset.
+        """purge(), count on from there, and keep what this process logged as set-up.
 
-        That is its config, graph and so on, which stand at step 0. They are hidden with
-        the rest if the job starts from nothing, and so they are then logged again.
+        That is its config, graph and so on. They are hidden with the rest if the job
+        starts from nothing, and so they are then logged again. If this process has been
+        training too, only tags that have stayed at step 0 count as set-up.
         """
+        known = self.tags.remembered()
+        has_trained = any(tag.kind == "scalars" and tag.step > 0 for tag in known)
         path = log.path(self.folder)
-        outset = []
-        if path and step <= 0:
-            for event in _events_in(path):
-                tags = [tag for tag, _ in _kinds_in(event)]
-                if tags and all(self.tags[tag].step == 0 for tag in tags):
-                    outset.append(_record(bytes(event.data)))
+        set_up = []
+        for event in _events_in(path) if path and step <= 0 else ():
+            steps = {self.tags[tag].step for tag, _ in _kinds_in(event)}
+            if steps == {0} or (steps and not has_trained):
+                set_up.append(_record(bytes(event.data)))
+
         self.purge(log, step)
-        for record in dict.fromkeys(outset):  # an earlier resume may have repeated them
+        if step > 0 or has_trained:
+            self.tags.count_on_from(step)
+        for record in dict.fromkeys(set_up):  # an earlier resume may have repeated them
             log.append(self.folder, record, time.time())
 
     def warn_once(self, problems: Iterable[_Problem], step: int) -> None:
@@ -5903,7 +5991,7 @@ class _Curve:
 class _SubRuns:
     """The runs inside a writer's folder, by name. Slashes nest one, but never out."""
 
-    _on_disk = True  # for a pickle from version 1.1, which lacks it
+    _on_disk = True  # a writer that version 1.1 has pickled lacks it
 
     def __init__(self, main: _Run, purge_step: Optional[int], on_disk: bool) -> None:
         self._main = main
@@ -6706,7 +6794,7 @@ class Writer:
         log = self._event_log()
         subject = _errors_about_tag(tag)
         with subject:
-            points = _array(mat)
+            points = _cast(mat, "float32") if binary else _array(mat)
         with subject, log.lock:
             known = self._run.counter("add_embedding", tag)
             step = _step(global_step, [known])
@@ -6715,6 +6803,12 @@ class Writer:
                 return
 
             embedding = _take_embedding(points, metadata, metadata_header, label_img)
+            if binary and not _passes_for_binary(points):
+                binary = False
+                cause = (
+                    "TensorBoard would misread it in binary, so it is stored as text"
+                )
+                self._run.warn_once([_Problem(cause, tag=tag)], step)
             if self._write_to_disk:
                 _write_embedding(self._run.folder, tag, step, embedding, binary)
             log.open()  # TensorBoard looks only in folders that have an event file
@@ -7048,7 +7142,8 @@ def _safetensors_chunks(
     if _METADATA_KEY in weights:
         raise ValueError(f"the name {_METADATA_KEY!r} is reserved")
 
-    # The header keeps the caller's order. The widest items go first, to stay aligned.
+    # The header keeps the caller's order. The widest items go first, to stay aligned;
+    # those of one width keep their order.
     header: Dict[str, object] = dict.fromkeys(weights)
     order = sorted(weights, key=lambda name: -_DTYPES[weights[name].dtype].size)
     start = 0
@@ -7333,9 +7428,13 @@ def load_weights(
 #
 # Version 2 adds these, all for torch:
 #
+#     ["array", name, library, dtype, order of its axes in memory]
 #     ["versioned", mapping, metadata]    a state_dict() with its _metadata
 #     ["trainable", tensor, is a Parameter, requires_grad]
 #     ["sparse", layout, shape, is coalesced, [array, ...]]
+#
+# _WeightsOutliner makes outlines too, which are never stored. There a dtype is None,
+# for the file's own, and ["absent"] stands for what the file lacks.
 
 _STATE_VERSIONS = ("1", "2")  # the last is written
 _STATE_VERSION_KEY = "tfevents_lite_state"
@@ -7377,6 +7476,17 @@ def _layout_name(tensor: _Foreign) -> str:
     return str(tensor.layout).replace("torch.", "")
 
 
+def _axis_order(tensor: _Foreign) -> List[int]:
+    """Return a tensor's axes as they lie in memory, the outermost first.
+
+    It has to be kept: a fused optimizer takes that of its moments for the weight's.
+    """
+    axes = list(range(tensor.dim()))
+    if _is_plain_tensor(tensor) and not tensor.is_contiguous():
+        axes.sort(key=lambda axis: -tensor.stride(axis))
+    return axes
+
+
 # ---- Saving ----
 
 
@@ -7392,7 +7502,7 @@ class _StateWriter:
         kind = _kind_of_container(tree)
         if kind is None:
             try:
-                return self._leaf(tree, keys)
+                return self._outline_leaf(tree, keys)
             except (TypeError, ValueError):  # only then is the place spelled out
                 with _ErrorsAbout(_place_in_state(keys)):
                     raise
@@ -7402,7 +7512,7 @@ class _StateWriter:
         values = [self.outline(children[key], (*keys, key)) for key in children]
         if kind in ("list", "tuple"):
             return [kind, values]
-        own_keys = [self._key(key, (*keys, key)) for key in children]
+        own_keys = [self._outline_key(key, (*keys, key)) for key in children]
         outline = [kind, list(zip(own_keys, values))]
 
         if isinstance(tree, dict) and "_metadata" in getattr(tree, "__dict__", ()):
@@ -7410,14 +7520,14 @@ class _StateWriter:
             return ["versioned", outline, metadata]
         return outline
 
-    def _key(self, key: _Tree, keys: _Keys) -> _Outline:
+    def _outline_key(self, key: _Tree, keys: _Keys) -> _Outline:
         if _is_branch(key):
             raise TypeError(
                 f"{_place_in_state(keys)}: a dataclass or mapping cannot be a key"
             )
         return self.outline(key, keys)
 
-    def _leaf(self, value: _Tree, keys: _Keys) -> _Outline:
+    def _outline_leaf(self, value: _Tree, keys: _Keys) -> _Outline:
         if isinstance(value, str):
             if _valid_text(value) == str(value):
                 return value
@@ -7425,12 +7535,12 @@ class _StateWriter:
         if isinstance(value, (bytes, bytearray)):
             kind = "bytes" if isinstance(value, bytes) else "bytearray"
             return [kind, self._store(value, keys)]
-        if _is_a(value, "torch", "Tensor"):
-            return self._tensor(value, keys)
+        if _is_tensor(value):
+            return self._outline_tensor(value, keys)
         has_shape = isinstance(getattr(value, "shape", None), tuple)
         is_buffer = isinstance(value, (memoryview, _typed_array))
         if is_buffer or (has_shape and _dtype_name(value)):
-            return self._array(value, keys)
+            return self._outline_array(value, keys)
 
         if value is None or isinstance(value, bool):
             return value
@@ -7445,27 +7555,27 @@ class _StateWriter:
             f"None, got {_type_name(value)}"
         )
 
-    def _tensor(self, tensor: _Foreign, keys: _Keys) -> _Outline:
+    def _outline_tensor(self, tensor: _Foreign, keys: _Keys) -> _Outline:
         layout = _layout_name(tensor)
         if tensor.is_nested or _is_a(tensor, "torch.masked", "MaskedTensor"):
             raise TypeError("a nested or masked tensor would come back as a plain one")
         if layout in _SPARSE_PARTS:
             detached = _local_tensor(tensor).detach()
             parts = [
-                self._array(getattr(detached, part)(), (*keys, part))
+                self._outline_array(getattr(detached, part)(), (*keys, part))
                 for part in _SPARSE_PARTS[layout]
             ]
             is_coalesced = tensor.is_sparse and tensor.is_coalesced()
             outline = ["sparse", layout, list(tensor.shape), is_coalesced, parts]
         else:
-            outline = self._array(tensor, keys)
+            outline = self._outline_array(tensor, keys)
 
         is_parameter = _is_a(tensor, "torch.nn", "Parameter")
         if is_parameter or (tensor.requires_grad and tensor.is_leaf):
             return ["trainable", outline, is_parameter, tensor.requires_grad]
         return outline
 
-    def _array(self, value: _ArrayLike, keys: _Keys) -> _Outline:
+    def _outline_array(self, value: _ArrayLike, keys: _Keys) -> _Outline:
         if _is_a(value, "numpy.ma", "MaskedArray"):
             raise TypeError("a masked array would come back without its mask")
         name = self._store(value, keys)
@@ -7479,7 +7589,7 @@ class _StateWriter:
             self.weights[name] = _Weight(stored.source, "float64", (*stored.shape, 2))
 
         library = "numpy"
-        if _is_a(value, "torch", "Tensor"):
+        if _is_tensor(value):
             library = "torch"
         elif _is_a(value, "numpy", "generic"):
             library = "scalar"
@@ -7491,7 +7601,10 @@ class _StateWriter:
         can_be_tied = library == "torch" or _is_a(value, "numpy", "ndarray")
         if can_be_tied and stored.source is value:  # which keeps its identity alive
             name = self._first_names.setdefault(_identity(value), name)
-        return ["array", name, library, dtype]
+        outline = ["array", name, library, dtype]
+        if library == "torch" and _axis_order(value) != list(range(value.dim())):
+            return [*outline, _axis_order(value)]
+        return outline
 
     def _store(self, value: _ArrayLike, keys: _Keys) -> str:
         """Keep an array under its dotted name, or under a variant if that is taken."""
@@ -7516,7 +7629,8 @@ def save_state(path: _Path, state: _Tree) -> None:
 
     `state` is any tree of mappings, dataclasses, lists and tuples, whose leaves are
     arrays, numbers, text, bytes or None. What could not come back is a TypeError that
-    names its place. Nothing is pickled.
+    names its place. Fields that JAX counts as static are left to load_state's `like`.
+    Nothing is pickled.
     """
     path = os.fsdecode(path)
     with _ErrorsAbout(path):
@@ -7528,15 +7642,31 @@ def save_state(path: _Path, state: _Tree) -> None:
 # `dtype` is the one that was saved. It differs from the file's only for 8-bit floats.
 
 
-def _as_torch(unread: _Unread, dtype: str, device: _Foreign = "cpu") -> _Foreign:
+def _as_torch(
+    unread: _Unread, dtype: str, axis_order: List[int], device: _Foreign
+) -> _Foreign:
     """Fill a new tensor a piece at a time. It owns its memory, as any other does."""
     torch = _loaded("torch")
-    tensor = torch.empty(unread.shape, dtype=getattr(torch, dtype), device=device)
-    flat = tensor.view(-1)
-    for start in range(0, len(flat), 2**20):
-        stop = min(start + 2**20, len(flat))
-        data = _in_native_order(unread.read(start, stop), unread.dtype)
-        flat[start:stop] = torch.frombuffer(data, dtype=getattr(torch, unread.dtype))
+    axes = range(len(unread.shape))
+    if sorted(axis_order) != list(axes):
+        raise ValueError(
+            f"its outline has the axes {axis_order!r:.80} for {unread.shape}"
+        )
+    strides = [0] * len(axes)
+    stride = 1
+    for axis in reversed(axis_order):
+        strides[axis] = stride
+        stride *= max(unread.shape[axis], 1)
+    options = dict(dtype=getattr(torch, dtype), device=device)
+    tensor = torch.empty_strided(unread.shape, strides, **options)
+
+    start = 0
+    for piece in _tensor_pieces(tensor, 2**20) if tensor.numel() else ():
+        data = unread.read(start, start + piece.numel())
+        native = _in_native_order(data, unread.dtype)
+        values = torch.frombuffer(native, dtype=getattr(torch, unread.dtype))
+        piece.copy_(values.view(piece.shape))
+        start += piece.numel()
     return tensor
 
 
@@ -7595,12 +7725,17 @@ def _as_jax(values: _Foreign, like: _Foreign) -> _Foreign:
     return jax.device_put(values, like.sharding)
 
 
-def _as_saved(unread: _Unread, library: str, dtype: str) -> _Foreign:
+def _as_saved(
+    unread: _Unread, library: str, dtype: str, axis_order: Optional[List[int]]
+) -> _Foreign:
     """Return an array in the library that it came from, as far as that is loaded."""
     if library not in _LIBRARIES or (library == "scalar" and unread.shape):
         raise ValueError(f"its outline has an array of the kind {library!r:.80}")
     if library == "torch":
-        return _as_torch(unread, dtype) if _loaded("torch") else unread.whole()
+        if not _loaded("torch"):
+            return unread.whole()
+        row_major = list(range(len(unread.shape)))
+        return _as_torch(unread, dtype, axis_order or row_major, "cpu")
     if library == "mlx":
         return _as_mlx(unread) if _loaded("mlx.core") else unread.whole()
     if not _loaded("numpy"):
@@ -7613,8 +7748,8 @@ def _as_counterpart(like: _Foreign, unread: _Unread, dtype: str) -> _Foreign:
     """Return an array as the kind of object that `like` is, and where that lives."""
     if isinstance(like, Array):
         return unread.whole()
-    if _is_a(like, "torch", "Tensor"):
-        return _as_torch(unread, dtype, _device_of(like))
+    if _is_tensor(like):
+        return _as_torch(unread, dtype, _axis_order(like), _device_of(like))
     if _is_a(like, "numpy", "ndarray"):
         return _as_numpy(unread, dtype)
     if _is_a(like, "numpy", "generic"):
@@ -7637,7 +7772,7 @@ def _as_counterpart(like: _Foreign, unread: _Unread, dtype: str) -> _Foreign:
         _as_counterpart(item, _as_unread(_reshaped(row, array.shape[1:])), dtype)
         for item, row in zip(like, rows)
     ]
-    return items if isinstance(like, list) else tuple(items)
+    return _filled_container("list", dict(enumerate(items)), like)
 
 
 def _device_of(like: _Foreign) -> _Foreign:
@@ -7686,23 +7821,23 @@ class _StateReader:
     def __init__(self, file: Union[_SafetensorsFile, _JsonFile]) -> None:
         self._file = file
         self.differences: List[str] = []
-        self._leaves: Dict[object, _Tree] = {}  # by outline and template
+        self._built: Dict[object, _Tree] = {}  # by outline and template
 
     def build(self, outline: _Outline, like: _Tree, keys: _Keys) -> _Tree:
         if _is_box(like):
             inside = self.build(outline, _unboxed(like), keys)
             return _split_by_jax(like)[1].unflatten([inside])
         if not isinstance(outline, list):
-            return self._plain(outline, like, keys)
+            return self._build_plain(outline, like, keys)
 
         kind, *content = outline
         if kind in ("list", "tuple"):
             (items,) = content
-            return self._container(kind, dict(enumerate(items)), like, keys)
+            return self._build_container(kind, dict(enumerate(items)), like, keys)
         if kind == "namedtuple" or kind in _MAPPING_KINDS:
             (pairs,) = content
             children = {self.build(key, None, keys): child for key, child in pairs}
-            return self._container(kind, children, like, keys)
+            return self._build_container(kind, children, like, keys)
         if kind == "versioned":
             mapping, metadata = content
             built = self.build(mapping, like, keys)
@@ -7718,11 +7853,11 @@ class _StateReader:
         # What the outline names twice is made once. So ties come back, and a small file
         # cannot ask for much memory.
         key = repr(outline), None if like is None else _identity(like)
-        if key not in self._leaves:
-            self._leaves[key] = self._leaf(kind, content, like, keys)
-        return self._leaves[key]
+        if key not in self._built:
+            self._built[key] = self._build_leaf(kind, content, like, keys)
+        return self._built[key]
 
-    def _container(
+    def _build_container(
         self, kind: str, outlines: Dict[Any, _Outline], like: _Tree, keys: _Keys
     ) -> _Tree:
         _deeper(len(keys))
@@ -7745,26 +7880,27 @@ class _StateReader:
         }
         return None if self.differences else _filled_container(kind, built, like)
 
-    def _leaf(self, kind: str, content: List[Any], like: _Tree, keys: _Keys) -> _Tree:
+    def _build_leaf(
+        self, kind: str, content: List[Any], like: _Tree, keys: _Keys
+    ) -> _Tree:
         if kind == "array":
-            name, library, dtype = content
-            return self._array(name, library, dtype, like, keys)
+            return self._build_array(content, like, keys)
         if kind == "sparse":
             layout, shape, is_coalesced, parts = content
-            return self._sparse(layout, shape, is_coalesced, parts, like, keys)
+            return self._build_sparse(layout, shape, is_coalesced, parts, like, keys)
         if kind == "trainable":
             inner, is_parameter, requires_grad = content
             tensor = self.build(inner, like, keys)
-            if not _is_a(tensor, "torch", "Tensor"):
+            if not _is_tensor(tensor):
                 return tensor
             with _ErrorsFrom(tensor):
                 if is_parameter:
                     return _loaded("torch").nn.Parameter(tensor, requires_grad)
                 return tensor.detach().requires_grad_(requires_grad)
         (text,) = content
-        return self._plain(self._spelled_out(kind, text), like, keys)
+        return self._build_plain(self._decode_value(kind, text), like, keys)
 
-    def _spelled_out(self, kind: str, text: str) -> object:
+    def _decode_value(self, kind: str, text: str) -> object:
         if kind == "int":
             return int(text, 16)
         if kind == "float":
@@ -7779,19 +7915,19 @@ class _StateReader:
             return str(data, "utf-8", "surrogatepass")
         return bytes(data) if kind == "bytes" else data
 
-    def _plain(self, value: object, like: _Tree, keys: _Keys) -> _Tree:
+    def _build_plain(self, value: object, like: _Tree, keys: _Keys) -> _Tree:
         if hasattr(like, "shape") and type(value) in _PYTHON_NUMBERS:
             array = _array(value)
             with _ErrorsAbout(f"{_place_in_state(keys)} in like"):
                 _check_integers_fit(array, array.dtype)
-            return self._following(like, _as_unread(array), array.dtype, keys)
+            return self._build_like(like, _as_unread(array), array.dtype, keys)
         if like is not None and (hasattr(like, "shape") or _kind_of_container(like)):
             return self._differ(keys, f"a {_type_name(value)}", f"a {_type_name(like)}")
         return value
 
-    def _array(
-        self, name: str, library: str, dtype: Optional[str], like: _Tree, keys: _Keys
-    ) -> _Tree:
+    def _build_array(self, content: List[Any], like: _Tree, keys: _Keys) -> _Tree:
+        name, library, dtype = content[:3]
+        axis_order = content[3] if len(content) > 3 else None
         unread = self._find(name)
         if dtype is None:  # from a weights file
             dtype = unread.dtype
@@ -7801,11 +7937,11 @@ class _StateReader:
             raise ValueError(f"its outline takes {name!r:.80} for {dtype!r:.80}")
 
         if like is not None:
-            return self._following(like, unread, dtype, keys)
+            return self._build_like(like, unread, dtype, keys)
         with _ErrorsFrom(unread):
-            return _as_saved(unread, library, dtype)
+            return _as_saved(unread, library, dtype, axis_order)
 
-    def _following(
+    def _build_like(
         self, like: _Tree, unread: _Unread, dtype: str, keys: _Keys
     ) -> _Tree:
         if isinstance(like, (Mapping, str, bytes)) or _is_struct(like):
@@ -7819,7 +7955,7 @@ class _StateReader:
                 return self._differ(keys, f"of shape {saved_shape}", str(shape))
             return _as_counterpart(like, unread, dtype)
 
-    def _sparse(
+    def _build_sparse(
         self,
         layout: str,
         shape: List[int],
@@ -7830,7 +7966,7 @@ class _StateReader:
     ) -> _Tree:
         if len(outlines) != len(_SPARSE_PARTS.get(layout, ())):
             raise ValueError(f"its outline has the unknown layout {layout!r:.80}")
-        if like is not None and not _is_a(like, "torch", "Tensor"):
+        if like is not None and not _is_tensor(like):
             return self._differ(keys, "a sparse tensor", f"a {_type_name(like)}")
         if like is not None and list(like.shape) != shape:
             return self._differ(
@@ -7853,6 +7989,7 @@ class _StateReader:
         self.differences.append(
             f"{_place_in_state(keys)} is {in_file} in the file, but {in_like} in like"
         )
+        return None
 
 
 def _from_halves(halves: _Unread) -> _Unread:
@@ -7921,7 +8058,7 @@ class _WeightsOutliner:
     def outline(self, like: _Tree) -> _Outline:
         outline = self._outline(like, "", 0)
         for absent, identity in self._absent:  # safetensors stores tied weights once
-            absent[:] = self._found.get(identity, absent)
+            absent[:] = self._found.get(identity, absent)  # in place, in the outline
         return outline
 
     def _outline(self, like: _Tree, name: str, depth: int) -> _Outline:
@@ -7938,7 +8075,8 @@ class _WeightsOutliner:
         kind = _kind_of_container(like)
         if kind is None:
             absent = ["absent"]
-            self._absent.append((absent, _identity(like)))
+            if _is_tensor(like):  # elsewhere, one array may just be a placeholder
+                self._absent.append((absent, _identity(like)))
             return absent
 
         prefix = name + "." if depth else ""
@@ -8051,6 +8189,8 @@ def _read_label(path: str) -> _FileLabel:
         metadata = _SafetensorsFile(file).metadata
         if not {"tfevents_lite", *_FileLabel._fields} <= set(metadata):
             raise ValueError("Checkpoints did not write it; use load_weights")
+        if metadata["tfevents_lite"] != str(_CHECKPOINT_VERSION):
+            raise ValueError("it is a checkpoint from a later release")
         return _FileLabel(
             number=int(metadata["number"]),
             step=int(metadata["step"]),
@@ -8078,17 +8218,17 @@ class _Shelf:
         mode: str,
         rank: Callable[[_FileLabel], Tuple[float, int]],
         most: Optional[int],
-        one_a_step: bool = False,
+        one_per_step: bool = False,
     ) -> None:
         self._folder = folder
         self._stem = stem
         self._mode = mode
         self._rank = rank
         self._most = most
-        self._one_a_step = one_a_step
+        self._one_per_step = one_per_step
         self.labels: List[_FileLabel] = []  # as last seen, best first
         self.next_number = 1
-        self._damaged: Set[_FileLabel] = set()  # whole labels on files that are not
+        self._damaged: Set[_FileLabel] = set()  # files that failed their checksum
 
     def path(self, number: int) -> str:
         return os.path.join(self._folder, f"{self._stem}-{number}.safetensors")
@@ -8099,7 +8239,8 @@ class _Shelf:
         """Read the labels. Return why any file has been passed over."""
         numbers = self._numbers()
         labels, errors = self._read_labels(numbers)
-        # A file that has gone since the listing has a successor that is not in it.
+        # A file that has gone since the listing has a successor that is not in it. A
+        # listing made just as one replaces the other may even miss both.
         while (errors or not numbers) and self._numbers() != numbers:
             numbers = self._numbers()
             labels, errors = self._read_labels(numbers)
@@ -8126,15 +8267,15 @@ class _Shelf:
 
     def load_best(self, load: Callable[[str], Optional[_T]]) -> Optional[_T]:
         """Load the best whole file. `load` returns None for one that is damaged."""
-        gone = None
+        already_retried = None
         while self.labels:
             best = self.labels[0]
             try:
                 loaded = load(self.path(best.number))
             except FileNotFoundError:  # a better one has just replaced it
-                if best == gone:
+                if best == already_retried:
                     raise
-                gone = best
+                already_retried = best
                 self.scan_and_warn()
                 continue
             if loaded is not None:
@@ -8203,7 +8344,7 @@ class _Shelf:
             _warn(f"passing over {error}")
 
     def _to_keep(self, ranked: List[_FileLabel]) -> List[_FileLabel]:
-        if not self._one_a_step:
+        if not self._one_per_step:
             return ranked[: self._most]
         best_by_step: Dict[int, _FileLabel] = {}
         for label in ranked:
@@ -8229,7 +8370,7 @@ def _state_chunks(state: _Tree, label: _FileLabel) -> Iterable[_Bytes]:
     name = _CHECKSUM_NAME
     while name in weights:
         name += "~"
-    weights[name] = _weight(bytes(4))
+    weights[name] = _weight(bytes(4))  # narrowest and last, so it is stored last
     chunks = _safetensors_chunks(weights, {**metadata, **label.metadata()})
     return with_checksum(chunks, count=2 + len(weights))  # the header is two chunks
 
@@ -8298,10 +8439,14 @@ class Checkpoints:
         checkpoints.update(step, weights, train_cost, test_cost)
         checkpoints.save(step, state)           # last in its step
 
-    `mode` says whether "min" or "max" is best. With `best`, the weights of so many of
-    the best updates are kept. Otherwise each that beats all before it is saved, and
-    `keep` bounds those kept. No weights are saved in the first `skip` updates, nor in
-    the `skip` updates after a save. So many states are kept as `latest` says.
+    update() saves weights, but only if it is given a test cost, and restore() loads
+    them. save() saves a state, and resume() loads it. What is kept:
+
+        best=3      the weights of the three best updates; `mode` is "min" or "max"
+        keep=3      or else those of the last three that broke the record; default all
+        latest=2    the last two states
+
+    No weights are saved in the first `skip` updates, nor in so many after a save.
 
     At each step that `snapshot_every` divides, the weights are exported as text.
     `info`, a mapping or text, heads costs.txt. A `writer` gets cost/train and
@@ -8346,7 +8491,7 @@ class Checkpoints:
         self._writer = writer
         self._costs = _CostLog(self._folder, info)
         self._weights = _Shelf(
-            self._folder, "ckpt", mode, _by_cost, best or keep, one_a_step=bool(best)
+            self._folder, "ckpt", mode, _by_cost, best or keep, one_per_step=bool(best)
         )
         self._states = _Shelf(self._folder, "state", "", _by_order, latest)
 
@@ -8489,12 +8634,12 @@ class Checkpoints:
             return _Resumed(_read_label(path).step, load_state(path, like))
 
         for error in self._states.scan():
-            if isinstance(
-                error, OSError
-            ):  # it may be whole, so do not go on without it
+            if isinstance(error, OSError):  # it may be whole, so it must not be lost
                 raise error
             _warn(f"passing over {error}")
         resumed = self._states.load_best(load)
+        if resumed is None and self._states.next_number > 1:
+            _warn(f"no state in {self._folder} is whole, so the job starts over")
         if self._writer:
             self._writer._resume_at(resumed.step + 1 if resumed else 0)
         return resumed
@@ -8540,17 +8685,19 @@ _EVENT_FILE_WRITER = "tensorboard.summary.writer.event_file_writer"
 
 # The values of enums, which may be given by name, for the fields that take them.
 _DATA_TYPES = dict(
-    DT_FLOAT=1,
-    DT_DOUBLE=2,
-    DT_INT32=3,
-    DT_UINT8=4,
-    DT_STRING=7,
-    DT_INT64=9,
-    DT_BOOL=10,
+    DT_FLOAT=_DT_FLOAT,
+    DT_DOUBLE=_DTYPES["float64"].tensorflow,
+    DT_INT32=_DTYPES["int32"].tensorflow,
+    DT_UINT8=_DTYPES["uint8"].tensorflow,
+    DT_STRING=_DT_STRING,
+    DT_INT64=_DTYPES["int64"].tensorflow,
+    DT_BOOL=_DTYPES["bool"].tensorflow,
 )
-_SESSION_STATUSES = dict(START=1, STOP=2, CHECKPOINT=3)
+_SESSION_STATUSES = dict(START=_SESSION_START, STOP=2, CHECKPOINT=_SESSION_CHECKPOINT)
 _DATA_CLASSES = dict(
-    DATA_CLASS_SCALAR=1, DATA_CLASS_TENSOR=2, DATA_CLASS_BLOB_SEQUENCE=3
+    DATA_CLASS_SCALAR=_DATA_CLASS_SCALAR,
+    DATA_CLASS_TENSOR=2,
+    DATA_CLASS_BLOB_SEQUENCE=3,
 )
 _ENUMS = dict(dtype=_DATA_TYPES, status=_SESSION_STATUSES, data_class=_DATA_CLASSES)
 
@@ -8747,7 +8894,7 @@ def _tell_wandb(folder: str) -> None:
     hook: Any = getattr(_loaded(_EVENT_FILE_WRITER), "EventFileWriter", object)
     if hook.__module__.startswith("wandb."):
         idle = type("Idle", hook.__bases__, dict(__init__=lambda *_, **__: None))
-        type("Messenger", (hook, idle), {})(folder)
+        type("Messenger", (hook, idle), {})(folder)  # making it is the whole effect
 
 
 # ---- Reading ----
@@ -8883,6 +9030,7 @@ def _put_ours_over(name: str, real: ModuleType) -> None:
     ours = _stand_in_table()[name]
     if "SummaryWriter" in ours:
         vars(real).update(SummaryWriter=Writer)
+    # Its results must be of the module's own Summary, which a .writer may not have.
     if "hparams" in ours and "Summary" in vars(real):
         vars(real).update(hparams=_hparams_in(real.Summary))
 
@@ -8935,7 +9083,9 @@ class _StandInLoader:
             return
 
         if any(type(value) is _StandIn for value in vars(module).values()):
-            _make_stand_in(module, None)  # it got through only on stand-ins
+            # As torch.utils.tensorboard does with no tensorboard: it has imported only
+            # because a stand-in answered, and would fail when used.
+            _make_stand_in(module, None)
         else:
             _put_ours_over(module.__name__, module)
 

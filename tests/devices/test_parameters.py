@@ -154,6 +154,7 @@ def test_a_wrong_call_writes_nothing(torch, writer, tmp_path):
     emptied.weight.data, emptied.weight.ds_numel = torch.empty(0), 4  # as ZeRO-3 does
     for model, options, cause in [
         (torch.ones(2), {}, "expected a mapping"),
+        (emptied.parameters(), {}, "expected the module itself"),
         ({"w": "text"}, {}, "weight_norm/w'.*got str"),
         ({"w": 1}, dict(gradients={"v": 1}), "gradient's name: 'v'"),
         ({"w": [1j]}, dict(histograms=True), "weights/w'.*real numbers"),
@@ -165,3 +166,11 @@ def test_a_wrong_call_writes_nothing(torch, writer, tmp_path):
     with pytest.warns(UserWarning, match="empty"):
         writer.add_parameters(torch.nn.ReLU())
     assert files(tmp_path) == []
+
+
+def test_one_gradient_for_two_weights_counts_twice(torch, writer, tmp_path):
+    weights = {name: torch.ones(4, requires_grad=True) for name in "ab"}
+    a, b = torch.autograd.grad((weights["a"] + weights["b"]).sum(), [*weights.values()])
+    assert a.data_ptr() == b.data_ptr()
+    writer.add_parameters(weights, gradients={"a": a, "b": b})
+    assert scalars(tmp_path)["norm/gradients"] == norm(a, b)

@@ -1,5 +1,6 @@
 """After add_graph a model is as it was, also if forward raises."""
 
+import collections
 import contextlib
 import random
 
@@ -43,11 +44,18 @@ class Restless(nn.Module):
         self.plain = torch.zeros(1)
         self.calls = 0
         self.seen = []
+        self.nest = collections.defaultdict(
+            collections.deque, state=[(torch.zeros(1),)]
+        )
+        self.chance = np.random.default_rng(0)
 
     def forward(self, x):
         x *= 2
         self.calls += 1
         self.seen.append(self.calls)
+        self.nest["state"][0][0].add_(self.chance.random())
+        self.nest["state"].append(1)
+        self.nest["queue"].append(1)
         self.plain += torch.rand(1, generator=self.generator) + torch.rand(1)
         self.replaced = self.replaced + random.random() + np.random.rand()
         self.expanded[0] += 1
@@ -85,6 +93,7 @@ def described(model, x):
             )
             for m in model.modules()
         ],
+        nest=(repr(model.nest), model.chance.bit_generator.state),
         attributes=(model.calls, list(model.seen), model.adapter.merged),
         random=(random.getstate(), np.random.get_state()[2]),
         torch=(torch.get_rng_state().tolist(), model.generator.get_state().tolist()),

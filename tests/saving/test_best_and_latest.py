@@ -3,6 +3,7 @@
 import errno
 import math
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -232,3 +233,31 @@ def test_a_roll_back_within_one_process(writer, tmp_path):
         curves = [c for run in read_scalars(tmp_path).values() for c in run.values()]
         steps = [[point.step for point in curve] for curve in curves]
         assert steps == ([[0, 1]] * 2 if has_state else [])
+
+
+def test_set_up_stays_and_steps_that_are_not_given_count_on(tmp_path, fast):
+    for last_step in 1, 4, 5:
+        with Writer(tmp_path) as writer:
+            checkpoints = Checkpoints(tmp_path / "c", writer=writer)
+            if last_step < 5:
+                writer.add_text("about", "first")
+                writer.add_text("about", "second")
+            resumed = checkpoints.resume()
+            for step in range(resumed.step + 1 if resumed else 0, last_step + 1):
+                writer.add_scalar("loss", step)
+                if step == 2:
+                    checkpoints.save(step, None)
+
+    with serve(tmp_path, fast) as tb:
+        assert served(tb, ".", "loss") == [(step, step) for step in range(6)]
+        texts = tb.get_json("/data/plugin/text/text", run=".", tag="about/text_summary")
+        assert re.findall(r"<p>(\w+)", str(texts)) == ["first", "second"]
+
+
+def test_starting_over_for_want_of_a_whole_state_is_said(tmp_path):
+    os.truncate(Checkpoints(tmp_path).save(1, 1), 9)
+    with pytest.warns(UserWarning) as caught:
+        assert Checkpoints(tmp_path).resume() is None
+    assert "cut off" in str(caught[0].message) and "starts over" in str(
+        caught[1].message
+    )

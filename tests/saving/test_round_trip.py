@@ -330,3 +330,29 @@ def test_mlx_arrays(tmp_path):
         for found, saved in zip(again(state, like), state, strict=True):
             assert (found.dtype, found.shape) == (saved.dtype, saved.shape)
             assert found.tolist() == saved.tolist()
+
+
+@pytest.mark.parametrize("with_like", [False, True])
+def test_a_fused_optimizer_resumes_exactly_with_channels_last(torch, with_like):
+    model = torch.nn.Conv2d(3, 4, 2).to(memory_format=torch.channels_last)
+    optimizer = torch.optim.Adam(model.parameters(), 0.1, fused=True)
+
+    def step():
+        optimizer.zero_grad()
+        model(torch.arange(27.0).view(1, 3, 3, 3)).square().sum().backward()
+        optimizer.step()
+        return model.weight.tolist()
+
+    step()
+    state = [model.state_dict(), optimizer.state_dict()]
+    weights, moments = again(state, state if with_like else None)
+    expected = step()
+    model.load_state_dict(weights)
+    optimizer.load_state_dict(moments)
+    assert step() == expected
+
+
+def test_one_placeholder_in_like_is_no_tie(tmp_path):
+    save_weights(tmp_path / "w.safetensors", {"a": np.ones(1)})
+    with pytest.raises(ValueError, match="'b'] is only in like"):
+        load_state(tmp_path / "w.safetensors", dict.fromkeys("ab", np.zeros(1)))

@@ -110,10 +110,11 @@ def test_binary_is_served_exactly_also_where_it_would_pass_for_text(
     normal = np.random.default_rng(0).normal(size=(50, 8))
     line_break_first = np.frombuffer(b"\n\0\x80?" * 4, "<f4").reshape(2, 2)
     matrices = dict(normal=normal, valid=[[0, 2], [2, 0]], broken=line_break_first)
-    for tag, matrix in matrices.items():
-        writer.add_embedding(matrix, tag=tag, binary=True)
+    with pytest.warns(UserWarning, match="'valid': .*stored as text"):
+        for tag, matrix in matrices.items():
+            writer.add_embedding(matrix, tag=tag, binary=True)
     stored = {path.parent.name: path for path in tmp_path.rglob("tensors.*")}
-    assert [stored[tag].suffix for tag in matrices] == [".bytes", ".tsv", ".tsv"]
+    assert [stored[tag].suffix for tag in matrices] == [".bytes", ".tsv", ".bytes"]
     assert stored["normal"].stat().st_size == 50 * 8 * 4
 
     with serve(tmp_path, fast) as tb:

@@ -1,5 +1,7 @@
 """add_metrics: one event for a dict of values."""
 
+import collections
+import dataclasses
 import math
 import pickle
 import tempfile
@@ -101,3 +103,21 @@ def test_a_wrong_call_writes_nothing(writer, tmp_path, metrics, cause):
         with pytest.raises((TypeError, ValueError), match=cause):
             writer.add_metrics(metrics)
     assert files(tmp_path) == []
+
+
+def test_dataclasses_named_tuples_and_lists_of_them(writer, tmp_path):
+    pair = collections.namedtuple("Pair", "loss score")
+    epoch = dataclasses.make_dataclass("Epoch", ["blocks", "one"])
+    writer.add_metrics(epoch([{"w": 1}, pair(2, 3)], [4]))
+    (event,) = events(tmp_path)
+    assert {value.tag: value.simple_value for value in event.summary.value} == {
+        "blocks/0/w": 1,
+        "blocks/1/loss": 2,
+        "blocks/1/score": 3,
+        "one": 4,
+    }
+
+
+def test_inside_jax_jit_the_error_says_what_to_do(jax, writer):
+    with pytest.raises(TypeError, match="'a'.*log it outside"):
+        jax.jit(lambda x: writer.add_metrics({"a": x}))(1.0)
