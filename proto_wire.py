@@ -5029,6 +5029,7 @@ def _svg_line(line: _Line, x: _Axis, y: _Axis) -> str:
 
 _DASHES = [("none", "solid"), ("7 4", "dashed"), ("2 3", "dotted")]  # SVG's and CSS's
 _LEGEND_LINES = 8  # more would crowd a sketch; the table has them all
+_UNFOLDED_HPARAMS = 12
 _EXHIBITS = {
     "images": "Images and video",
     "audio": "Audio",
@@ -5318,7 +5319,11 @@ class _PlainPage:
                 f"<li>{_html_name(name)} = <b>{_html(text)}</b></li>"
                 for name, text in table.shared.items()
             )
-            beside += f'<h3>{table.shared_title}</h3><ul class="shared">{shared}</ul>'
+            state = " open" if len(table.shared) <= _UNFOLDED_HPARAMS else ""
+            beside += (
+                f"<details{state}><summary><h3>{table.shared_title}</h3></summary>"
+                f'<ul class="shared">{shared}</ul></details>'
+            )
         if beside:
             parts.append(f'<div class="beside-table">{beside}</div>')
         return _section("Overview", "", filter(None, parts))
@@ -6510,10 +6515,11 @@ h2 + .note {
 .folds > [open]:only-child > summary {
   display: none;
 }
-.folds > details > summary {
+.folds > details > summary,
+.beside-table summary {
   color: var(--faint);
 }
-.folds summary h3 {
+summary h3 {
   display: inline;
   margin-right: 8px;
 }
@@ -7523,7 +7529,7 @@ const sight = new IntersectionObserver(
       setInSight(target, isIntersecting);
   },
   // A bar covers the top. A card under it stays undrawn, or it would push the next on.
-  { rootMargin: "-44px 0px 200px" },
+  { rootMargin: "-44px 0px 100px" },
 );
 
 const sizes = new ResizeObserver((entries) => {
@@ -7724,18 +7730,18 @@ function interpolated({ xs, ys }, x) {
 }
 
 function spread(values) {
-  const finite = values.filter(Number.isFinite);
+  const finite = values.filter((value) => Number.isFinite(value));
   const count = finite.length;
-  const isFlat = finite.every((value) => value === finite[0]);
-  const mean = isFlat
-    ? finite[0]
-    : finite.reduce((sum, value) => sum + value / count, 0);
-  const distance = finite.reduce((sum, value) => Math.hypot(sum, value - mean), 0);
-  return {
-    count,
-    mean: mean ?? NaN,
-    std: count > 1 ? distance / Math.sqrt(count - 1) : NaN,
-  };
+  const [low, high] = rangeOf(finite);
+  if (count < 2) return { count, mean: count ? low : NaN, std: NaN };
+  if (low === high) return { count, mean: low, std: 0 };
+
+  let mean = 0;
+  for (const value of finite) mean += value / count;
+  const unit = Math.max(-low, high); // to divide by, so that no square overflows
+  let squares = 0;
+  for (const value of finite) squares += (value / unit - mean / unit) ** 2;
+  return { count, mean, std: Math.sqrt(squares / (count - 1)) * unit };
 }
 
 function groupPositions(members) {
@@ -7749,7 +7755,13 @@ function groupPositions(members) {
 
 function meanCurve(members) {
   const xs = groupPositions(members);
-  const spreads = Array.from(xs, (x) => spread(members.map((m) => interpolated(m, x))));
+  const spreads = Array.from(xs, (x, at) => {
+    // Most members have their points at the same places, which saves the search.
+    const values = members.map((m) =>
+      m.xs[at] === x && m.xs[at + 1] !== x ? m.ys[at] : interpolated(m, x),
+    );
+    return spread(values);
+  });
   return {
     xs,
     means: spreads.map((each) => each.mean),
@@ -7786,7 +7798,7 @@ function compareKeys(a, b, sign = 1) {
 const COLUMN_WIDTH = 2; // in pixels, where points crowd
 const FAR = 1e6; // in pixels; a canvas drops a line that goes much further
 const RIM = 4; // as in report.css; with it, a dot at the first or last step is whole
-const CROWD = 8; // more lines than these are drawn thinner
+const CROWD = 8; // more lines than these are drawn thinner, in coarser shades
 const FADED = 0.12;
 const SPIKE = 3; // a spike juts out by so many times the usual height of its shade
 
@@ -7824,12 +7836,10 @@ function column(frame, xs, { lows, highs, isExtreme }, start, stop) {
   };
 }
 
-function stretches(frame, xs, ys) {
+function stretches(frame, xs, ys, width = COLUMN_WIDTH) {
   const [first, last] = indicesWithin(xs, frame.x);
   const isCrowded = last - first > frame.width / COLUMN_WIDTH;
-  const reach = isCrowded
-    ? frame.x.value(COLUMN_WIDTH / frame.width) - frame.x.value(0)
-    : 0;
+  const reach = isCrowded ? frame.x.value(width / frame.width) - frame.x.value(0) : 0;
 
   const found = [[]];
   const end = Math.min(last + 1, xs.length); // a line goes on to the next point outside
@@ -7870,8 +7880,9 @@ function paintShades(pad, frame, line, strength, crowd) {
   pad.lineWidth = 1 / devicePixelRatio; // a hairline is several times quicker to draw
   pad.setLineDash([]);
   const share = Math.min(1, 3 / crowd);
+  const width = crowd > CROWD ? 2 * COLUMN_WIDTH : COLUMN_WIDTH;
   for (const shade of line.shades) {
-    const all = stretches(frame, line.xs, shade);
+    const all = stretches(frame, line.xs, shade, width);
     pad.beginPath();
     for (const stretch of all) traceOutline(pad, stretch);
     pad.globalAlpha =
@@ -8243,7 +8254,7 @@ function penLabel(name, pen) {
 
 const MOST_ROWS = 20;
 const ROWS_AT_EACH_END = 8; // of a longer list; the best is at one end or the other
-const NARROW_CHART = 600; // in pixels; a tip would hide much of it
+const NARROW_CHART = 600; // in pixels; a tall tip would hide much of it
 const GAP = 14; // in pixels, from the pointer and from the window's edge
 
 function wideRow(text, columns) {
@@ -8301,7 +8312,7 @@ function placeTip(tip, chart, x) {
   const lastTop = innerHeight - height - GAP / 2;
 
   const sides = [x + GAP, x - GAP - width];
-  if (chart.width < NARROW_CHART)
+  if (chart.width < NARROW_CHART && height > chart.height)
     sides.unshift(chart.right + GAP, chart.left - 3 * GAP - width);
   let left = sides.find((side) => side >= 0 && side <= lastLeft);
   let top = chart.top;
@@ -9210,7 +9221,9 @@ function shownCount() {
 function runControls() {
   if (logs.runs.length < 2) return [];
   const title = element("h2", {}, ["Runs ", shownCount()]);
-  const example = logs.hparams.find((hparam) => hparam.differs && hparam.isNumeric);
+  const example = logs.hparams.find(
+    (h) => h.differs && h.isNumeric && h.name.length < 10,
+  );
   const hint = example ? `: ${example.name}<${example.texts.findLast(Boolean)}` : "";
   return [
     element("div", { class: "heading" }, [
@@ -9586,6 +9599,9 @@ function drawTable(scroller, notes) {
     ?.focus();
 
   const texts = rows.length ? [] : ["No run is shown."];
+  if (rows.some((row) => row.members.some((trial) => trial.endedEarly))) {
+    texts.push("Early: it ended below 90% of the median run's last step.");
+  }
   if (metrics.omitted)
     texts.push(`${counted(metrics.omitted, "more scalar")}: find them by tag.`);
   if (body.textContent.includes(ABOUT))

@@ -31,7 +31,7 @@ const sight = new IntersectionObserver(
       setInSight(target, isIntersecting);
   },
   // A bar covers the top. A card under it stays undrawn, or it would push the next on.
-  { rootMargin: "-44px 0px 200px" },
+  { rootMargin: "-44px 0px 100px" },
 );
 
 const sizes = new ResizeObserver((entries) => {

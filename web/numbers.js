@@ -78,18 +78,18 @@ export function interpolated({ xs, ys }, x) {
  * @param {number[]} values
  */
 export function spread(values) {
-  const finite = values.filter(Number.isFinite);
+  const finite = values.filter((value) => Number.isFinite(value));
   const count = finite.length;
-  const isFlat = finite.every((value) => value === finite[0]);
-  const mean = isFlat
-    ? finite[0]
-    : finite.reduce((sum, value) => sum + value / count, 0);
-  const distance = finite.reduce((sum, value) => Math.hypot(sum, value - mean), 0);
-  return {
-    count,
-    mean: mean ?? NaN,
-    std: count > 1 ? distance / Math.sqrt(count - 1) : NaN,
-  };
+  const [low, high] = rangeOf(finite);
+  if (count < 2) return { count, mean: count ? low : NaN, std: NaN };
+  if (low === high) return { count, mean: low, std: 0 };
+
+  let mean = 0;
+  for (const value of finite) mean += value / count;
+  const unit = Math.max(-low, high); // to divide by, so that no square overflows
+  let squares = 0;
+  for (const value of finite) squares += (value / unit - mean / unit) ** 2;
+  return { count, mean, std: Math.sqrt(squares / (count - 1)) * unit };
 }
 
 /**
@@ -111,7 +111,13 @@ function groupPositions(members) {
  */
 export function meanCurve(members) {
   const xs = groupPositions(members);
-  const spreads = Array.from(xs, (x) => spread(members.map((m) => interpolated(m, x))));
+  const spreads = Array.from(xs, (x, at) => {
+    // Most members have their points at the same places, which saves the search.
+    const values = members.map((m) =>
+      m.xs[at] === x && m.xs[at + 1] !== x ? m.ys[at] : interpolated(m, x),
+    );
+    return spread(values);
+  });
   return {
     xs,
     means: spreads.map((each) => each.mean),

@@ -33,7 +33,7 @@ import { firstAtOrAfter } from "./numbers.js";
 const COLUMN_WIDTH = 2; // in pixels, where points crowd
 const FAR = 1e6; // in pixels; a canvas drops a line that goes much further
 const RIM = 4; // as in report.css; with it, a dot at the first or last step is whole
-const CROWD = 8; // more lines than these are drawn thinner
+const CROWD = 8; // more lines than these are drawn thinner, in coarser shades
 const FADED = 0.12;
 const SPIKE = 3; // a spike juts out by so many times the usual height of its shade
 
@@ -99,13 +99,12 @@ function column(frame, xs, { lows, highs, isExtreme }, start, stop) {
  * @param {Frame} frame
  * @param {Numbers} xs
  * @param {Edges} ys
+ * @param {number} width Of a column, in pixels
  */
-function stretches(frame, xs, ys) {
+function stretches(frame, xs, ys, width = COLUMN_WIDTH) {
   const [first, last] = indicesWithin(xs, frame.x);
   const isCrowded = last - first > frame.width / COLUMN_WIDTH;
-  const reach = isCrowded
-    ? frame.x.value(COLUMN_WIDTH / frame.width) - frame.x.value(0)
-    : 0;
+  const reach = isCrowded ? frame.x.value(width / frame.width) - frame.x.value(0) : 0;
 
   /** @type {Column[][]} */
   const found = [[]];
@@ -163,8 +162,9 @@ function paintShades(pad, frame, line, strength, crowd) {
   pad.lineWidth = 1 / devicePixelRatio; // a hairline is several times quicker to draw
   pad.setLineDash([]);
   const share = Math.min(1, 3 / crowd);
+  const width = crowd > CROWD ? 2 * COLUMN_WIDTH : COLUMN_WIDTH;
   for (const shade of line.shades) {
-    const all = stretches(frame, line.xs, shade);
+    const all = stretches(frame, line.xs, shade, width);
     pad.beginPath();
     for (const stretch of all) traceOutline(pad, stretch);
     pad.globalAlpha =

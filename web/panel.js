@@ -154,7 +154,9 @@ function shownCount() {
 function runControls() {
   if (logs.runs.length < 2) return [];
   const title = element("h2", {}, ["Runs ", shownCount()]);
-  const example = logs.hparams.find((hparam) => hparam.differs && hparam.isNumeric);
+  const example = logs.hparams.find(
+    (h) => h.differs && h.isNumeric && h.name.length < 10,
+  );
   const hint = example ? `: ${example.name}<${example.texts.findLast(Boolean)}` : "";
   return [
     element("div", { class: "heading" }, [

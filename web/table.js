@@ -315,6 +315,9 @@ function drawTable(scroller, notes) {
     ?.focus();
 
   const texts = rows.length ? [] : ["No run is shown."];
+  if (rows.some((row) => row.members.some((trial) => trial.endedEarly))) {
+    texts.push("Early: it ended below 90% of the median run's last step.");
+  }
   if (metrics.omitted)
     texts.push(`${counted(metrics.omitted, "more scalar")}: find them by tag.`);
   if (body.textContent.includes(ABOUT))

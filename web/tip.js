@@ -15,7 +15,7 @@ import { penLabel } from "./runs.js";
 
 const MOST_ROWS = 20;
 const ROWS_AT_EACH_END = 8; // of a longer list; the best is at one end or the other
-const NARROW_CHART = 600; // in pixels; a tip would hide much of it
+const NARROW_CHART = 600; // in pixels; a tall tip would hide much of it
 const GAP = 14; // in pixels, from the pointer and from the window's edge
 
 /**
@@ -93,7 +93,7 @@ export function placeTip(tip, chart, x) {
   const lastTop = innerHeight - height - GAP / 2;
 
   const sides = [x + GAP, x - GAP - width];
-  if (chart.width < NARROW_CHART)
+  if (chart.width < NARROW_CHART && height > chart.height)
     sides.unshift(chart.right + GAP, chart.left - 3 * GAP - width);
   let left = sides.find((side) => side >= 0 && side <= lastLeft);
   let top = chart.top;

@@ -3,7 +3,7 @@
     .venv/bin/python tests/bench/report.py [word of a row ...]
 
 Both show the same logs in a window of 1440 by 1000, and each time is a median. A time
-ends two frames after the change, when it is on the screen.
+ends at the frame after the one that paints the change.
 """
 
 import shutil
