@@ -54,9 +54,9 @@ function writes, deletes or imports unless it is named in brackets.
     - add_figure closes its figures.
     - A process's first event registers an os.register_at_fork callback, which forgets
       a cached process id [_cache_process_id].
-    - Four modules of the standard library are imported only when they are needed:
-      json, socket on Windows, zlib and urllib.parse [_to_json, _from_json, _host_name,
-      _png_chunk, _png_frame, _log_folder].
+    - Three modules of the standard library are imported only when they are needed:
+      socket on Windows, zlib and urllib.parse [_host_name, _png_chunk, _png_frame,
+      _log_folder].
     - Only install() touches the import system [install, _StandInFinder,
       _make_stand_in]. It changes two names in the peers' modules, stands in for parts
       of them and of tensorboard that are absent or broken, and answers for an absent
@@ -75,7 +75,6 @@ The "peers" are torch's SummaryWriter and tensorboardX.
 The optional proto_wire.py reads event files back.
 """
 
-import base64
 import binascii
 import bisect
 import collections
@@ -86,16 +85,17 @@ import functools
 import importlib.machinery
 import io
 import itertools
+import json
 import math
 import operator
 import os
 import re
 import struct
 import sys
-import threading
 import time
 import warnings
 import weakref
+from _thread import RLock, get_ident  # threading's own, which is slow to import
 from array import array as _typed_array
 from types import ModuleType, SimpleNamespace
 from typing import (
@@ -445,10 +445,13 @@ def _schema_field(text: str) -> _Field:
     return _Field(int(number), name, kind, repeated, wire_type, key)
 
 
-_FIELDS_BY_NAME = {
-    message: {field.name: field for field in map(_schema_field, listing.split(","))}
-    for message, listing in re.findall(r"(\w+):([^;]+);", _SCHEMA)
-}
+def _schema_message(text: str) -> Tuple[str, Dict[str, _Field]]:
+    message, listing = text.split(":")
+    fields = map(_schema_field, listing.split(","))
+    return message.strip(), {field.name: field for field in fields}
+
+
+_FIELDS_BY_NAME = dict(map(_schema_message, _SCHEMA.split(";")[:-1]))
 _FIELDS_BY_NUMBER = {
     message: {field.number: field for field in fields.values()}
     for message, fields in _FIELDS_BY_NAME.items()
@@ -548,18 +551,6 @@ def _uint64(value: _NumberLike) -> int:
 def _valid_text(value: object) -> str:
     """Return str(value) with lone surrogates spelled out, as UTF-8 cannot hold them."""
     return str(value).encode("utf-8", "backslashreplace").decode("utf-8")
-
-
-def _to_json(value: object, **options: Any) -> str:
-    import json  # most jobs never need it, and it adds a twentieth to their start
-
-    return json.dumps(value, **options)
-
-
-def _from_json(text: Union[str, bytes], **options: Any) -> Any:
-    import json
-
-    return json.loads(text, **options)
 
 
 # ---- Parsing, for messages that were serialized elsewhere ----
@@ -794,6 +785,7 @@ def _crc_of_words(data: bytes) -> int:
 # it onto the data leaves the CRC as it is. In other words, a bit may be cleared if it
 # is XORed in at each of these distances further on: 1285 less each lower exponent.
 _FOLD_DISTANCES = (1245, 1247, 1266, 1277, 1285)
+_SHORTEST_TO_FOLD = 256  # bytes; below that, it does not pay
 
 
 def _crc_fold(state: int, data: bytes) -> int:
@@ -831,7 +823,7 @@ def crc32c(data: _Bytes) -> int:
     """Return the CRC-32C (Castagnoli) of a bytes-like object."""
     if not isinstance(data, bytes):
         data = memoryview(data).tobytes()
-    if len(data) < 256:  # too short for folding to pay
+    if len(data) < _SHORTEST_TO_FOLD:
         return _crc_update(_LOW_32_BITS, data) ^ _LOW_32_BITS
 
     odd_bytes = len(data) % 4  # taken first, so that the rest is whole words
@@ -842,20 +834,26 @@ def crc32c(data: _Bytes) -> int:
     return state ^ _LOW_32_BITS
 
 
+def _change(byte: int, following: int) -> int:
+    """What a byte changes in a CRC, against a zero, if so many bytes follow it.
+
+    The tables of every fast path, here and in the reader, are made from this.
+    """
+    data = bytes([byte]) + bytes(following)
+    if len(data) < _SHORTEST_TO_FOLD:
+        return _crc_update(0, data)
+    padding = bytes(-len(data) % 4)  # zeros in front change nothing
+    return _crc_fold(0, padding + data)
+
+
 _change_tables: Dict[int, List[int]] = {}
 
 
 def _change_table(following: int) -> List[int]:
-    """For each value of a byte, what it changes in a CRC if so many bytes follow it.
-
-    A change is against a zero in that place. Every fast path, here and in the reader,
-    takes its tables from this function.
-    """
+    """_change for each value of a byte."""
     table = _change_tables.get(following)
     if table is None:
-        zeros = bytes(following)
-        unchanged = crc32c(b"\0" + zeros)
-        table = _linear_table(lambda byte: crc32c(bytes([byte]) + zeros) ^ unchanged)
+        table = _linear_table(lambda byte: _change(byte, following))
         if len(_change_tables) >= 512:
             _change_tables.clear()
         _change_tables[following] = table
@@ -939,11 +937,12 @@ _ZERO_TAIL = bytes(4) + _TIME_KEY + bytes(8) + _STEP_KEY + bytes(5)
 _FAST_STEPS = 2**35  # the steps from 0 up to here fit in five bytes
 
 
-def _rotated_table(table: List[int]) -> List[int]:
-    return _linear_table(lambda byte: _rotated(table[byte]))
+def _tail_table(place: int) -> List[int]:
+    following = _TAIL_SIZE - 1 - place
+    return _linear_table(lambda byte: _rotated(_change(byte, following)))
 
 
-_TAIL_TABLES = list(map(_rotated_table, _change_tables_of(_TAIL_SIZE)))
+_TAIL_TABLES = [_tail_table(place) for place in range(_TAIL_SIZE)]
 _V0, _V1, _V2, _V3 = _TAIL_TABLES[0:4]  # the value's bytes
 _T0, _T1, _T2, _T3, _T4, _T5, _T6, _T7 = _TAIL_TABLES[5:13]  # the time's
 _S0, _S1, _S2, _S3, _S4 = _TAIL_TABLES[14:19]  # the step's
@@ -1598,7 +1597,7 @@ class _EventLog:
     def __init__(
         self, folder: str, prefix: str, suffix: str, flush_secs: float
     ) -> None:
-        self.lock = threading.RLock()
+        self.lock = RLock()
         self._main_folder = folder  # any other is a sub-run's
         self._prefix = prefix
         self._suffix = suffix
@@ -4135,7 +4134,7 @@ def _mesh_entry(
                 f"expected {name} of shape [batch, n, 3] or [n, 3], got {part.shape}"
             )
         parts[name] = _reshaped(part, (1, *part.shape)[-3:])
-    json_config = _to_json(_as_builtins(config or {}), sort_keys=True)
+    json_config = json.dumps(_as_builtins(config or {}), sort_keys=True)
     if "VERTEX" not in parts:
         return _nothing(tag)
 
@@ -4811,8 +4810,8 @@ def node_stats_from_span(span: Mapping[str, Any]) -> Dict[str, Any]:
             text = str(tags.get(key) or "").strip() or "null"
             has_escaped_quotes = text.partition('"')[0].endswith("\\")
             if has_escaped_quotes:
-                text = _from_json(f'"{text}"', strict=False)
-            items = _from_json(text)
+                text = json.loads(f'"{text}"', strict=False)
+            items = json.loads(text)
             _encode("NodeExecStats", {key: items})  # only to check them
         stats[key] = items or []
     return stats
@@ -5252,7 +5251,7 @@ class _Recorder:
         self._sources: Dict[int, _Source] = {}  # by the identity of a tensor
         self._last_writes: Dict[int, _Source] = {}  # in place, by _memory_of
         self._measured: List[Tuple[str, int, _Stopwatch]] = []  # node, bytes and time
-        self._thread = threading.get_ident()
+        self._thread = get_ident()
 
     def record(self) -> None:
         torch = _loaded("torch")
@@ -5318,7 +5317,7 @@ class _Recorder:
             self._add_module(child, f"{scope}/{label}[{_dotted([name])}]")
 
     def _is_ours(self, module: _Foreign) -> bool:
-        return id(module) in self._scopes and threading.get_ident() == self._thread
+        return id(module) in self._scopes and get_ident() == self._thread
 
     def _enter(self, module: _Foreign, arguments: object) -> None:
         if self._is_ours(module):
@@ -6158,6 +6157,8 @@ def _log_folder(given: Optional[_Path], comment: str) -> str:
     if not given:
         given = f"runs/{time.strftime('%b%d_%H-%M-%S')}_{_host_name()}{comment}"
     folder = os.fsdecode(given)
+    if ":" not in folder:  # so it is no URL, and no pattern has to be compiled
+        return os.path.abspath(folder)
 
     # pathlib leaves only one of a URL's two slashes, and on Windows turns it round.
     as_url = folder.replace(os.sep, "/")
@@ -6523,7 +6524,7 @@ class Writer:
                 for (tag, key), curve in curves.items()
                 if curve.unexported and self._write_to_disk
             }
-            _tidy_and_replace(os.fsdecode(path), [_to_json(exported).encode("ascii")])
+            _tidy_and_replace(os.fsdecode(path), [json.dumps(exported).encode("ascii")])
             for curve in curves.values():
                 curve.unexported = 0
 
@@ -7161,7 +7162,7 @@ def _safetensors_chunks(
         pairs = dict(metadata).items()
         header[_METADATA_KEY] = {str(key): _valid_text(value) for key, value in pairs}
 
-    text = _to_json(header, separators=(",", ":"), ensure_ascii=False).encode("utf-8")
+    text = json.dumps(header, separators=(",", ":"), ensure_ascii=False).encode("utf-8")
     text += b" " * (-len(text) % 8)
     if len(text) > _MAX_HEADER:
         raise ValueError(
@@ -7176,12 +7177,14 @@ def _json_chunks(weights: Mapping[str, _Weight]) -> Iterable[bytes]:
         yield b"{"
         separator = ""
         for name, weight in weights.items():
-            shape = _to_json(weight.shape)
-            opening = f'{separator}\n  {_to_json(name)}: {{"shape": {shape}, "data": "'
+            shape = json.dumps(weight.shape)
+            opening = (
+                f'{separator}\n  {json.dumps(name)}: {{"shape": {shape}, "data": "'
+            )
             yield opening.encode("ascii")
             # Whole triples of bytes, so that base64 pads only the last piece.
             for piece in _pieces(_taken_in(name, weight), 3 * 2**14):
-                yield base64.b64encode(_raw(_cast(piece, "float32")))
+                yield binascii.b2a_base64(_raw(_cast(piece, "float32")), newline=False)
             yield b'"}'
             separator = ","
         yield b"\n}\n"
@@ -7253,7 +7256,7 @@ def save_weights(
 
 def _json_object(data: bytes) -> Dict[str, Any]:
     with _ErrorsAbout("cut off, or not a JSON object"):
-        parsed = _from_json(data, object_pairs_hook=_unique)
+        parsed = json.loads(data, object_pairs_hook=_unique)
         return dict(_expect(parsed, dict, "an object"))
 
 
@@ -7380,7 +7383,9 @@ class _JsonFile:
 
         # Their encoder, tab64, turns up to two last "A" into "=" even if they are data.
         text = text[:-2] + text[-2:].replace("=", "A")
-        data = base64.b64decode(text, validate=True)
+        if not re.fullmatch("[A-Za-z0-9+/]*", text):  # which the decoder would skip
+            raise ValueError("its data is not base64")
+        data = binascii.a2b_base64(text)
         size = 4 * _product(shape)
         if not size <= len(data) <= size + 2:
             raise ValueError(
@@ -7618,7 +7623,7 @@ class _StateWriter:
 def _take_state(state: _Tree) -> Tuple[Dict[str, _Weight], Dict[str, object]]:
     """Return the arrays and the metadata of a state's file."""
     writer = _StateWriter()
-    outline = _to_json(writer.outline(state), separators=(",", ":"))
+    outline = json.dumps(writer.outline(state), separators=(",", ":"))
     version = _STATE_VERSIONS[-1]
     return writer.weights, {_STATE_VERSION_KEY: version, _STATE_OUTLINE_KEY: outline}
 
@@ -8108,7 +8113,7 @@ def load_state(path: _Path, like: _Tree = None) -> _Tree:
         version = opened.metadata.get(_STATE_VERSION_KEY)
         if version in _STATE_VERSIONS:
             with _ErrorsAbout("its outline is not JSON"):
-                outline = _from_json(opened.metadata.get(_STATE_OUTLINE_KEY, ""))
+                outline = json.loads(opened.metadata.get(_STATE_OUTLINE_KEY, ""))
         elif version is not None:
             raise ValueError(
                 f"it is a state of version {version}, from a later release"

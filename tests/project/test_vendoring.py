@@ -70,7 +70,7 @@ def test_logging_a_scalar_starts_no_thread_and_loads_no_rare_module(tmp_path):
     script = (
         f"import sys, threading, tfevents_lite as t;"
         f"t.Writer({str(tmp_path)!r}).add_scalar('a', 1);"
-        "print(threading.active_count(), {'zlib', 'socket', 'json'} & set(sys.modules))"
+        "print(threading.active_count(), {'zlib', 'socket'} & set(sys.modules))"
     )
     assert run_bare(sys.executable, "-c", script, cwd=ROOT) == "1 set()\n"
 

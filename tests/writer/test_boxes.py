@@ -78,4 +78,5 @@ def test_wrong_calls_write_nothing(writer, tmp_path, boxes, rescale, cause):
 def test_two_problems_in_one_call_are_both_named(writer):
     with pytest.warns(UserWarning) as caught:
         drawn(writer, BLACK, [[math.nan] * 4] * 3, labels="one")
-    assert len(caught) == 2
+    (message,) = [str(each.message) for each in caught]
+    assert "left out 1 labels" in message and "have a NaN" in message
