@@ -1007,6 +1007,23 @@ def _closest(name: str, names: Iterable[str]) -> str:
     )
 
 
+def _culprit(bad: Sequence[Tuple[int, str]]) -> Optional[Tuple[int, str, int]]:
+    """Of steps with tags, return the first step, a tag there, and the others' count.
+
+    One bad weight spoils every gradient, so the norm of a weight is named before all.
+    """
+    if not bad:
+        return None
+    first = min(step for step, _ in bad)
+    tags = [tag for step, tag in bad if step == first]
+    tag = min(tags, key=lambda tag: ("weight_norm/" not in tag, _natural(tag)))
+    return first, tag, len(tags) - 1
+
+
+def _and_more(name: str, others: int) -> str:
+    return f"{name} and {others:,} more" if others else name
+
+
 class _Choice:
     """A test for names. A pattern is a name or a shell pattern; None is all.
 
@@ -1016,7 +1033,7 @@ class _Choice:
     def __init__(self, noun: str, patterns: _Patterns) -> None:
         self.seen: Dict[str, bool] = {}
         self._noun = noun
-        self._takes_all = patterns is None
+        self.takes_all = patterns is None
         self._patterns = (
             [patterns] if isinstance(patterns, str) else list(patterns or ())
         )
@@ -1026,7 +1043,7 @@ class _Choice:
         self._matched: Set[str] = set()
 
     def __call__(self, name: str) -> bool:
-        if self._takes_all:
+        if self.takes_all:
             return True
         if name not in self.seen:
             matching = [
@@ -1198,6 +1215,7 @@ class _RewoundCurve:
         self.steps = array("q")
         self.numbers = array("d")
         self.wall_times = array("d")
+        self.file = 0  # the index of the run's file that logged the last point
 
     def extend(self, series: _Points) -> None:
         """Add points. Each erases those before it that are at its step or later."""
@@ -1219,11 +1237,6 @@ class _RewoundCurve:
         del self.steps[kept:], self.numbers[kept:], self.wall_times[kept:]
 
 
-def _drop_from(entries: List[_Item], step: int) -> None:
-    while entries and entries[-1].step >= step:
-        entries.pop()
-
-
 class _History:
     """What both rules leave of a run, by tag. No curve or list of entries is empty.
 
@@ -1235,31 +1248,58 @@ class _History:
         self.curves: Dict[str, _RewoundCurve] = collections.defaultdict(_RewoundCurve)
         self.entries: Dict[Tuple[str, str], List[_Item]] = {}  # by tag and kind
         self.logged = 0  # points, with those that the rules have removed
+        self.dropped: Dict[Tuple[str, str], int] = {}  # how many entries they removed
         self._rewind_only = rewind_only
+        self._resumes: Dict[int, int] = {}  # by file, the step that it went back to
 
-    def add(self, batch: _Batch) -> None:
+    def add(self, batch: _Batch, file: int = 0) -> None:
+        """Take a batch from the run's file with this index."""
         done = 0
         for offset, step in () if self._rewind_only else batch.starts:
-            self._extend(batch.between(done, offset))
+            self._extend(batch.between(done, offset), file)
             self._purge(step)
             done = offset
-        self._extend(batch.between(done, math.inf) if done else batch)
+        self._extend(batch.between(done, math.inf) if done else batch, file)
 
     def hidden(self) -> int:
         """Count the points that the rules have removed."""
         return self.logged - sum(len(curve.steps) for curve in self.curves.values())
 
-    def _extend(self, batch: _Batch) -> None:
+    def abandoned(self) -> Set[_RewoundCurve]:
+        """Return the curves that end in an attempt which a later file took back.
+
+        Without a START, neither rule removes such points until their tag comes again.
+        """
+        return {
+            curve
+            for file, step in self._resumes.items()
+            for curve in self.curves.values()
+            if curve.file < file and curve.steps[-1] >= step
+        }
+
+    def _extend(self, batch: _Batch, file: int) -> None:
         for series in batch.curves():
             self.logged += len(series.steps)
-            self.curves[series.tag].extend(series)
+            curve = self.curves[series.tag]
+            first = series.steps[0]
+            if curve.file != file and curve.steps and first < curve.steps[-1]:
+                self._resumes[file] = max(first, self._resumes.get(file, first))
+            curve.file = file
+            curve.extend(series)
 
         for entry in batch.entries:
-            entries = self.entries.setdefault((entry.tag, entry.kind), [])
+            key = (entry.tag, entry.kind)
+            entries = self.entries.setdefault(key, [])
             last = (entries[-1].path, entries[-1].step) if entries else None
             if self._rewind_only or last != (entry.path, entry.step):
-                _drop_from(entries, entry.step)
+                self._drop_from(key, entry.step)
             entries.append(entry)
+
+    def _drop_from(self, key: Tuple[str, str], step: int) -> None:
+        entries = self.entries[key]
+        while entries and entries[-1].step >= step:
+            entries.pop()
+            self.dropped[key] = self.dropped.get(key, 0) + 1
 
     def _purge(self, step: int) -> None:
         for tag, curve in list(self.curves.items()):
@@ -1267,7 +1307,7 @@ class _History:
             if not curve.steps:
                 del self.curves[tag]
         for key, entries in list(self.entries.items()):
-            _drop_from(entries, step)
+            self._drop_from(key, step)
             if not entries:
                 del self.entries[key]
 
@@ -1293,7 +1333,7 @@ class _Tagger:
     """Sorts what one run's blocks hold by tag. It must be given them in order."""
 
     def __init__(self, wanted: _Filter) -> None:
-        self._wanted = wanted
+        self.wanted = wanted
         self._plugins: _Plugins = {}
         self._plans: MutableMapping[_Shape, _Plan] = weakref.WeakKeyDictionary()
 
@@ -1335,7 +1375,7 @@ class _Tagger:
             number = _only_number(message) if kind == "scalars" else None
             if number is None:
                 others.append((slot, tag, kind))
-            elif self._wanted(tag):
+            elif self.wanted(tag):
                 wall_time = part.event["wall_time"]
                 batch.series.append(
                     _Points(tag, [offset], [step], [number], [wall_time])
@@ -1348,7 +1388,7 @@ class _Tagger:
         places = [_event_place(record)] if alone else _value_places(record)
         for slot, tag, kind in others:
             entry = _Item(tag, kind, step, path, offset, slot, alone, places[slot])
-            if self._wanted(tag):
+            if self.wanted(tag):
                 batch.entries.append(entry)
 
     def _add_shape(self, batch: _Batch, group: _Group, shape: _Shape) -> None:
@@ -1369,7 +1409,7 @@ class _Tagger:
         for value, place in zip(
             _tagged_values(shape.event, self._plugins), shape.values
         ):
-            if self._wanted(value.tag):
+            if self.wanted(value.tag):
                 tags.append(value.tag)
                 places.append(place)
         plan = self._plans[shape] = tags, _FloatReader(places, len(shape.mask))
@@ -1396,7 +1436,7 @@ class _LoggedRun:
         self.files: List[_FileReader] = []
         self.history = _History()  # filled by catch_up()
         self.problems: List[DamagedFile] = []  # with what good records hold
-        self._tagger = _Tagger(lambda tag: self.wanted(tag))
+        self._tagger = _Tagger(wanted)
 
     def from_the_start(self) -> "_LoggedRun":
         """Return a second reader of the same bytes."""
@@ -1410,10 +1450,13 @@ class _LoggedRun:
             while file.has_more():
                 yield self._tagger.batch(file.path, _read_parts(file))
 
-    def catch_up(self) -> None:
-        """Take all that is new into the history."""
-        for batch in self.read():
-            self.history.add(batch)
+    def catch_up(self, wanted: _Filter) -> None:
+        """Take all that is new into the history, with this test for its tags."""
+        self._tagger.wanted = wanted
+        for index, file in enumerate(self.files):
+            while file.has_more():
+                batch = self._tagger.batch(file.path, _read_parts(file))
+                self.history.add(batch, index)
 
     def release(self) -> None:
         """Free the memory of a run that will not be read any further."""
@@ -1594,13 +1637,16 @@ class _Search:
                 self.notes.append(f"{path}: passed over, as it is no regular file")
         return files
 
-    @staticmethod
-    def _leads_back(child: str, top: str, seen: Set[str]) -> bool:
+    def _leads_back(self, child: str, top: str, seen: Set[str]) -> bool:
         """Say whether this is a link to a folder seen, or to one above the search."""
         if not os.path.islink(child):
             return False
-        is_above = _lies_in(os.path.dirname(child), child) or _lies_in(top, child)
-        return is_above or os.path.realpath(child) in seen
+        if _lies_in(os.path.dirname(child), child) or _lies_in(top, child):
+            return True
+        is_seen = os.path.realpath(child) in seen
+        if is_seen and _event_file_names(child):
+            self.notes.append(f"{child}: passed over, as its run has a name already")
+        return is_seen
 
     def _note_dead_links(self, folder: str, names: List[str]) -> None:
         """Any of them may have led to a run."""
@@ -1838,7 +1884,7 @@ _MAX_PADDING = 60  # one long name does not push a whole column to the right
 
 
 class _Refusal(Exception):
-    """A command cannot do what it was asked. The message says why."""
+    """A command cannot do what it was asked. Its arguments are lines that say why."""
 
 
 def _require_a_tag(logs: _Logs) -> None:
@@ -1961,7 +2007,7 @@ def _shortened_together(names: List[str], width: int) -> List[str]:
 
 
 def _short_number(number: float) -> str:
-    if 1e4 <= abs(number) < 1e7:  # shorter than with an exponent
+    if 9999.5 <= abs(number) < 1e7:  # shorter than with an exponent
         return f"{number:.0f}"
     return f"{number:.4g}"
 
@@ -2177,6 +2223,7 @@ def _time_axis(last: int, gaps: int) -> _Axis:
 
 _MAX_TIME = 2**53  # in milliseconds; a wall time can be any double
 _MIN_MEAN_POINTS = 4096  # a mean's points are never thinned to fewer
+_PLUS_OR_MINUS = "\u00b1"
 
 
 class _PlainCurve(NamedTuple):
@@ -2209,6 +2256,24 @@ def _deviation(numbers: Sequence[float]) -> float:
     largest = max(map(abs, halves)) or 1.0  # to divide by, so that no square overflows
     squares = sum((half / largest) ** 2 for half in halves)
     return math.sqrt(squares / (len(numbers) - 1)) * largest * 2
+
+
+def _spread_text(numbers: Sequence[float], members: int) -> str:
+    """Write the mean and deviation of the finite, and their count if not all are."""
+    finite = list(filter(math.isfinite, numbers))
+    text = _short_number(_mean(finite) if finite else math.nan)
+    if len(finite) > 1:
+        deviation = _deviation(finite)
+        spread = f"{deviation:.0f}" if 10 <= deviation < 1e7 else f"{deviation:.2g}"
+        text += f" {_PLUS_OR_MINUS}{spread}"
+    if 0 < len(finite) < members:
+        text += f" ({len(finite)}/{members})"
+    return text
+
+
+def _with_plain_sign(text: str) -> str:
+    """Write a spread as "+-" for a terminal that lacks the sign."""
+    return text if _encodable(text) == text else text.replace(_PLUS_OR_MINUS, "+-")
 
 
 def _first_not_finite(numbers: Sequence[float]) -> Optional[int]:
@@ -2410,6 +2475,10 @@ class _ThinnedCurve:
                 ]
             )
 
+        # As in the table. The mean curve may end with one member alone.
+        lasts = [member.numbers[-1] for member in members]
+        self.last = _spread_text(lasts, size) if size > 1 else _short_number(lasts[0])
+
         self.size = size
         self.fewest = logged.fewest
         self.is_positive = view.log and any(0 < n < math.inf for n in logged.numbers)
@@ -2572,6 +2641,10 @@ class _Gallery:
 # A trial is a run with the sub-runs that belong to it. A group is the trials that make
 # one row of the table; without --group, each is a group of its own.
 
+_BLOWN_UP = 10  # a loss has blown up if it ends at so many times its lowest
+_LOSS = re.compile(r"loss|cost|err", re.IGNORECASE)
+_HELD_OUT = re.compile(r"val|test", re.IGNORECASE)
+
 
 class _Question(NamedTuple):
     """What the user asks of a sweep."""
@@ -2608,6 +2681,26 @@ def _best_step(curve: _RewoundCurve, descending: bool) -> Optional[int]:
     return curve.steps[curve.numbers.index(max(finite) if descending else min(finite))]
 
 
+def _likely_goal(names: Iterable[str]) -> str:
+    """Guess what runs are ranked by: a held-out loss, if there is any."""
+    return max(
+        sorted(names, key=_natural),
+        key=lambda name: (bool(_LOSS.search(name)), bool(_HELD_OUT.search(name))),
+        default="",
+    )
+
+
+def _has_blown_up(losses: Sequence[float]) -> bool:
+    """Say whether a loss ends finite, but above its start, 1, and far above its low."""
+    if not max(1, losses[0]) < losses[-1] < math.inf:
+        return False
+    return 0 < min(filter(math.isfinite, losses)) < losses[-1] / _BLOWN_UP
+
+
+def _column_name(part: str, tag: str) -> str:
+    return f"{part}/{tag}" if part else tag
+
+
 class _SweepTrial:
     """A run and its sub-runs. What they reached is known after `conclude`."""
 
@@ -2622,12 +2715,19 @@ class _SweepTrial:
         self.best_step: Optional[int] = None
         self.last_step: Optional[int] = None
         self.last_time: Optional[float] = None
-        self.first_bad: Optional[Tuple[int, str]] = None  # a step, and a scalar
+        self.ends: Dict[str, int] = {}  # each scalar's last step
+        self.abandoned: List[str] = []  # see _History.abandoned
+        self.first_bad: Optional[Tuple[int, str, int]] = None  # see _culprit
+        self.blown_up: Optional[Tuple[str, float]] = None  # a loss, and its last value
 
     def conclude(self, question: _Question) -> None:
         """Take from the runs' histories all that the table needs."""
         curves = self.curves()
-        self.last_step = max((each.steps[-1] for each in curves.values()), default=None)
+        stale = set().union(*(run.history.abandoned() for run in self.runs.values()))
+        self.abandoned = [name for name, curve in curves.items() if curve in stale]
+        self.ends = {name: curve.steps[-1] for name, curve in curves.items()}
+        reached = [curve.steps[-1] for curve in curves.values() if curve not in stale]
+        self.last_step = max(reached, default=None)
         times = [curve.wall_times[-1] for curve in curves.values()]
         self.last_time = max(filter(math.isfinite, times), default=None)
 
@@ -2636,7 +2736,13 @@ class _SweepTrial:
             index = _first_not_finite(curve.numbers)
             if index is not None:
                 bad.append((curve.steps[index], name))
-        self.first_bad = min(bad, key=lambda at: (at[0], _natural(at[1])), default=None)
+        self.first_bad = _culprit(bad)
+
+        loss = question.best
+        if loss is None or question.descending:
+            loss = _likely_goal(filter(_LOSS.search, curves))
+        if loss in curves and _has_blown_up(curves[loss].numbers):
+            self.blown_up = loss, curves[loss].numbers[-1]
 
         self.values = {name: curve.numbers[-1] for name, curve in curves.items()}
         if question.best is not None:
@@ -2672,30 +2778,44 @@ class _SweepTrial:
         curves = {}
         for part, run in self.runs.items():
             for tag, curve in run.history.curves.items():
-                name = f"{part}/{tag}" if part else tag
+                name = _column_name(part, tag)
                 while name in curves:
                     name += " (sub-run)"
                 curves[name] = curve
         return curves
 
 
-def _trials(runs: List[_LoggedRun]) -> List[_SweepTrial]:
+def _above(name: str) -> Iterator[str]:
+    """Yield the names of the folders that hold a run, the nearest first."""
+    while name != ".":
+        name = name.rpartition("/")[0] or "."
+        yield name
+
+
+def _trials(alone: List[_SweepTrial]) -> List[_SweepTrial]:
     """As in TensorBoard, a run without hparams joins the nearest above with some."""
-    alone = [_SweepTrial(run, run.configs()) for run in runs]
     parents = {trial.name: trial for trial in alone if trial.hparams}
     trials = []
     for trial in alone:
-        above = trial.name
-        while above not in parents and above != ".":
-            above = above.rpartition("/")[0] or "."
-
-        parent = parents.get(above, trial)
-        if parent is trial:
+        above = next(filter(parents.__contains__, _above(trial.name)), None)
+        if trial.hparams or above is None:
             trials.append(trial)
         else:
             part = trial.name if above == "." else trial.name[len(above) + 1 :]
-            parent.runs[part] = trial.runs[""]
+            parents[above].runs[part] = trial.runs[""]
     return trials
+
+
+def _twins(trials: List[_SweepTrial]) -> Set[_SweepTrial]:
+    """Return those that have only another's files, as a link such as `latest` does."""
+    paths = {
+        trial: [file.path for run in trial.runs.values() for file in run.files]
+        for trial in trials
+    }
+    first: Dict[Tuple[str, ...], _SweepTrial] = {}
+    for trial in sorted(trials, key=lambda trial: _links_in(paths[trial][-1])):
+        first.setdefault(tuple(map(os.path.realpath, paths[trial])), trial)
+    return set(trials) - set(first.values())
 
 
 def _group_word(pattern: Pattern[str], name: str) -> Optional[str]:
@@ -2706,23 +2826,32 @@ def _group_word(pattern: Pattern[str], name: str) -> Optional[str]:
 class _Sweep:
     """The answer to a question: trials by group. `read` must be called once.
 
-    Without `tabulate`, hparams are looked for only if the groups need them.
+    Without `tabulate`, hparams are looked for only where the groups need them, or
+    --tag may name a sub-run's column.
     """
 
     def __init__(self, logs: _Logs, question: _Question, tabulate: bool = True) -> None:
         self.question = question
         self.points = 0  # that the rules for resumed runs leave
+        self.has_all_tags = logs.wanted_tag.takes_all
         self._logs = logs
         self._hidden: Dict[str, int] = {}  # the points that they do not, by run
         self._ungrouped: List[str] = []
         self._twins: List[str] = []
 
-        if tabulate or question.is_grouped():
-            self.trials = _trials(logs.runs)
-        else:
-            self.trials = [_SweepTrial(run, []) for run in logs.runs]
-        if question.is_grouped():
-            self._drop_twins()
+        needs_all = tabulate or question.is_grouped()
+        holders = {name for run in logs.runs for name in _above(run.name)}
+        alone = []
+        for run in logs.runs:
+            names_columns = run.name in holders and not logs.wanted_tag.takes_all
+            configs = run.configs() if needs_all or names_columns else []
+            alone.append(_SweepTrial(run, configs))
+        self.trials = _trials(alone)
+
+        if question.is_grouped():  # in which a link must not count as one more seed
+            twins = _twins(self.trials)
+            self._twins = [trial.name for trial in self.trials if trial in twins]
+            self.trials = [trial for trial in self.trials if trial not in twins]
 
         groups = collections.defaultdict(list)
         for trial in self.trials:
@@ -2783,32 +2912,28 @@ class _Sweep:
             ),
             _Note("Not matched by --group-names", self._ungrouped),
             _Note("Counted once, under another name", self._twins),
+            _Note("Sub-runs that --run leaves out", self._unchosen_sub_runs()),
         ]
         return [note for note in notes if note.items]
 
     def _catch_up(self, run: _LoggedRun, part: str) -> None:
         def wanted(tag: str) -> bool:
             """A sub-run's tag may also be asked for by the name of its column."""
-            column = f"{part}/{tag}" if part else tag
+            column = _column_name(part, tag)
             answers = [self._logs.wanted_tag(name) for name in (tag, column)]
             return any(answers) or column == self.question.best
 
-        run.wanted = wanted
-        run.catch_up()
+        run.catch_up(wanted)
         hidden = run.history.hidden()
         self.points += run.history.logged - hidden
         if hidden:
             self._hidden[run.name] = hidden
 
-    def _drop_twins(self) -> None:
-        """A link such as `latest` must not count as one more seed."""
-        paths = {trial: trial.runs[""].files[0].path for trial in self.trials}
-        first: Dict[str, _SweepTrial] = {}
-        for trial in sorted(paths, key=lambda trial: _links_in(paths[trial])):
-            first.setdefault(os.path.realpath(paths[trial]), trial)
-        kept = set(first.values())
-        self._twins = [trial.name for trial in self.trials if trial not in kept]
-        self.trials = [trial for trial in self.trials if trial in kept]
+    def _unchosen_sub_runs(self) -> List[str]:
+        parents = {trial.name for trial in self.trials if trial.hparams}
+        seen = self._logs.wanted_run.seen
+        names = [name for name in seen if not seen[name] and parents & {*_above(name)}]
+        return sorted(names, key=_natural)
 
     def _group_name(self, trial: _SweepTrial) -> str:
         words = []
@@ -2833,9 +2958,28 @@ def _links_in(path: str) -> int:
 # ==== Tables: what compare and report share ====
 
 _EARLY = 0.9  # a trial ended early if it reached less than this of the median's steps
-_PLUS_OR_MINUS = "\u00b1"
+_OTHER_UNIT = 10  # scalars whose last steps are so many times apart count other things
 
 _Cell = Union[_HParam, int, None]  # None if a row has no such value
+
+
+class _Alarm(NamedTuple):
+    """One way in which trials may have gone wrong, and what it says of each."""
+
+    badge: str  # marks their rows in the report, unless it is empty
+    title: str
+    details: Dict[_SweepTrial, str]  # each follows the trial's name
+
+    def note(self) -> _Note:
+        items = [f"{each.name} {text}".rstrip() for each, text in self.details.items()]
+        return _Note(self.title, items)
+
+
+def _distinct_texts(cells: Sequence[_Cell]) -> List[str]:
+    """Write six digits, or all if those would make different values look alike."""
+    short = [_value_text(cell) for cell in cells]
+    exact = [_value_text(cell, digits="") for cell in cells]
+    return short if len(set(short)) == len(set(exact)) else exact
 
 
 class _Column:
@@ -2851,7 +2995,7 @@ class _Column:
         self.name = name
         self.kind = kind
         self.cells = cells
-        self.texts = texts or [_value_text(cell) for cell in cells]
+        self.texts = texts or _distinct_texts(cells)
         self.details: List[_Column] = []  # what the texts tell, as columns for a CSV
 
     def is_numeric(self) -> bool:
@@ -2896,18 +3040,10 @@ def _mean_column(name: str, kind: str, groups: List[List[Optional[float]]]) -> _
         given = [float(number) for number in members if number is not None]
         finite = list(filter(math.isfinite, given))
         mean = _mean(finite) if finite else math.nan
-        deviation = _deviation(finite)
         means.append(mean if given else None)
-        deviations.append(deviation if len(finite) > 1 else None)
+        deviations.append(_deviation(finite) if len(finite) > 1 else None)
         counts.append(len(finite))
-
-        text = _short_number(mean) if given else ""
-        if len(finite) > 1:
-            spread = f"{deviation:.0f}" if 10 <= deviation < 1e7 else f"{deviation:.2g}"
-            text += f" {_PLUS_OR_MINUS}{spread}"
-        if finite and len(finite) < len(members):
-            text += f" ({len(finite)}/{len(members)})"
-        texts.append(text)
+        texts.append(_spread_text(given, len(members)) if given else "")
 
     column = _Column(name, kind, means, texts)
     column.details.append(_Column(f"{name} std", kind, deviations))
@@ -2946,6 +3082,8 @@ class _SweepTable:
         self._mixed: List[str] = []
         self._sort_hparams()
 
+        self.best = sweep.question.best
+        self.direction = "highest" if sweep.question.descending else "lowest"
         self.shared_title = "Same in all runs"
         if len(sweep.trials) == 1:
             self.shared_title = "Hparams"
@@ -2960,19 +3098,31 @@ class _SweepTable:
 
     def notes(self) -> List[_Note]:
         """Say all that a reader of the numbers should know."""
-        trials = self._sweep.trials
-        bad = [
-            "{} at step {} in {}".format(trial.name, *trial.first_bad)
-            for trial in trials
-            if trial.first_bad
-        ]
         notes = [
-            _Note("First NaN or infinite", bad),
-            self._early_ends(),
+            *(alarm.note() for alarm in self.alarms()),
+            _Note("Steps seem to count other things than the best's", self._misfits()),
             _Note("Missing from means", list(self._missing_members())),
             _Note("Hparams that vary within groups", self._mixed),
         ]
         return [note for note in notes if note.items] + self.notes_on_the_logs()
+
+    def alarms(self) -> List[_Alarm]:
+        """Say which trials may not have finished well."""
+        bad = _Alarm("NaN", "First NaN or infinite", {})
+        blown = _Alarm("blew up", f"Ended at over {_BLOWN_UP} times its lowest", {})
+        stale = _Alarm("stale", "Values from an attempt that a resume took back", {})
+        for trial in self._sweep.trials:
+            if trial.first_bad:
+                step, name, others = trial.first_bad
+                bad.details[trial] = f"at step {step} in {_and_more(name, others)}"
+            if trial.blown_up:
+                name, number = trial.blown_up
+                blown.details[trial] = f"with {_short_number(number)} in {name}"
+            if trial.abandoned:
+                name = min(trial.abandoned, key=_natural)
+                stale.details[trial] = f"({_and_more(name, len(trial.abandoned) - 1)})"
+        alarms = [bad, blown, *self._uneven_ends(), stale]
+        return [alarm for alarm in alarms if alarm.details]
 
     def notes_on_the_logs(self) -> List[_Note]:
         """Return those notes that hold however the runs are ranked and grouped."""
@@ -3047,17 +3197,48 @@ class _SweepTable:
             elif name not in self._question.group:  # those are in the rows' names
                 self.differing.append(self.hparams[-1])
 
-    def _early_ends(self) -> _Note:
-        ends = {
-            t.name: t.last_step for t in self._sweep.trials if t.last_step is not None
-        }
-        median = sorted(ends.values())[len(ends) // 2] if ends else 0
-        early = [
-            f"{name} at {step}"
-            for name, step in ends.items()
-            if step < min(_EARLY * median, median)
+    def _uneven_ends(self) -> List[_Alarm]:
+        """Name who ended long before the median trial, and who long after it.
+
+        Those may be the only ones that did not die.
+        """
+        trials = self._sweep.trials
+        ends = {each: each.last_step for each in trials if each.last_step is not None}
+        if not ends:
+            return []
+
+        def is_short(step: int, of: int) -> bool:
+            return step < min(_EARLY * of, of)
+
+        median = sorted(ends.values())[len(ends) // 2]
+        early = {t: f"at {end}" for t, end in ends.items() if is_short(end, median)}
+        late = {t: f"at {end}" for t, end in ends.items() if is_short(median, end)}
+        chosen = "" if self._sweep.has_all_tags else " among those chosen"
+        return [
+            _Alarm(
+                "early", f"Well short of the median run's last step, {median}", early
+            ),
+            _Alarm("", f"Most runs end by step {median}, well short of", late),
+            _Alarm(
+                "empty", f"No scalars{chosen}", {t: "" for t in trials if t not in ends}
+            ),
         ]
-        return _Note(f"Well short of the median run's last step, {median}", early)
+
+    def _misfits(self) -> List[str]:
+        """Name the scalars that a best step may not fit, as epochs and batches."""
+        ends: Dict[str, int] = {}
+        for trial in self._sweep.trials:
+            for name, step in trial.ends.items():
+                ends[name] = max(step, ends.get(name, step))
+
+        def is_apart(name: str, best: str) -> bool:
+            low, high = sorted([ends[name], ends[best]])
+            return low > 0 and high > _OTHER_UNIT * low
+
+        best = self._question.best
+        if best is None:
+            return []
+        return sorted((name for name in ends if is_apart(name, best)), key=_natural)
 
     def _changes(self) -> Iterator[str]:
         for trial in self._sweep.trials:
@@ -3076,10 +3257,8 @@ class _SweepTable:
             of_any = set().union(*finite)
             for trial, own in zip(group, finite):
                 names = sorted(of_any - own, key=_natural)
-                if len(names) > 1:
-                    yield f"{trial.name} ({names[0]} and {len(names) - 1} more)"
-                elif names:
-                    yield f"{trial.name} ({names[0]})"
+                if names:
+                    yield f"{trial.name} ({_and_more(names[0], len(names) - 1)})"
 
 
 # ==== Profiles: what memory and report share ====
@@ -3359,12 +3538,11 @@ def _summary(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
             console.print(_table(header, rows, "<<><>>><"))
 
         steps = [(tags[key].first_bad, key[0]) for key in keys]
-        bad = [(step, tag) for step, tag in steps if step is not None]
+        bad = _culprit([(step, tag) for step, tag in steps if step is not None])
         if bad:
-            step, tag = min(bad, key=operator.itemgetter(0))
-            console.note(
-                f"run {run.name}: first NaN or infinite at step {step} in {tag}"
-            )
+            step, tag, others = bad
+            where = f"at step {step} in {_and_more(tag, others)}"
+            console.note(f"run {run.name}: first NaN or infinite {where}")
 
 
 # ==== scalars ====
@@ -3439,11 +3617,13 @@ _COST_ORDERS = {"time": "micros", "bytes": "size"}  # from --sort to a field of 
 
 
 def _memory(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
-    found = False
+    found: Dict[str, int] = {}  # how often, by heading; a restarted job repeats one
     for run in logs.runs:
         for title, device, nodes in _profiles(run):
-            found = True
-            console.print([f"{title}, on {device}"])
+            heading = f"{title}, on {device}"
+            repeats = found.get(heading, 0)
+            found[heading] = repeats + 1
+            console.print([f"{heading} (repeat {repeats})" if repeats else heading])
             if args.depth or args.sort:
                 console.print(_cost_table(nodes, args.depth, args.sort))
             else:
@@ -3676,6 +3856,10 @@ def _sweep_lines(
     shared = [f"{name}={text}" for name, text in table.shared.items()]
     left_out = [name for name in columns if name not in shown]
     notes = [_Note(table.shared_title, shared), *table.notes()]
+    if table.best is not None:
+        notes.insert(
+            0, _Note(f"Each run is taken at its {table.direction}", [table.best])
+        )
     for title, items in [*notes, _Note("Left out for room (see --csv)", left_out)]:
         if items:
             lines += ["", *_listed(title, items, width)]
@@ -3690,8 +3874,8 @@ def _column_texts(
     texts = {}
     for name, column in columns.items():
         cells = [column.texts[row] for row in order]
-        if column.details and _encodable(_PLUS_OR_MINUS) != _PLUS_OR_MINUS:
-            cells = [cell.replace(_PLUS_OR_MINUS, "+-") for cell in cells]
+        if column.details:
+            cells = list(map(_with_plain_sign, cells))
         if column.is_numeric():  # a number is shown whole or not at all
             cells = _lined_up(cells)
         else:
@@ -4010,7 +4194,7 @@ class _Plotter:
 
     def _legend(self, chart: _ThinnedChart, width: int, most_lines: int) -> List[str]:
         """Name each line with its last value as logged, in as many columns as fit."""
-        values = [_short_number(line.logged.numbers[-1]) for line in chart.lines]
+        values = [_with_plain_sign(line.curve.last) for line in chart.lines]
         value_width = max(map(len, values))
         names = [line.name for line in chart.lines]
         if self._question.is_grouped():
@@ -4087,17 +4271,14 @@ def _follow(logs: _Logs, plotter: _Plotter, console: _Console) -> None:
         if on_screen:
             console.write(_TAKE_SCREEN)
         while True:
-            for run in logs.runs:
-                run.catch_up()
-
             size = shutil.get_terminal_size()
-            read = [(file, file.offset) for run in logs.runs for file in run.files]
-            state = (size, read, len(logs.damage()))
-            if state != drawn:
+            files = [(file, file.size) for run in logs.runs for file in run.files]
+            if (size, files, len(logs.damage())) != drawn:
+                screen = _follow_screen(logs, plotter, size, on_screen)  # which reads
                 console.clear_progress()
-                console.write(_follow_screen(logs, plotter, size, on_screen))
+                console.write(screen)
                 console.flush()
-                drawn = state
+                drawn = (size, files, len(logs.damage()))
 
             time.sleep(_POLL_SECONDS)
             logs.refresh()
@@ -4111,13 +4292,14 @@ def _follow_screen(
     logs: _Logs, plotter: _Plotter, size: os.terminal_size, on_screen: bool
 ) -> str:
     width = size.columns - 1
+    height = size.lines - 1 if on_screen else None
+    lines = plotter.lines(width, height)
+
     status = f"Ctrl-C ends. Changed at {time.strftime('%H:%M:%S')}."
     if logs.damage():
         status += f" {_counted(len(logs.damage()), 'damaged file')}."
     status = _shortened(f"{status} Following {logs}", width)
 
-    height = size.lines - 1 if on_screen else None
-    lines = plotter.lines(width, height)
     if not lines:
         missing = [path for path in logs.paths if not os.path.exists(path)]
         reasons = [f"{path} does not exist" for path in missing]
@@ -4142,8 +4324,8 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _INLINE_MARK = re.compile(r"(\\[\\`*_{}\[\]()>#+.!|-]|`+|\*+|_+)")
 _EMPHASES = {"*": "em", "_": "em", "**": "strong", "__": "strong"}
 
-_FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})")
-_HEADING = re.compile(r"#{1,6}")
+_FENCE = re.compile(r" {0,3}(`{3,}|~{3,}) *(?:[\w+#.-]+ *)?$")  # and a language
+_HEADING = re.compile(r"#{1,6}(?![0-9])")  # "#1" is a rank
 _UNDERLINE = re.compile(r"(=+|-+) *$")
 _RULE = re.compile(r" {0,3}([-*_])(?: *\1){2,} *$")
 _QUOTE = re.compile(r" {0,3}> ?")
@@ -4290,7 +4472,7 @@ class _Markdown:
             return self._indented_code()
         if "|" in line and _TABLE_RULE.match(self._line(1)):
             return self._table()
-        if line.startswith("#") or _UNDERLINE.match(self._line(1)):
+        if _HEADING.match(line) or _UNDERLINE.match(self._line(1)):
             return self._heading()
         if _RULE.match(line):
             self._at += 1
@@ -4310,9 +4492,12 @@ class _Markdown:
         return bool(line.strip()) and not any(start.match(line) for start in starts)
 
     def _fenced_code(self, fence: str) -> str:
-        lines = self._take(lambda line: line.strip() != fence)
+        """A fence that nothing closes is kept, as it may be the user's ornament."""
+        closing = re.compile(rf"\s*{fence}+\s*$")
+        lines = self._take(lambda line: not closing.match(line))
+        is_closed = self._at < len(self._lines)
         self._at += 1
-        return _code_html(lines[1:])
+        return _code_html(lines[1:] if is_closed else lines)
 
     def _indented_code(self) -> str:
         lines = self._take(lambda line: _INDENT.match(line) or not line.strip())
@@ -4332,7 +4517,9 @@ class _Markdown:
         hashes = _HEADING.match(text)
         if hashes:
             level = hashes.end()
-            text = text[level:].rstrip("#")
+            text = text[level:].rstrip()
+            if text.rstrip("#").endswith(" "):  # closing marks, and not those of C#
+                text = text.rstrip("#")
         else:
             self._at += 1
             level = 1 if self._line().startswith("=") else 2
@@ -4353,10 +4540,14 @@ class _Markdown:
     def _list(self) -> str:
         is_numbered = self._line().lstrip()[0].isdigit()
         start = self._line().partition(".")[0].strip()  # digits, if it is numbered
-        items = []
+        items: List[str] = []
         while _BULLET.match(self._line()) and not _RULE.match(self._line()):
             if self._line().lstrip()[0].isdigit() != is_numbered:
                 break
+            if is_numbered:  # a list counts on, or repeats its start; else one begins
+                number = int(self._line().partition(".")[0])
+                if number - int(start) not in (0, len(items)):
+                    break
             items.append(self._list_item())
         if is_numbered:
             return f'<ol start="{start}">{"".join(items)}</ol>'
@@ -4697,6 +4888,13 @@ def _telling_histograms(entries: List[_Item], limit: int) -> List[_Item]:
     return chosen
 
 
+def _survives_float32(percentiles: List[float]) -> bool:
+    """Say whether rounding moves none by more than a thousandth of their range."""
+    room = ((percentiles[-1] - percentiles[0]) or abs(percentiles[0])) / 1000
+    pairs = zip(array("f", percentiles), percentiles)
+    return max(abs(rounded - exact) for rounded, exact in pairs) <= min(room, _LARGEST)
+
+
 def _packed_histograms(
     run: int, entries: List[_Item], limit: int, arrays: _Arrays
 ) -> List[_Json]:
@@ -4704,7 +4902,8 @@ def _packed_histograms(
     steps = []
     percentiles = []
     shapes = []
-    for entry in _telling_histograms(entries, limit):
+    chosen = _telling_histograms(entries, limit)
+    for entry in chosen:
         buckets = _buckets(entry.load())
         if buckets:
             steps.append(entry.step)
@@ -4712,11 +4911,13 @@ def _packed_histograms(
             shapes += _equal_bins(buckets)
     if not steps:
         return []
+    code = "f" if all(map(_survives_float32, percentiles)) else "d"
     packed: _Json = dict(
         run=run,
         logged=len(entries),
+        empty=len(chosen) - len(steps),
         steps=arrays.whole(steps),
-        percentiles=[arrays.rounded(row) for row in zip(*percentiles)],
+        percentiles=[arrays.packed(code, row) for row in zip(*percentiles)],
         shapes=arrays.packed("H", shapes),
     )
     return [packed]
@@ -5079,6 +5280,7 @@ class _Findings:
         self.scalars = _PageScalars(question.best)
         self.histograms: Dict[str, List[_Json]] = {}
         self.logged: Dict[Tuple[str, str], _ByRun] = {}  # all else, by kind and tag
+        self.dropped: List[str] = []  # entries that the rules for resumes removed
         self.sweep.read(self.sketches, self._take)
         self.sweep.check_tags()
         self.table = _SweepTable(self.sweep)
@@ -5095,6 +5297,9 @@ class _Findings:
         self.scalars.add(trial, self.numbers)
         for run in trial.runs.values():
             self._take_entries(self.numbers[run.name], run.history.entries)
+            for (tag, kind), count in run.history.dropped.items():
+                if kind not in ("hparams", "graph"):
+                    self.dropped.append(f"{count:,} of {tag} in {self.name(run.name)}")
         trial.release()
 
     def _take_entries(
@@ -5129,6 +5334,7 @@ class _ScriptData:
     def __init__(self, findings: _Findings) -> None:
         self._found = findings
         self._trials = findings.sweep.trials
+        self._twins = _twins(self._trials)
         self._question = findings.sweep.question
         self._columns = [column.name for column in findings.table.scalars]
 
@@ -5149,6 +5355,7 @@ class _ScriptData:
             colours=_COLOURS,
             runs=self._runs(),
             trials=list(map(self._trial, self._trials)),
+            alarms=list(map(self._alarm, found.table.alarms())),
             hparams=self._hparams(),
             namePattern=self._pattern_name,
             columns=list(map(_printable, self._columns)),
@@ -5170,22 +5377,13 @@ class _ScriptData:
             x="time" if view.by_time else "step",
             ylim="~".join(map(repr, view.limits or ())),
             group="\n".join(map(_printable, [*group, *question.group])),
-            best=_printable(question.best or self._likely_goal()),
+            best=_printable(question.best or _likely_goal(self._columns)),
         )
         if question.best is not None:
             defaults["values"] = "highest" if question.descending else "lowest"
         elif question.descending:
             defaults.update(sort="run", order="down")
         return defaults
-
-    def _likely_goal(self) -> str:
-        """Return what the menu of best values starts at: a held-out loss, if any."""
-        words = [r"val|test", r"loss|cost|err"]
-        return max(
-            self._columns,
-            key=lambda name: sum(bool(re.search(word, name, re.I)) for word in words),
-            default="",
-        )
 
     def _runs(self) -> List[_Json]:
         runs: Dict[str, _Json] = {}
@@ -5197,11 +5395,20 @@ class _ScriptData:
 
     def _trial(self, trial: _SweepTrial) -> _Json:
         age = None if trial.last_time is None else time.time() - trial.last_time
+        bad = trial.first_bad
         return dict(
             name=_printable(self._found.name(trial.name)),
+            isTwin=trial in self._twins,
+            lastStep="" if trial.last_step is None else str(trial.last_step),
+            firstBad=dict(step=str(bad[0]), column=_printable(bad[1])) if bad else None,
             age=age,
             pins=self._found.arrays.whole(self._found.scalars.pins[trial]),
         )
+
+    def _alarm(self, alarm: _Alarm) -> _Json:
+        texts = map(alarm.details.get, self._trials)
+        details = [None if text is None else _printable(text) for text in texts]
+        return dict(badge=alarm.badge, title=alarm.title, details=details)
 
     def _hparams(self) -> List[_Json]:
         hparams = []
@@ -5313,6 +5520,11 @@ class _PlainPage:
         # The viewer's table tells the rest itself, of the runs that are shown.
         lasting = table.notes_on_the_logs()
         parts.append(_notes_html(n for n in table.notes() if n not in lasting))
+        dropped = self._found.dropped
+        if len(dropped) > 12:
+            dropped = [*dropped[:9], _and_more(dropped[9], len(dropped) - 10)]
+        if dropped:
+            lasting.append(_Note("Resumes and repeated steps hide entries", dropped))
         beside = _notes_html(lasting)
         if table.shared:
             shared = " ".join(
@@ -5344,6 +5556,8 @@ class _PlainPage:
         for column in columns:  # the ends of cells and rows go without saying
             style = " class=number" if column.is_numeric() else ""
             kind = {"hparam": "hparam", "scalar": taken}.get(column.kind, "")
+            if column.kind == "scalar" and column.name == table.best:
+                kind = table.direction
             name = _html_name(column.name)
             head += f"<th{style}><small>{kind}</small><div>{name}</div>"
             for row, text in enumerate(map(_html, column.texts)):
@@ -5386,8 +5600,7 @@ class _PlainPage:
         content = _svg_axes(x, y, "".join(lines), clip)
         if len(chart.lines) <= _LEGEND_LINES:
             entries = [
-                f"<span>{self._label(line.name)} "
-                f"<b>{_short_number(line.logged.numbers[-1])}</b></span>"
+                f"<span>{self._label(line.name)} <b>{line.curve.last}</b></span>"
                 for line in chart.lines
             ]
             content += f'<div class="legend">{"".join(entries)}</div>'
@@ -6107,7 +6320,10 @@ def _execute(args: argparse.Namespace, console: _Console) -> List[DamagedFile]:
     for note in logs.passed_over():
         console.note(note)
 
-    _COMMANDS[args.command].function(logs, args, console)
+    try:
+        _COMMANDS[args.command].function(logs, args, console)
+    except _Refusal as refusal:  # what it lacks may lie behind the damage
+        raise _Refusal(*refusal.args, *map(str, logs.damage())) from None
     console.flush()
     if args.command != "verify":  # which checks every tag
         _require_a_tag(logs)
@@ -6168,10 +6384,13 @@ def main(argv: Optional[Sequence[_Path]] = None) -> int:
         # Python flushes standard output once more at exit; keep that quiet too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 0
-    except (_Refusal, OSError) as error:
+    except _Refusal as refusal:
+        status = _FAILED
+        errors = list(refusal.args)
+    except OSError as error:
         status = _FAILED
         errors = [str(error)]
-        if isinstance(error, OSError) and error.filename:
+        if error.filename:
             errors = [f"{error.filename}: {error.strerror}"]
     except KeyboardInterrupt:
         status = _INTERRUPTED
@@ -7500,14 +7719,33 @@ function searchField(name, label, placeholder) {
 }
 
 function filterWords(name) {
-  const tight = setting(name).replace(/\s*(!=|[<>]=?|=|\|)\s*/g, "$1");
-  return tight.toLowerCase().split(/\s+/).filter(Boolean);
+  const tight = setting(name).replace(/\s*(!=|[<>=]=?|\|)\s*/g, "$1");
+  const words = tight
+    .replaceAll("==", "=")
+    .toLowerCase()
+    .split(/,?\s+(?:and\s+)?/);
+  return words.filter(Boolean);
+}
+
+function choicesOf(word) {
+  let test = "";
+  return word
+    .replace(/^-/, "")
+    .split("|")
+    .filter(Boolean)
+    .map((choice) => {
+      const own = choice.match(/^.+?(!=|[<>]=?|=)/)?.[0];
+      test = own ?? test;
+      return own ? choice : test + choice;
+    });
 }
 
 function passes(words, holds) {
   return words.every((word) => {
-    const isNegated = word.startsWith("-");
-    const choices = (isNegated ? word.slice(1) : word).split("|").filter(Boolean);
+    // "seed!=1|2" is "-seed=1|2"
+    const opposite = word.replace(/^([^|]+)!=([^=<>]+)$/, "$1=$2");
+    const isNegated = word.startsWith("-") !== (opposite !== word);
+    const choices = choicesOf(opposite);
     return !choices.length || choices.some(holds) !== isNegated;
   });
 }
@@ -8166,7 +8404,11 @@ function runMatches(run, word) {
 
 function listedRuns() {
   const words = filterWords("runs");
-  return logs.runs.map((_, run) => passes(words, (word) => runMatches(run, word)));
+  const isGrouped = groupingHparams().length > 0;
+  return logs.runs.map(({ trial }, run) => {
+    if (isGrouped && logs.trials[trial].isTwin) return false;
+    return passes(words, (word) => runMatches(run, word));
+  });
 }
 
 function shownRuns() {
@@ -8184,6 +8426,13 @@ function ofShownRuns(items) {
 function shownTrials() {
   const shown = shownRuns();
   return new Set(logs.runs.filter((_, run) => shown[run]).map((run) => run.trial));
+}
+
+function trialsWithHparams(trials) {
+  const logged = logs.hparams.filter(({ name }) => name !== logs.namePattern);
+  return trials
+    .map(({ index }) => index)
+    .filter((index) => logged.some(({ exact }) => exact[index] !== null));
 }
 
 function groupingHparams() {
@@ -8971,11 +9220,16 @@ function shapeSeries(curve, pen, at) {
 
 function thinningNotes(curves) {
   const logged = curves.reduce((sum, curve) => sum + curve.logged, 0);
-  const kept = curves.reduce((sum, curve) => sum + numbers(curve.steps).length, 0);
-  const text = `${wholeText(kept)} of ${counted(logged, "histogram")}`;
-  return kept < logged
-    ? [note([`Thinned to ${text}, with the widest among them`])]
-    : [];
+  const drawn = curves.reduce((sum, curve) => sum + numbers(curve.steps).length, 0);
+  const empty = curves.reduce((sum, curve) => sum + curve.empty, 0);
+  const texts = [];
+  if (drawn + empty < logged) {
+    const share = `${wholeText(drawn + empty)} of ${counted(logged, "histogram")}`;
+    texts.push(`Thinned to ${share}, with the widest among them`);
+  }
+  if (empty)
+    texts.push(`${counted(empty, "histogram")} not drawn, with no finite value`);
+  return texts.map((text) => note([text]));
 }
 
 function absenceNotes(absent) {
@@ -9298,26 +9552,7 @@ function prContent({ tag, note: omitted, curves: all }, isLarge) {
 
 // ==== Rows: each trial's last or best values, as `compare` has them ====
 
-const EARLY = 0.9; // of the median of all trials' last steps
-
-function lastStepOf(curve) {
-  return stepAt(curve.steps, numbers(curve.steps).length - 1);
-}
-
-function trialOf(index, curves, isShown) {
-  let lastStep = "";
-  let firstBad = null;
-  for (const column of logs.columns) {
-    const curve = curves.get(column);
-    if (!curve) continue;
-    const last = lastStepOf(curve);
-    if (!lastStep || Number(last) > Number(lastStep)) lastStep = last;
-    if (curve.bad && (!firstBad || Number(curve.bad[0]) < Number(firstBad.step))) {
-      firstBad = { step: curve.bad[0], column };
-    }
-  }
-  return { index, curves, isShown, lastStep, endedEarly: false, firstBad };
-}
+const OTHER_UNIT = 10; // as in proto_wire.py
 
 function allTrials() {
   const shown = shownRuns();
@@ -9329,14 +9564,24 @@ function allTrials() {
     if (!isHiddenSubRun) curves[trial].set(logs.columns[curve.column], curve);
   }
 
-  const trials = curves.map((own, at) => trialOf(at, own, inView.has(at)));
-  const started = trials.filter((trial) => trial.lastStep);
-  const ends = Float64Array.from(started, (trial) => Number(trial.lastStep)).sort();
-  const median = ends[ends.length >> 1];
-  for (const trial of started) {
-    trial.endedEarly = Number(trial.lastStep) < Math.min(EARLY * median, median);
+  return curves.map((own, index) => ({
+    index,
+    curves: own,
+    isShown: inView.has(index),
+  }));
+}
+
+function misfits(trials, columns, goal) {
+  function end(column) {
+    const curves = trials.flatMap((trial) => trial.curves.get(column) ?? []);
+    return rangeOf(
+      curves.map(({ steps }) => numbers(steps)[numbers(steps).length - 1]),
+    )[1];
   }
-  return trials;
+  return columns.filter((column) => {
+    const [low, high] = rangeOf([end(column), end(goal.column)]);
+    return low > 0 && high > OTHER_UNIT * low;
+  });
 }
 
 function bestStep(trial, goal) {
@@ -9371,6 +9616,71 @@ function trialValue(trial, column, goal) {
   return { value: range[goal.isHighest ? 1 : 0], isExact: true };
 }
 
+// ==== Remarks: the badges in the table, and the notes under it ====
+
+function badges(members) {
+  return logs.alarms.flatMap(({ badge, title, details }) => {
+    const count = members.filter(({ index }) => details[index] !== null).length;
+    if (!badge || !count) return [];
+    const text = members.length > 1 ? `${count} ${badge}` : badge;
+    return [element("small", { class: "flag alarm", title }, [text])];
+  });
+}
+
+function noteIfAny(title, names) {
+  return names.length ? [noteOfNames(`${title}:`, names)] : [];
+}
+
+function alarmNotes(trials) {
+  return logs.alarms.flatMap(({ badge, title, details }) => {
+    const names = trials
+      .filter(({ index }) => details[index] !== null)
+      .map(({ index }) => `${logs.trials[index].name} ${details[index]}`.trimEnd());
+    const notes = noteIfAny(title, names);
+    if (badge)
+      notes[0]?.prepend(element("span", { class: "alarm" }, [badge]), " \u00b7 ");
+    return notes;
+  });
+}
+
+function missingMembers(members, columns, goal) {
+  const finite = members.map((trial) =>
+    columns.filter((name) => Number.isFinite(trialValue(trial, name, goal)?.value)),
+  );
+  const ofAny = new Set(finite.flat());
+  return members.flatMap(({ index }, at) => {
+    const lacking = columns.filter((c) => ofAny.has(c) && !finite[at].includes(c));
+    const more = lacking.length > 1 ? ` and ${wholeText(lacking.length - 1)} more` : "";
+    return lacking.length ? [`${logs.trials[index].name} (${lacking[0]}${more})`] : [];
+  });
+}
+
+function groupNotes(groups, columns, goal) {
+  const missing = groups.flatMap((members) => missingMembers(members, columns, goal));
+  const configured = groups.map(trialsWithHparams);
+  const mixed = logs.hparams
+    .filter(({ exact }) =>
+      configured.some((all) => all.some((at) => exact[at] !== exact[all[0]])),
+    )
+    .map(({ name }) => name);
+  const twins = logs.trials.filter((trial) => trial.isTwin).map(({ name }) => name);
+  return [
+    ...noteIfAny("Missing from means, where (3/4) is three runs of four", missing),
+    ...noteIfAny("Hparams that vary within groups", mixed),
+    ...noteIfAny("Counted once, under another name", twins),
+  ];
+}
+
+function tableNotes(groups, columns, goal) {
+  const trials = groups.flat();
+  const unfit = goal ? misfits(trials, columns, goal) : [];
+  return [
+    ...alarmNotes(trials),
+    ...noteIfAny("Steps seem to count other things than the best's", unfit),
+    ...(groupingHparams().length ? groupNotes(groups, columns, goal) : []),
+  ];
+}
+
 // ==== Table: a row for each trial or group ====
 
 const PHONE_WIDTH = 600;
@@ -9394,10 +9704,6 @@ function shownRows() {
     .filter((row) => row.members.length);
 }
 
-function flag(text) {
-  return element("small", { class: "flag alarm" }, [text]);
-}
-
 function nameColumn() {
   const lines = linesOfRuns();
   const pens = new Map(
@@ -9407,10 +9713,7 @@ function nameColumn() {
   );
   const cell = ({ name, order, members }) => {
     const pen = pens.get(members[0].index) ?? lines[0].pen;
-    const content = element("span", {}, [penLabel(name, pen)]);
-    // The columns that tell more may be far to the right.
-    if (members.some((trial) => trial.firstBad)) content.append(flag("NaN"));
-    if (members.some((trial) => trial.endedEarly)) content.append(flag("early"));
+    const content = element("span", {}, [penLabel(name, pen), ...badges(members)]);
     return { content, key: order };
   };
   const name = groupingHparams().length ? "group" : "run";
@@ -9419,8 +9722,9 @@ function nameColumn() {
 
 function hparamColumn({ name, isNumeric, texts, exact, ranks }) {
   function cell({ members }) {
-    const first = members[0].index;
-    if (members.some(({ index }) => exact[index] !== exact[first])) return BLANK;
+    const [first, ...others] = trialsWithHparams(members);
+    if (first === undefined || others.some((at) => exact[at] !== exact[first]))
+      return BLANK;
     return { content: texts[first], key: ranks[first] ?? NaN };
   }
   return { id: `hparam:${name}`, kind: "hparam", name, isNumeric, cell };
@@ -9455,13 +9759,14 @@ function bestStepColumn(goal) {
 }
 
 function lastStepCell({ members }) {
-  const steps = members.map((trial) => trial.lastStep).filter(Boolean);
+  const steps = members.map(({ index }) => logs.trials[index].lastStep).filter(Boolean);
   if (!steps.length) return BLANK;
   steps.sort((a, b) => Number(a) - Number(b));
   const range = [...new Set([steps[0], steps[steps.length - 1]])]
     .map(wholeText)
     .join(" to ");
-  const isAlarm = members.some((trial) => trial.endedEarly);
+  const early = logs.alarms.find(({ badge }) => badge === "early");
+  const isAlarm = members.some(({ index }) => early?.details[index]);
   return { content: range, key: Number(steps[0]), isAlarm };
 }
 
@@ -9477,7 +9782,7 @@ function ageCell({ members }) {
 }
 
 function firstBadCell({ members }) {
-  const bad = members.flatMap((trial) => trial.firstBad ?? []);
+  const bad = members.flatMap(({ index }) => logs.trials[index].firstBad ?? []);
   if (!bad.length) return BLANK;
   const { step, column } = bad.reduce((a, b) =>
     Number(b.step) < Number(a.step) ? b : a,
@@ -9599,17 +9904,15 @@ function drawTable(scroller, notes) {
     ?.focus();
 
   const texts = rows.length ? [] : ["No run is shown."];
-  if (rows.some((row) => row.members.some((trial) => trial.endedEarly))) {
-    texts.push("Early: it ended below 90% of the median run's last step.");
-  }
   if (metrics.omitted)
     texts.push(`${counted(metrics.omitted, "more scalar")}: find them by tag.`);
   if (body.textContent.includes(ABOUT))
     texts.push(`${ABOUT} The last value that thinning kept before that step.`);
-  fill(
-    notes,
-    texts.map((text) => note([text])),
-  );
+  const groups = rows.map((row) => row.members);
+  fill(notes, [
+    ...tableNotes(groups, metrics.names, goal),
+    ...texts.map((text) => note([text])),
+  ]);
 }
 
 function tableControls() {

@@ -114,11 +114,16 @@ function shapeSeries(curve, pen, at) {
 /** @param {Histograms[]} curves */
 function thinningNotes(curves) {
   const logged = curves.reduce((sum, curve) => sum + curve.logged, 0);
-  const kept = curves.reduce((sum, curve) => sum + numbers(curve.steps).length, 0);
-  const text = `${wholeText(kept)} of ${counted(logged, "histogram")}`;
-  return kept < logged
-    ? [note([`Thinned to ${text}, with the widest among them`])]
-    : [];
+  const drawn = curves.reduce((sum, curve) => sum + numbers(curve.steps).length, 0);
+  const empty = curves.reduce((sum, curve) => sum + curve.empty, 0);
+  const texts = [];
+  if (drawn + empty < logged) {
+    const share = `${wholeText(drawn + empty)} of ${counted(logged, "histogram")}`;
+    texts.push(`Thinned to ${share}, with the widest among them`);
+  }
+  if (empty)
+    texts.push(`${counted(empty, "histogram")} not drawn, with no finite value`);
+  return texts.map((text) => note([text]));
 }
 
 /**

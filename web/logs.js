@@ -13,6 +13,7 @@ import { required } from "./elements.js";
  * @property {string[]} colours
  * @property {Run[]} runs
  * @property {LoggedTrial[]} trials
+ * @property {Alarm[]} alarms
  * @property {Hparam[]} hparams
  * @property {string} namePattern The hparam that stands for --group-names
  * @property {string[]} columns The scalars' names in the table, in order
@@ -28,16 +29,24 @@ import { required } from "./elements.js";
  *
  * @typedef {object} LoggedTrial A run with its sub-runs
  * @property {string} name
+ * @property {boolean} isTwin Whether it is a link to another, such as `latest`
+ * @property {string} lastStep "" if it has no scalars
+ * @property {{step: string, column: string} | null} firstBad NaN or infinite
  * @property {number | null} age Seconds from its last scalar to the making of the page
  * @property {number} pins Steps at which its thinned curves have their exact values
+ *
+ * @typedef {object} Alarm One way in which trials may have gone wrong
+ * @property {string} badge Marks their rows, unless it is empty
+ * @property {string} title
+ * @property {(string | null)[]} details For each trial; null if it is not concerned
  *
  * @typedef {object} Hparam Each list has an item for each trial
  * @property {string} name
  * @property {boolean} differs
  * @property {boolean} isNumeric
  * @property {string[]} texts As shown
- * @property {(string | null)[]} exact
- * @property {(number | null)[]} ranks
+ * @property {(string | null)[]} exact With all digits; null if it lacks this hparam
+ * @property {(number | null)[]} ranks Its place in the order of the distinct values
  *
  * @typedef {object} Curve One scalar of one run
  * @property {number} run
@@ -59,7 +68,8 @@ import { required } from "./elements.js";
  *
  * @typedef {object} Histograms One tag of one run
  * @property {number} run
- * @property {number} logged How many steps there were
+ * @property {number} logged How many histograms there were
+ * @property {number} empty How many of those that thinning kept have no finite value
  * @property {number} steps
  * @property {number[]} percentiles Nine rows, from the minimum to the maximum
  * @property {number} shapes For each step, the counts of equal bins between those two

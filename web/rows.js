@@ -1,6 +1,6 @@
 // ==== Rows: each trial's last or best values, as `compare` has them ====
 
-import { logs, numbers, stepAt } from "./logs.js";
+import { logs, numbers } from "./logs.js";
 import { lastAtOrBefore, rangeOf } from "./numbers.js";
 import { shownRuns, shownTrials } from "./runs.js";
 
@@ -14,38 +14,9 @@ import { shownRuns, shownTrials } from "./runs.js";
  * @property {number} index
  * @property {Map<string, Curve>} curves By column; only those of runs that are shown
  * @property {boolean} isShown
- * @property {string} lastStep "" if it has no scalars
- * @property {boolean} endedEarly
- * @property {{step: string, column: string} | null} firstBad
  */
 
-const EARLY = 0.9; // of the median of all trials' last steps
-
-/** @param {Curve} curve */
-function lastStepOf(curve) {
-  return stepAt(curve.steps, numbers(curve.steps).length - 1);
-}
-
-/**
- * @param {number} index
- * @param {Map<string, Curve>} curves
- * @param {boolean} isShown
- * @returns {Trial}
- */
-function trialOf(index, curves, isShown) {
-  let lastStep = "";
-  let firstBad = null;
-  for (const column of logs.columns) {
-    const curve = curves.get(column);
-    if (!curve) continue;
-    const last = lastStepOf(curve);
-    if (!lastStep || Number(last) > Number(lastStep)) lastStep = last;
-    if (curve.bad && (!firstBad || Number(curve.bad[0]) < Number(firstBad.step))) {
-      firstBad = { step: curve.bad[0], column };
-    }
-  }
-  return { index, curves, isShown, lastStep, endedEarly: false, firstBad };
-}
+const OTHER_UNIT = 10; // as in proto_wire.py
 
 /**
  * All trials, shown or not.
@@ -61,14 +32,31 @@ export function allTrials() {
     if (!isHiddenSubRun) curves[trial].set(logs.columns[curve.column], curve);
   }
 
-  const trials = curves.map((own, at) => trialOf(at, own, inView.has(at)));
-  const started = trials.filter((trial) => trial.lastStep);
-  const ends = Float64Array.from(started, (trial) => Number(trial.lastStep)).sort();
-  const median = ends[ends.length >> 1];
-  for (const trial of started) {
-    trial.endedEarly = Number(trial.lastStep) < Math.min(EARLY * median, median);
+  return curves.map((own, index) => ({
+    index,
+    curves: own,
+    isShown: inView.has(index),
+  }));
+}
+
+/**
+ * The columns that a goal's best step may not fit, as epochs and batches.
+ * @param {Trial[]} trials
+ * @param {string[]} columns
+ * @param {Goal} goal
+ */
+export function misfits(trials, columns, goal) {
+  /** @param {string} column */
+  function end(column) {
+    const curves = trials.flatMap((trial) => trial.curves.get(column) ?? []);
+    return rangeOf(
+      curves.map(({ steps }) => numbers(steps)[numbers(steps).length - 1]),
+    )[1];
   }
-  return trials;
+  return columns.filter((column) => {
+    const [low, high] = rangeOf([end(column), end(goal.column)]);
+    return low > 0 && high > OTHER_UNIT * low;
+  });
 }
 
 /**

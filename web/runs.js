@@ -56,10 +56,14 @@ function runMatches(run, word) {
   return value !== "" && COMPARISONS[sign](Number(value), Number(wanted));
 }
 
-/** For each run, whether it passes the filter. */
+/** For each run, whether it passes the filter. In groups, a link is not one more. */
 export function listedRuns() {
   const words = filterWords("runs");
-  return logs.runs.map((_, run) => passes(words, (word) => runMatches(run, word)));
+  const isGrouped = groupingHparams().length > 0;
+  return logs.runs.map(({ trial }, run) => {
+    if (isGrouped && logs.trials[trial].isTwin) return false;
+    return passes(words, (word) => runMatches(run, word));
+  });
 }
 
 /** For each run, whether it passes the filter and is ticked. */
@@ -84,6 +88,17 @@ export function ofShownRuns(items) {
 export function shownTrials() {
   const shown = shownRuns();
   return new Set(logs.runs.filter((_, run) => shown[run]).map((run) => run.trial));
+}
+
+/**
+ * The indices of those that have any. One with none does not make a group's differ.
+ * @param {{index: number}[]} trials
+ */
+export function trialsWithHparams(trials) {
+  const logged = logs.hparams.filter(({ name }) => name !== logs.namePattern);
+  return trials
+    .map(({ index }) => index)
+    .filter((index) => logged.some(({ exact }) => exact[index] !== null));
 }
 
 /** The hparams to group by, in the order in which they were chosen. */

@@ -5,8 +5,15 @@ import { drawWhileInSight, prefixOf } from "./cards.js";
 import { breakable, button, element, fill, note, within } from "./elements.js";
 import { logs } from "./logs.js";
 import { compareKeys, spread } from "./numbers.js";
+import { badges, tableNotes } from "./remarks.js";
 import { allTrials, bestStep, trialValue } from "./rows.js";
-import { allGroups, groupingHparams, linesOfRuns, penLabel } from "./runs.js";
+import {
+  allGroups,
+  groupingHparams,
+  linesOfRuns,
+  penLabel,
+  trialsWithHparams,
+} from "./runs.js";
 import { ABOUT, spreadText } from "./scalars.js";
 import { change, menu, setting, tagFilter, watch } from "./view.js";
 
@@ -50,11 +57,6 @@ function shownRows() {
     .filter((row) => row.members.length);
 }
 
-/** @param {string} text */
-function flag(text) {
-  return element("small", { class: "flag alarm" }, [text]);
-}
-
 /** @returns {TableColumn} */
 function nameColumn() {
   const lines = linesOfRuns();
@@ -66,10 +68,7 @@ function nameColumn() {
   /** @param {Row} row */
   const cell = ({ name, order, members }) => {
     const pen = pens.get(members[0].index) ?? lines[0].pen;
-    const content = element("span", {}, [penLabel(name, pen)]);
-    // The columns that tell more may be far to the right.
-    if (members.some((trial) => trial.firstBad)) content.append(flag("NaN"));
-    if (members.some((trial) => trial.endedEarly)) content.append(flag("early"));
+    const content = element("span", {}, [penLabel(name, pen), ...badges(members)]);
     return { content, key: order };
   };
   const name = groupingHparams().length ? "group" : "run";
@@ -84,8 +83,9 @@ function nameColumn() {
 function hparamColumn({ name, isNumeric, texts, exact, ranks }) {
   /** @param {Row} row */
   function cell({ members }) {
-    const first = members[0].index;
-    if (members.some(({ index }) => exact[index] !== exact[first])) return BLANK;
+    const [first, ...others] = trialsWithHparams(members);
+    if (first === undefined || others.some((at) => exact[at] !== exact[first]))
+      return BLANK;
     return { content: texts[first], key: ranks[first] ?? NaN };
   }
   return { id: `hparam:${name}`, kind: "hparam", name, isNumeric, cell };
@@ -132,13 +132,14 @@ function bestStepColumn(goal) {
  * @returns {Cell}
  */
 function lastStepCell({ members }) {
-  const steps = members.map((trial) => trial.lastStep).filter(Boolean);
+  const steps = members.map(({ index }) => logs.trials[index].lastStep).filter(Boolean);
   if (!steps.length) return BLANK;
   steps.sort((a, b) => Number(a) - Number(b));
   const range = [...new Set([steps[0], steps[steps.length - 1]])]
     .map(wholeText)
     .join(" to ");
-  const isAlarm = members.some((trial) => trial.endedEarly);
+  const early = logs.alarms.find(({ badge }) => badge === "early");
+  const isAlarm = members.some(({ index }) => early?.details[index]);
   return { content: range, key: Number(steps[0]), isAlarm };
 }
 
@@ -162,7 +163,7 @@ function ageCell({ members }) {
  * @returns {Cell}
  */
 function firstBadCell({ members }) {
-  const bad = members.flatMap((trial) => trial.firstBad ?? []);
+  const bad = members.flatMap(({ index }) => logs.trials[index].firstBad ?? []);
   if (!bad.length) return BLANK;
   const { step, column } = bad.reduce((a, b) =>
     Number(b.step) < Number(a.step) ? b : a,
@@ -315,17 +316,15 @@ function drawTable(scroller, notes) {
     ?.focus();
 
   const texts = rows.length ? [] : ["No run is shown."];
-  if (rows.some((row) => row.members.some((trial) => trial.endedEarly))) {
-    texts.push("Early: it ended below 90% of the median run's last step.");
-  }
   if (metrics.omitted)
     texts.push(`${counted(metrics.omitted, "more scalar")}: find them by tag.`);
   if (body.textContent.includes(ABOUT))
     texts.push(`${ABOUT} The last value that thinning kept before that step.`);
-  fill(
-    notes,
-    texts.map((text) => note([text])),
-  );
+  const groups = rows.map((row) => row.members);
+  fill(notes, [
+    ...tableNotes(groups, metrics.names, goal),
+    ...texts.map((text) => note([text])),
+  ]);
 }
 
 /** The choice between last and best values. */

@@ -188,12 +188,33 @@ export function searchField(name, label, placeholder) {
 }
 
 /**
- * The words of a filter, in lower case.
+ * The words of a filter, in lower case. A comma or "and" may stand between them.
  * @param {string} name
  */
 export function filterWords(name) {
-  const tight = setting(name).replace(/\s*(!=|[<>]=?|=|\|)\s*/g, "$1");
-  return tight.toLowerCase().split(/\s+/).filter(Boolean);
+  const tight = setting(name).replace(/\s*(!=|[<>=]=?|\|)\s*/g, "$1");
+  const words = tight
+    .replaceAll("==", "=")
+    .toLowerCase()
+    .split(/,?\s+(?:and\s+)?/);
+  return words.filter(Boolean);
+}
+
+/**
+ * A word's alternatives. One without a test has that before it: "seed=1|2".
+ * @param {string} word
+ */
+export function choicesOf(word) {
+  let test = "";
+  return word
+    .replace(/^-/, "")
+    .split("|")
+    .filter(Boolean)
+    .map((choice) => {
+      const own = choice.match(/^.+?(!=|[<>]=?|=)/)?.[0];
+      test = own ?? test;
+      return own ? choice : test + choice;
+    });
 }
 
 /**
@@ -203,8 +224,10 @@ export function filterWords(name) {
  */
 export function passes(words, holds) {
   return words.every((word) => {
-    const isNegated = word.startsWith("-");
-    const choices = (isNegated ? word.slice(1) : word).split("|").filter(Boolean);
+    // "seed!=1|2" is "-seed=1|2"
+    const opposite = word.replace(/^([^|]+)!=([^=<>]+)$/, "$1=$2");
+    const isNegated = word.startsWith("-") !== (opposite !== word);
+    const choices = choicesOf(opposite);
     return !choices.length || choices.some(holds) !== isNegated;
   });
 }

@@ -56,6 +56,13 @@ def test_total_bytes_have_a_column_when_they_are_not_the_peaks(writer, tmp_path)
     assert header.index("total") + len("total") == row.index("640") + len("640")
 
 
+def test_the_profiles_of_a_restarted_job_have_different_headings(writer, tmp_path):
+    for micros in 1, 2:
+        writer.add_run_metadata([node("a", micros, 0)], "forward", 0)
+    first, second = [line for line in run("memory", tmp_path)[0] if "forward" in line]
+    assert second == first + " (repeat 1)"
+
+
 def test_logs_without_run_metadata_are_an_error(tmp_path):
     write_run(tmp_path, scalar(1))
     assert "no run metadata" in run("memory", tmp_path, status=2)[1][0]

@@ -282,7 +282,7 @@ def test_time_counts_from_the_first_point_and_never_goes_back(tmp_path):
 def test_a_group_is_one_line_that_says_when_members_are_missing(tmp_path):
     curves(tmp_path, a1=[0, 0, 0], a2=[2, 2], b1=[4, 4, 4])
     lines, _ = run("plot", tmp_path, "--group-names", "^(.)", columns=80)
-    assert lines[-2].split() == "* a (n=2) 0 o b (n=1) 4".split()
+    assert lines[-2].split() == "* a (n=2) 1 ±1.4 o b (n=1) 4".split()
     assert lines[-1] == "means over fewer runs in places: a down to 1 of 2"
     assert dict(drawn(lines))["1"][:36] == list(range(36))
 

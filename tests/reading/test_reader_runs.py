@@ -139,7 +139,7 @@ class Follower:
     def steps(self):
         self.logs.refresh()
         for run in self.logs.runs:
-            run.catch_up()
+            run.catch_up(lambda tag: True)
         return {run.name: list(run.history.curves["a"].steps) for run in self.logs.runs}
 
 
@@ -185,10 +185,10 @@ def test_a_link_to_a_run_does_not_hide_that_runs_folders(tmp_path):
 def test_a_file_that_is_overwritten_in_place_is_read_anew(tmp_path):
     write_run(tmp_path, scalar(1, "old"))
     logs = proto_wire._Logs(tmp_path)
-    logs.runs[0].catch_up()
+    logs.runs[0].catch_up(lambda tag: True)
     write_run(tmp_path, scalar(1, "new"), scalar(2, "new"))
     logs.refresh()
-    logs.runs[0].catch_up()
+    logs.runs[0].catch_up(lambda tag: True)
     assert list(logs.runs[0].history.curves) == ["new"]
 
 

@@ -93,6 +93,24 @@ def test_lists_need_no_blank_line_and_nest_by_two_spaces():
     assert outline("a:\n- b\n  - c") == expected.split()
 
 
+@pytest.mark.parametrize(
+    "text, expected",
+    [
+        ("~~~ Epoch 3: acc 0.91 ~~~", "<p>~~~ Epoch 3: acc 0.91 ~~~</p>"),
+        ("~~~ done", "<pre><code>~~~ done</code></pre>"),
+        ("````\na\n`````\nb", "<pre><code>a</code></pre><p>b</p>"),
+        ("# Model in C#", "<h1>Model in C#</h1>"),
+        ("#1 is best", "<p>#1 is best</p>"),
+        (
+            "3. a\n7. b",
+            '<ol start="3"><li><p>a</p></li></ol><ol start="7"><li><p>b</p></li></ol>',
+        ),
+    ],
+)
+def test_what_only_looks_like_markup_loses_nothing(text, expected):
+    assert _markdown_html(text.encode()) == expected
+
+
 @settings(max_examples=1000)
 @given(markdownish)
 def test_any_text_gives_harmless_html_that_has_all_its_words(text):
