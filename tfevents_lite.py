@@ -1025,6 +1025,7 @@ class _MetricsTemplate:
         sizes[0] = len(zeros.data) - sum(4 + size for size in sizes[1:])
         self._format = "<" + "f".join(f"{size}s" for size in sizes)
         self._parts = list(struct.unpack(self._format, zeros.data))
+        self._words_format = "<" + "I".join(f"{size}x" for size in sizes)
 
         # After each value: the bytes up to the next; for the last, up to the end.
         gaps = sizes[1:]
@@ -1038,8 +1039,7 @@ class _MetricsTemplate:
         parts[1::2] = values
         data = struct.pack(self._format, *parts)
 
-        count = len(values)
-        words = struct.unpack(f"<{count}I", struct.pack(f"<{count}f", *values))
+        words = struct.unpack(self._words_format, data)  # the bits of each value
         change = 0
         for word, (first, second, third, fourth) in zip(words, self._tables):
             a, b, c, d = (change ^ word).to_bytes(4, "little")
