@@ -5042,8 +5042,10 @@ class _Rehearsal:
             compiler = _loaded("torch.compiler")
             if _loaded("torch._dynamo") and hasattr(compiler, "set_stance"):
                 undo.enter_context(compiler.set_stance("force_eager"))
-            undo.callback(self.model.train, self.model.training)
-            self.model.eval()
+            was_training = self.model.training
+            with contextlib.suppress(NotImplementedError):  # as from torch.export
+                self.model.eval()
+                undo.callback(self.model.train, was_training)
             yield
             self._knows_what_is_written = True
 

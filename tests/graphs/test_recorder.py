@@ -161,6 +161,14 @@ def test_compiled_parts_and_higher_order_operators(writer, tmp_path):
     assert {"input/x", "Net/Linear[inner]/weight"} < found
 
 
+@pytest.mark.slow
+def test_an_exported_module_which_refuses_eval(writer, tmp_path):
+    model = torch.export.export(nn.Linear(2, 2), (torch.ones(2),)).module()
+    writer.add_graph(model, torch.ones(2), profile=True)
+    ops = ops_behind(graph_and_stats(tmp_path)[0], "output/output.1")
+    assert ops[:3] == ["Input", "Parameter", "Parameter"] and len(ops) == 4
+
+
 def test_no_activation_is_kept_alive(writer):
     def forward(self, x):
         hidden = x + 1
