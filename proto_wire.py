@@ -983,6 +983,8 @@ def _read_varints(rows: _Rows, place: slice) -> Sequence[int]:
 _Filter = Callable[[str], bool]
 _Patterns = Union[str, Iterable[str], None]
 
+_FEW_TAGS = 4  # a prefix with no more keeps its place among the others
+
 # A number in a name. Among other dots, as in layer3.10.conv, a dot is no decimal point
 # unless the number starts with "0.".
 _NUMBER_IN_A_NAME = re.compile(
@@ -997,6 +999,14 @@ def _natural(name: str) -> Tuple[List[Union[str, Decimal]], str]:
         return [], name
     parts = _NUMBER_IN_A_NAME.split(name)  # text and numbers by turns
     return [Decimal(part) if at % 2 else part for at, part in enumerate(parts)], name
+
+
+def _metrics_first(tags: Iterable[str]) -> List[str]:
+    """Sort tags naturally, but a prefix with many, as for each layer, after others."""
+    in_order = sorted(tags, key=_natural)
+    prefixes = {tag: tag[: tag.find("/") + 1] for tag in in_order}
+    sizes = collections.Counter(prefixes.values())
+    return sorted(in_order, key=lambda tag: max(sizes[prefixes[tag]], _FEW_TAGS))
 
 
 def _closest(name: str, names: Iterable[str]) -> str:
@@ -1998,9 +2008,10 @@ def _shortened(text: str, width: int) -> str:
 
 
 def _shortened_together(names: List[str], width: int) -> List[str]:
-    """Shorten names for one list. What they all start with is the first to go."""
+    """Shorten names for one list. The words that all start with are the first to go."""
     excess = max((_text_width(_escaped(name)) for name in names), default=0) - width
-    shared = len(os.path.commonprefix(names))
+    start = os.path.commonprefix(names)
+    shared = max(map(start.rfind, "/_- ")) + 1  # of lr0.1 and lr0.01, all must stay
     if excess > 0 and shared > 2 and len(set(names)) > 1:
         names = [".." + name[min(excess + 2, shared) :] for name in names]
     return [_shortened(name, width) for name in names]
@@ -2626,7 +2637,7 @@ class _Gallery:
         self._members = {}
 
     def tags(self) -> List[str]:
-        return sorted(self._curves, key=_natural)
+        return _metrics_first(self._curves)
 
     def chart(self, tag: str) -> _ThinnedChart:
         return _ThinnedChart(self._curves[tag], self.view, self._columns())
@@ -3297,10 +3308,27 @@ def _cost(scope: str, nodes: List[_Message]) -> _Cost:
 
 
 def _costs_by_scope(nodes: List[_Message], depth: Optional[int]) -> List[_Cost]:
-    """Add up nodes by the first `depth` parts of their names, in the log's order."""
+    """Add up nodes by the first `depth` parts of their names, in the log's order.
+
+    With a depth, the operations that lie directly in a shallower scope share a row.
+    """
+    paths = [node.get("node_name", "").split("/") for node in nodes]
+    names = ["/".join(path[:depth]) for path in paths]
+    if depth:
+        layers = {name for name, path in zip(names, paths) if len(path) > depth}
+        rows = {
+            at: "/".join([*paths[at][:-1], "(own)"])
+            for at, name in enumerate(names)
+            if name not in layers
+        }
+        sizes = collections.Counter(rows.values())
+        for at, row in rows.items():
+            if sizes[row] > 1:  # one alone may as well keep its name
+                names[at] = row
+
     scopes = collections.defaultdict(list)
-    for node in nodes:
-        scopes["/".join(node.get("node_name", "").split("/")[:depth])].append(node)
+    for name, node in zip(names, nodes):
+        scopes[name].append(node)
     return [_cost(scope, members) for scope, members in scopes.items()]
 
 
@@ -3914,7 +3942,7 @@ def _by_importance(columns: Dict[str, _Column], key: _Column) -> List[str]:
         for kind in ("run", "scalar", "hparam")
     )
     kin = key.name.partition("/")[0] + "/"  # beside val/loss, val/accuracy tells most
-    scalars.sort(key=lambda name: not name.startswith(kin))
+    scalars = sorted(_metrics_first(scalars), key=lambda name: not name.startswith(kin))
     turns = itertools.zip_longest(scalars, hparams)
     others = [name for turn in turns for name in turn if name is not None]
     return first + about_runs + others
@@ -5481,7 +5509,10 @@ class _PlainPage:
         return "\n".join(filter(None, [damage, self._script_note(), *sections]))
 
     def subtitle(self) -> str:
-        runs = _counted(len(self._found.runs), "run")
+        trials = len(self._found.sweep.trials)
+        runs = _counted(trials, "run")
+        if len(self._found.runs) > trials:
+            runs += f" with {_counted(len(self._found.runs) - trials, 'sub-run')}"
         points = _counted(self._found.sweep.points, "point")
         now = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime())
         return f"{runs} &middot; {points} &middot; as of {now}"
@@ -5548,7 +5579,10 @@ class _PlainPage:
             if 2 * column.cells.count(None) < len(column.cells)
         ]
         sparse = [column for column in table.differing if column not in filled]
-        columns = filled + table.asked + table.scalars + table.progress + sparse
+        by_name = {column.name: column for column in table.scalars}
+        ranked = [] if table.best is None else [by_name.pop(table.best)]
+        scalars = [by_name[name] for name in _metrics_first(by_name)]
+        columns = ranked + filled + table.asked + scalars + table.progress + sparse
 
         taken = "last" if self._found.sweep.question.best is None else "at best step"
         head = f"<th>{table.names.name}"
@@ -6263,6 +6297,15 @@ def _command_before_dashes(argv: Sequence[str]) -> List[str]:
     return words
 
 
+def _negative_limits_spaced(words: List[str]) -> List[str]:
+    """Put a space before each limit, or argparse would take -1e-3 for an option."""
+    spaced = list(words)
+    for at, word in enumerate(words):
+        if "--ylim" in words[max(at - 2, 0) : at] and re.match(r"-[0-9.]", word):
+            spaced[at] = " " + word
+    return spaced
+
+
 def _arguments(argv: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(
         prog=_PROGRAM,
@@ -6288,7 +6331,7 @@ def _arguments(argv: Sequence[str]) -> argparse.Namespace:
             subparser.add_argument(*option.flags, **option.settings)
         _add_filters(subparser, "")
 
-    args = parser.parse_args(_command_before_dashes(argv))
+    args = parser.parse_args(_negative_limits_spaced(_command_before_dashes(argv)))
     args.run = (args.early_run + args.run) or None
     args.tag = (args.early_tag + args.tag) or None
     if "group" in args:
@@ -6887,6 +6930,7 @@ table {
   overflow-wrap: anywhere;
 }
 .flag {
+  display: inline-block;
   margin-left: 6px;
   font-size: 11px;
 }
@@ -6925,6 +6969,9 @@ table {
 .beside-table {
   margin-top: 8px;
   font-size: 13px;
+}
+.beside-table .note + :not(.note) {
+  margin-top: 8px;
 }
 .shared {
   margin: 2px 0 0;
@@ -7588,6 +7635,63 @@ function firstFew(items, limit, show) {
   return [...items.slice(0, limit).map(show), more];
 }
 
+// ==== Logs: the data that proto_wire.py has put into the page ====
+//
+// It is JSON. A long row of numbers is stored once, in `arrays`, and named by its index
+// there. A single step is a string, as it may be too large for a float.
+
+const ARRAY_TYPES = {
+  H: Uint16Array,
+  i: Int32Array,
+  q: BigInt64Array,
+  f: Float32Array,
+  d: Float64Array,
+};
+
+const logs = /** @type {Logs} */ ({});
+
+const unpacked = new Map();
+
+const columnsByTag = new Map();
+
+function loadLogs() {
+  const source = required("#logs");
+  Object.assign(logs, JSON.parse(source.textContent));
+  source.remove();
+  for (const { tag, curves } of logs.scalars) {
+    columnsByTag.set(tag, [
+      ...new Set(curves.map(({ column }) => logs.columns[column])),
+    ]);
+  }
+}
+
+function columnsOf(tag) {
+  return columnsByTag.get(tag) ?? [];
+}
+
+function unpack(text) {
+  const letters = atob(text.slice(1));
+  const bytes = new Uint8Array(letters.length);
+  for (let at = 0; at < letters.length; at++) bytes[at] = letters.charCodeAt(at);
+  const code = /** @type {keyof typeof ARRAY_TYPES} */ (text[0]);
+  return new ARRAY_TYPES[code](bytes.buffer);
+}
+
+function exactArray(index) {
+  const found = unpacked.get(index) ?? unpack(logs.arrays[index]);
+  unpacked.set(index, found);
+  return found;
+}
+
+function numbers(index) {
+  const found = exactArray(index);
+  return found instanceof BigInt64Array ? Float64Array.from(found, Number) : found;
+}
+
+function stepAt(index, at) {
+  return String(exactArray(index)[at]);
+}
+
 // ==== View: what the visitor has chosen, and who depends on it ====
 //
 // All choices are named strings, kept in the URL's fragment. A watcher is a function
@@ -7750,14 +7854,26 @@ function passes(words, holds) {
   });
 }
 
+function hasWord(text, word) {
+  const lower = text.toLowerCase();
+  if (!/[*?]/.test(word)) return lower.includes(word);
+
+  const escaped = word.replace(/[^\w*?]/g, "\\$&");
+  const pattern = escaped.replaceAll("?", ".").replace(/\*+/g, ".*");
+  return new RegExp(`^${pattern}$`).test(lower);
+}
+
 function tagFilter() {
   const words = filterWords("tags");
-  return (tag) => passes(words, (word) => tag.toLowerCase().includes(word));
+  const isFound = (/** @type {string} */ name) =>
+    passes(words, (word) => hasWord(name, word));
+  return (tag) => isFound(tag) || columnsOf(tag).some(isFound);
 }
 
 // ==== Cards: a frame for each tag, drawn only while it is in sight ====
 
 const OPEN_CARDS = 60; // so many of a section are unfolded at first
+const FEW_TAGS = 4; // as in proto_wire.py
 
 const drawers = new WeakMap();
 
@@ -7859,8 +7975,21 @@ function prefixOf(tag) {
   return own.slice(0, own.indexOf("/") + 1);
 }
 
+function metricsFirst(tags) {
+  const sizes = new Map();
+  for (const prefix of tags.map(prefixOf))
+    sizes.set(prefix, (sizes.get(prefix) ?? 0) + 1);
+  const size = (/** @type {string} */ tag) =>
+    Math.max(sizes.get(prefixOf(tag)), FEW_TAGS);
+  return [...tags].sort((a, b) => size(a) - size(b));
+}
+
 function byPrefix(topics) {
-  const found = new Map([["", []]]);
+  const tags = metricsFirst(topics.map((topic) => topic.tag));
+  const { values, best } = logs.defaults;
+  const ranked = tags.filter((tag) => values && columnsOf(tag).includes(best));
+  const prefixes = [...ranked.map(prefixOf), "", ...tags.map(prefixOf)];
+  const found = new Map(prefixes.map((prefix) => [prefix, []]));
   for (const topic of topics) {
     const siblings = found.get(prefixOf(topic.tag)) ?? [];
     siblings.push(topic);
@@ -8302,6 +8431,8 @@ function followKeys(chart) {
   const actions = {
     ArrowLeft: (event) => walk(-1, event.shiftKey),
     ArrowRight: (event) => walk(1, event.shiftKey),
+    Home: () => moveTo(chart.frame.x.range[0]),
+    End: () => moveTo(chart.frame.x.range[1]),
     "+": () => zoomBy(0.5),
     "=": () => zoomBy(0.5),
     "-": () => zoomBy(2),
@@ -8322,52 +8453,6 @@ function followInput(chart) {
   followKeys(chart);
 }
 
-// ==== Logs: the data that proto_wire.py has put into the page ====
-//
-// It is JSON. A long row of numbers is stored once, in `arrays`, and named by its index
-// there. A single step is a string, as it may be too large for a float.
-
-const ARRAY_TYPES = {
-  H: Uint16Array,
-  i: Int32Array,
-  q: BigInt64Array,
-  f: Float32Array,
-  d: Float64Array,
-};
-
-const logs = /** @type {Logs} */ ({});
-
-const unpacked = new Map();
-
-function loadLogs() {
-  const source = required("#logs");
-  Object.assign(logs, JSON.parse(source.textContent));
-  source.remove();
-}
-
-function unpack(text) {
-  const letters = atob(text.slice(1));
-  const bytes = new Uint8Array(letters.length);
-  for (let at = 0; at < letters.length; at++) bytes[at] = letters.charCodeAt(at);
-  const code = /** @type {keyof typeof ARRAY_TYPES} */ (text[0]);
-  return new ARRAY_TYPES[code](bytes.buffer);
-}
-
-function exactArray(index) {
-  const found = unpacked.get(index) ?? unpack(logs.arrays[index]);
-  unpacked.set(index, found);
-  return found;
-}
-
-function numbers(index) {
-  const found = exactArray(index);
-  return found instanceof BigInt64Array ? Float64Array.from(found, Number) : found;
-}
-
-function stepAt(index, at) {
-  return String(exactArray(index)[at]);
-}
-
 // ==== Runs: which are shown, how they are grouped, and their colours ====
 
 const STROKES = [
@@ -8384,15 +8469,34 @@ const COMPARISONS = {
   "=": (a, b) => a === b,
 };
 
-function runMatches(run, word) {
-  const { name, trial } = logs.runs[run];
+function parsedTest(word) {
   const [, key, sign, wanted] = word.match(/^(.+?)(!=|[<>]=?|=)(.*)$/) ?? [];
   const hparam = logs.hparams.find((each) => each.name.toLowerCase() === key);
+  return { key, sign, wanted, hparam };
+}
+
+function filterAdvice() {
+  const tests = filterWords("runs").flatMap(choicesOf).map(parsedTest);
+  const unknown = tests.find(({ key, hparam }) => key && !hparam);
+  if (unknown) return `No hparam is called ${unknown.key}.`;
+  return "Try part of a name, a*b, a badge such as NaN, or a test such as seed=0.";
+}
+
+function runMatches(run, word) {
+  const { name, trial } = logs.runs[run];
+  const { key, sign, wanted, hparam } = parsedTest(word);
   if (!hparam) {
+    const alarms = logs.alarms.filter(
+      ({ badge, details }) => badge && details[trial] !== null,
+    );
+    if (alarms.some(({ badge }) => badge.toLowerCase().split(" ").includes(word)))
+      return true;
     const values = logs.hparams
       .filter((h) => h.differs)
       .map((h) => h.exact[trial] ?? "");
-    return [name, ...values].some((text) => text.toLowerCase().includes(word));
+    return [name, logs.trials[trial].name, ...values].some((text) =>
+      hasWord(text, word),
+    );
   }
 
   if (!wanted) return true; // it is still being typed
@@ -9368,13 +9472,27 @@ function playOneAtATime() {
 // ==== Panel: the contents, and the list of runs ====
 
 const FOLDS_IN_CONTENTS = 6;
+const SETTLING = 1000; // in ms; so long after a jump, cards may still be growing
 const narrow = matchMedia("(max-width: 999px)"); // as in report.css
+
+function scrollAndStay(part) {
+  part.scrollIntoView();
+  const growth = new ResizeObserver(() => part.scrollIntoView());
+  growth.observe(document.body);
+
+  const signal = AbortSignal.timeout(SETTLING);
+  const letGo = () => growth.disconnect();
+  signal.addEventListener("abort", letGo);
+  for (const kind of ["wheel", "pointerdown", "keydown"]) {
+    addEventListener(kind, letGo, { signal, passive: true });
+  }
+}
 
 function jumpTo(part, panel) {
   if (narrow.matches) panel.open = false;
   const heading = /** @type {HTMLElement} */ (part.querySelector("h2, summary"));
   if (part instanceof HTMLDetailsElement && !part.open) heading.click();
-  part.scrollIntoView();
+  scrollAndStay(part);
   heading.focus({ preventScroll: true });
 }
 
@@ -9407,10 +9525,10 @@ function contents(sections, panel) {
   return element("nav", { "aria-label": "Contents" }, [filter, list]);
 }
 
-function listBox(list, name, ticksListed) {
+function listBox(list, names, ticksListed) {
   const box = element("input", { type: "checkbox" });
   box.addEventListener("change", () =>
-    changeList(list, [name], box.checked === ticksListed),
+    changeList(list, names, box.checked === ticksListed),
   );
   return box;
 }
@@ -9419,7 +9537,7 @@ function groupChoice() {
   const names = logs.hparams
     .filter((hparam) => hparam.differs || settingList("group").includes(hparam.name))
     .map((hparam) => hparam.name);
-  const boxes = names.map((name) => listBox("group", name, true));
+  const boxes = names.map((name) => listBox("group", [name], true));
   const summary = element("summary");
   watch(() => {
     const chosen = settingList("group").filter((name) => names.includes(name));
@@ -9435,9 +9553,14 @@ function groupChoice() {
 }
 
 function runList() {
-  const boxes = logs.runs.map(({ name }) => listBox("hide", name, false));
+  const boxes = logs.runs.map(({ name, trial, part }) => {
+    const withSubRuns = logs.runs
+      .filter((run) => run.trial === trial)
+      .map((run) => run.name);
+    return listBox("hide", part ? [name] : withSubRuns, false);
+  });
   const labels = boxes.map((box) => element("label", {}, [box, element("span")]));
-  const nothing = note(["No run matches."]);
+  const nothing = note([]);
   watch(() => {
     for (const [run, { pen }] of linesOfRuns().entries()) {
       labels[run].lastChild?.replaceWith(penLabel(logs.runs[run].name, pen));
@@ -9447,6 +9570,7 @@ function runList() {
     const listed = listedRuns();
     shownRuns().forEach((isShown, run) => (boxes[run].checked = isShown));
     listed.forEach((isListed, run) => (labels[run].hidden = !isListed));
+    nothing.textContent = `No run matches. ${filterAdvice()}`;
     nothing.hidden = listed.includes(true);
   });
   return element("div", { class: "runs" }, [...labels, nothing]);
@@ -9706,13 +9830,13 @@ function shownRows() {
 
 function nameColumn() {
   const lines = linesOfRuns();
-  const pens = new Map(
-    logs.runs
-      .map((run, at) => /** @type {const} */ ([run.trial, lines[at].pen]))
-      .reverse(),
-  );
   const cell = ({ name, order, members }) => {
-    const pen = pens.get(members[0].index) ?? lines[0].pen;
+    // Keras's trials have no curves of their own, so a row has its first line's pen.
+    const drawn = members
+      .flatMap(({ curves }) => [...curves.values()])
+      .map(({ run }) => run);
+    const own = logs.runs.findIndex(({ trial }) => trial === members[0].index);
+    const { pen } = lines[drawn.length ? rangeOf(drawn)[0] : own];
     const content = element("span", {}, [penLabel(name, pen), ...badges(members)]);
     return { content, key: order };
   };
@@ -9800,17 +9924,10 @@ function plainColumn(name, cell, isNumeric = true) {
 
 function chosenMetrics(goal) {
   const found = logs.columns.filter(tagFilter());
-  // A prefix with few tags, such as val/, matters more than one with a tag per layer.
-  const sizes = new Map();
-  for (const name of found)
-    sizes.set(prefixOf(name), (sizes.get(prefixOf(name)) ?? 0) + 1);
-  const ranked = [...found].sort(
-    (a, b) => sizes.get(prefixOf(a)) - sizes.get(prefixOf(b)),
-  );
-  const kept = new Set(ranked.slice(0, MOST_METRICS));
+  const kept = new Set(metricsFirst(found).slice(0, MOST_METRICS));
 
   const isKey = (/** @type {string} */ name) => setting("sort") === `metric:${name}`;
-  const others = logs.columns.filter((name) => kept.has(name) || isKey(name));
+  const others = [...kept, ...logs.columns.filter(isKey)];
   const names = [...new Set([...(goal ? [goal.column] : []), ...others])];
   return { names, omitted: found.filter((name) => !names.includes(name)).length };
 }
@@ -9832,10 +9949,13 @@ function tableColumns(rows, metrics, goal) {
 
   return [
     nameColumn(),
+    ...(goal ? [metricColumn(goal.column, goal)] : []), // in sight, also on a phone
     ...(grouping.length ? [plainColumn("n", size)] : []),
     ...leading,
     ...(goal ? [bestStepColumn(goal)] : []),
-    ...metrics.map((name) => metricColumn(name, goal)),
+    ...metrics
+      .filter((name) => name !== goal?.column)
+      .map((name) => metricColumn(name, goal)),
     plainColumn("last step", lastStepCell),
     plainColumn("first NaN", firstBadCell, false),
     { ...plainColumn("age", ageCell), kind: "when made" },

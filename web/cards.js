@@ -2,6 +2,7 @@
 
 import { wholeText } from "./axes.js";
 import { breakable, button, element, fill } from "./elements.js";
+import { columnsOf, logs } from "./logs.js";
 import { isOn, setting, tagFilter, turn, watch, Watcher } from "./view.js";
 
 /**
@@ -21,6 +22,7 @@ import { isOn, setting, tagFilter, turn, watch, Watcher } from "./view.js";
  */
 
 const OPEN_CARDS = 60; // so many of a section are unfolded at first
+const FEW_TAGS = 4; // as in proto_wire.py
 
 /** @type {WeakMap<Element, {watcher: Watcher, charts: Chart[], width: number}>} */
 const drawers = new WeakMap();
@@ -142,18 +144,35 @@ function smallCard(topic) {
  * What comes before the first "/", with it.
  * @param {string} tag
  */
-export function prefixOf(tag) {
+function prefixOf(tag) {
   const own = tag.replace(/\/text_summary$/, ""); // which add_text appends
   return own.slice(0, own.indexOf("/") + 1);
 }
 
 /**
+ * Put the tags of a prefix with many, as for each layer, after the others.
+ * @param {string[]} tags
+ */
+export function metricsFirst(tags) {
+  const sizes = new Map();
+  for (const prefix of tags.map(prefixOf))
+    sizes.set(prefix, (sizes.get(prefix) ?? 0) + 1);
+  const size = (/** @type {string} */ tag) =>
+    Math.max(sizes.get(prefixOf(tag)), FEW_TAGS);
+  return [...tags].sort((a, b) => size(a) - size(b));
+}
+
+/**
  * @param {Topic[]} topics
- * @returns {Fold[]} Those without a prefix come first
+ * @returns {Fold[]} That of --best comes first, then those without a prefix
  */
 function byPrefix(topics) {
+  const tags = metricsFirst(topics.map((topic) => topic.tag));
+  const { values, best } = logs.defaults;
+  const ranked = tags.filter((tag) => values && columnsOf(tag).includes(best));
+  const prefixes = [...ranked.map(prefixOf), "", ...tags.map(prefixOf)];
   /** @type {Map<string, Topic[]>} */
-  const found = new Map([["", []]]);
+  const found = new Map(prefixes.map((prefix) => [prefix, []]));
   for (const topic of topics) {
     const siblings = found.get(prefixOf(topic.tag)) ?? [];
     siblings.push(topic);

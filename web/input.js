@@ -169,6 +169,8 @@ function followKeys(chart) {
   const actions = {
     ArrowLeft: (event) => walk(-1, event.shiftKey),
     ArrowRight: (event) => walk(1, event.shiftKey),
+    Home: () => moveTo(chart.frame.x.range[0]),
+    End: () => moveTo(chart.frame.x.range[1]),
     "+": () => zoomBy(0.5),
     "=": () => zoomBy(0.5),
     "-": () => zoomBy(2),

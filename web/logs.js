@@ -97,10 +97,26 @@ export const logs = /** @type {Logs} */ ({});
 /** @type {Map<number, Numbers | BigInt64Array>} */
 const unpacked = new Map();
 
+/** @type {Map<string, string[]>} */
+const columnsByTag = new Map();
+
 export function loadLogs() {
   const source = required("#logs");
   Object.assign(logs, JSON.parse(source.textContent));
   source.remove();
+  for (const { tag, curves } of logs.scalars) {
+    columnsByTag.set(tag, [
+      ...new Set(curves.map(({ column }) => logs.columns[column])),
+    ]);
+  }
+}
+
+/**
+ * What the table calls a scalar's tag: a sub-run's has that run's part in front.
+ * @param {string} tag
+ */
+export function columnsOf(tag) {
+  return columnsByTag.get(tag) ?? [];
 }
 
 /** @param {string} text */

@@ -3,7 +3,7 @@
 import { wholeText } from "./axes.js";
 import { button, element, fill, firstFew, note } from "./elements.js";
 import { logs } from "./logs.js";
-import { linesOfRuns, listedRuns, penLabel, shownRuns } from "./runs.js";
+import { filterAdvice, linesOfRuns, listedRuns, penLabel, shownRuns } from "./runs.js";
 import {
   changeList,
   resetView,
@@ -20,7 +20,25 @@ import {
  */
 
 const FOLDS_IN_CONTENTS = 6;
+const SETTLING = 1000; // in ms; so long after a jump, cards may still be growing
 const narrow = matchMedia("(max-width: 999px)"); // as in report.css
+
+/**
+ * Scroll to a part, and stay with it while the cards that come into sight are drawn.
+ * @param {HTMLElement} part
+ */
+function scrollAndStay(part) {
+  part.scrollIntoView();
+  const growth = new ResizeObserver(() => part.scrollIntoView());
+  growth.observe(document.body);
+
+  const signal = AbortSignal.timeout(SETTLING);
+  const letGo = () => growth.disconnect();
+  signal.addEventListener("abort", letGo);
+  for (const kind of ["wheel", "pointerdown", "keydown"]) {
+    addEventListener(kind, letGo, { signal, passive: true });
+  }
+}
 
 /**
  * Scroll to a part of the page, and take the focus along.
@@ -31,7 +49,7 @@ function jumpTo(part, panel) {
   if (narrow.matches) panel.open = false;
   const heading = /** @type {HTMLElement} */ (part.querySelector("h2, summary"));
   if (part instanceof HTMLDetailsElement && !part.open) heading.click();
-  part.scrollIntoView();
+  scrollAndStay(part);
   heading.focus({ preventScroll: true });
 }
 
@@ -74,15 +92,15 @@ function contents(sections, panel) {
 }
 
 /**
- * A box that puts a name on a list of the settings, or takes it off.
+ * A box that puts names on a list of the settings, or takes them off.
  * @param {string} list
- * @param {string} name
+ * @param {string[]} names
  * @param {boolean} ticksListed
  */
-function listBox(list, name, ticksListed) {
+function listBox(list, names, ticksListed) {
   const box = element("input", { type: "checkbox" });
   box.addEventListener("change", () =>
-    changeList(list, [name], box.checked === ticksListed),
+    changeList(list, names, box.checked === ticksListed),
   );
   return box;
 }
@@ -91,7 +109,7 @@ function groupChoice() {
   const names = logs.hparams
     .filter((hparam) => hparam.differs || settingList("group").includes(hparam.name))
     .map((hparam) => hparam.name);
-  const boxes = names.map((name) => listBox("group", name, true));
+  const boxes = names.map((name) => listBox("group", [name], true));
   const summary = element("summary");
   watch(() => {
     const chosen = settingList("group").filter((name) => names.includes(name));
@@ -107,9 +125,14 @@ function groupChoice() {
 }
 
 function runList() {
-  const boxes = logs.runs.map(({ name }) => listBox("hide", name, false));
+  const boxes = logs.runs.map(({ name, trial, part }) => {
+    const withSubRuns = logs.runs
+      .filter((run) => run.trial === trial)
+      .map((run) => run.name);
+    return listBox("hide", part ? [name] : withSubRuns, false);
+  });
   const labels = boxes.map((box) => element("label", {}, [box, element("span")]));
-  const nothing = note(["No run matches."]);
+  const nothing = note([]);
   watch(() => {
     for (const [run, { pen }] of linesOfRuns().entries()) {
       labels[run].lastChild?.replaceWith(penLabel(logs.runs[run].name, pen));
@@ -119,6 +142,7 @@ function runList() {
     const listed = listedRuns();
     shownRuns().forEach((isShown, run) => (boxes[run].checked = isShown));
     listed.forEach((isListed, run) => (labels[run].hidden = !isListed));
+    nothing.textContent = `No run matches. ${filterAdvice()}`;
     nothing.hidden = listed.includes(true);
   });
   return element("div", { class: "runs" }, [...labels, nothing]);

@@ -3,7 +3,7 @@
 import { breakable, element } from "./elements.js";
 import { logs } from "./logs.js";
 import { compareKeys } from "./numbers.js";
-import { filterWords, passes, settingList } from "./view.js";
+import { choicesOf, filterWords, hasWord, passes, settingList } from "./view.js";
 
 /**
  * @import {Hparam} from "./logs.js"
@@ -33,6 +33,24 @@ const COMPARISONS = {
 };
 
 /**
+ * Take a word such as "lr<0.01" apart. All is undefined if it is no test.
+ * @param {string} word
+ */
+function parsedTest(word) {
+  const [, key, sign, wanted] = word.match(/^(.+?)(!=|[<>]=?|=)(.*)$/) ?? [];
+  const hparam = logs.hparams.find((each) => each.name.toLowerCase() === key);
+  return { key, sign, wanted, hparam };
+}
+
+/** Why the filter may have left no run. */
+export function filterAdvice() {
+  const tests = filterWords("runs").flatMap(choicesOf).map(parsedTest);
+  const unknown = tests.find(({ key, hparam }) => key && !hparam);
+  if (unknown) return `No hparam is called ${unknown.key}.`;
+  return "Try part of a name, a*b, a badge such as NaN, or a test such as seed=0.";
+}
+
+/**
  * Whether a word of the filter, such as "lr<0.01" or "adam", holds for a run.
  * @param {number} run
  * @param {string} word
@@ -40,13 +58,19 @@ const COMPARISONS = {
  */
 function runMatches(run, word) {
   const { name, trial } = logs.runs[run];
-  const [, key, sign, wanted] = word.match(/^(.+?)(!=|[<>]=?|=)(.*)$/) ?? [];
-  const hparam = logs.hparams.find((each) => each.name.toLowerCase() === key);
+  const { key, sign, wanted, hparam } = parsedTest(word);
   if (!hparam) {
+    const alarms = logs.alarms.filter(
+      ({ badge, details }) => badge && details[trial] !== null,
+    );
+    if (alarms.some(({ badge }) => badge.toLowerCase().split(" ").includes(word)))
+      return true;
     const values = logs.hparams
       .filter((h) => h.differs)
       .map((h) => h.exact[trial] ?? "");
-    return [name, ...values].some((text) => text.toLowerCase().includes(word));
+    return [name, logs.trials[trial].name, ...values].some((text) =>
+      hasWord(text, word),
+    );
   }
 
   if (!wanted) return true; // it is still being typed

@@ -1,10 +1,10 @@
 // ==== Table: a row for each trial or group ====
 
 import { counted, durationText, numberText, wholeText } from "./axes.js";
-import { drawWhileInSight, prefixOf } from "./cards.js";
+import { drawWhileInSight, metricsFirst } from "./cards.js";
 import { breakable, button, element, fill, note, within } from "./elements.js";
 import { logs } from "./logs.js";
-import { compareKeys, spread } from "./numbers.js";
+import { compareKeys, rangeOf, spread } from "./numbers.js";
 import { badges, tableNotes } from "./remarks.js";
 import { allTrials, bestStep, trialValue } from "./rows.js";
 import {
@@ -60,14 +60,14 @@ function shownRows() {
 /** @returns {TableColumn} */
 function nameColumn() {
   const lines = linesOfRuns();
-  const pens = new Map(
-    logs.runs
-      .map((run, at) => /** @type {const} */ ([run.trial, lines[at].pen]))
-      .reverse(),
-  );
   /** @param {Row} row */
   const cell = ({ name, order, members }) => {
-    const pen = pens.get(members[0].index) ?? lines[0].pen;
+    // Keras's trials have no curves of their own, so a row has its first line's pen.
+    const drawn = members
+      .flatMap(({ curves }) => [...curves.values()])
+      .map(({ run }) => run);
+    const own = logs.runs.findIndex(({ trial }) => trial === members[0].index);
+    const { pen } = lines[drawn.length ? rangeOf(drawn)[0] : own];
     const content = element("span", {}, [penLabel(name, pen), ...badges(members)]);
     return { content, key: order };
   };
@@ -190,17 +190,10 @@ function plainColumn(name, cell, isNumeric = true) {
  */
 function chosenMetrics(goal) {
   const found = logs.columns.filter(tagFilter());
-  // A prefix with few tags, such as val/, matters more than one with a tag per layer.
-  const sizes = new Map();
-  for (const name of found)
-    sizes.set(prefixOf(name), (sizes.get(prefixOf(name)) ?? 0) + 1);
-  const ranked = [...found].sort(
-    (a, b) => sizes.get(prefixOf(a)) - sizes.get(prefixOf(b)),
-  );
-  const kept = new Set(ranked.slice(0, MOST_METRICS));
+  const kept = new Set(metricsFirst(found).slice(0, MOST_METRICS));
 
   const isKey = (/** @type {string} */ name) => setting("sort") === `metric:${name}`;
-  const others = logs.columns.filter((name) => kept.has(name) || isKey(name));
+  const others = [...kept, ...logs.columns.filter(isKey)];
   const names = [...new Set([...(goal ? [goal.column] : []), ...others])];
   return { names, omitted: found.filter((name) => !names.includes(name)).length };
 }
@@ -228,10 +221,13 @@ function tableColumns(rows, metrics, goal) {
 
   return [
     nameColumn(),
+    ...(goal ? [metricColumn(goal.column, goal)] : []), // in sight, also on a phone
     ...(grouping.length ? [plainColumn("n", size)] : []),
     ...leading,
     ...(goal ? [bestStepColumn(goal)] : []),
-    ...metrics.map((name) => metricColumn(name, goal)),
+    ...metrics
+      .filter((name) => name !== goal?.column)
+      .map((name) => metricColumn(name, goal)),
     plainColumn("last step", lastStepCell),
     plainColumn("first NaN", firstBadCell, false),
     { ...plainColumn("age", ageCell), kind: "when made" },

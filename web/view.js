@@ -5,6 +5,7 @@
 // while it is awake. So nothing has to know what else its change affects.
 
 import { element } from "./elements.js";
+import { columnsOf } from "./logs.js";
 
 const SAVE_DELAY = 150; // in ms; browsers limit how often a page may set its URL
 
@@ -233,10 +234,26 @@ export function passes(words, holds) {
 }
 
 /**
- * A test for tags, by the tag filter.
+ * Whether a word is part of a text. With * or ? it must match all of it, as in a shell.
+ * @param {string} text
+ * @param {string} word
+ */
+export function hasWord(text, word) {
+  const lower = text.toLowerCase();
+  if (!/[*?]/.test(word)) return lower.includes(word);
+
+  const escaped = word.replace(/[^\w*?]/g, "\\$&");
+  const pattern = escaped.replaceAll("?", ".").replace(/\*+/g, ".*");
+  return new RegExp(`^${pattern}$`).test(lower);
+}
+
+/**
+ * A test for tags, by the tag filter. A sub-run's tag may pass by its column's name.
  * @returns {(tag: string) => boolean}
  */
 export function tagFilter() {
   const words = filterWords("tags");
-  return (tag) => passes(words, (word) => tag.toLowerCase().includes(word));
+  const isFound = (/** @type {string} */ name) =>
+    passes(words, (word) => hasWord(name, word));
+  return (tag) => isFound(tag) || columnsOf(tag).some(isFound);
 }

@@ -30,6 +30,14 @@ def test_layers_add_up_and_the_allocators_peak_does_not(writer, tmp_path):
     assert lines[2].endswith("Linear[a]/linear.1") and len(lines) == 6
 
 
+def test_a_scopes_own_operations_share_a_row(writer, tmp_path):
+    names = "Net/add.1", "Net/Linear[a]/linear.2", "Net/view.3", "input"
+    writer.add_run_metadata([node(name, 1, 0) for name in names], "forward")
+    lines, _ = run("memory", tmp_path, "--depth", 2)
+    rows = [line.split()[-2:] for line in lines[2:-1]]
+    assert rows == [["2", "Net/(own)"], ["1", "Net/Linear[a]"], ["1", "input"]]
+
+
 @pytest.mark.parametrize("depth", [1, 2, 9])
 def test_tensorflows_nodes_add_up_as_in_pandas(depth):
     path = DATA / "run_metadata.pb"
@@ -37,12 +45,16 @@ def test_tensorflows_nodes_add_up_as_in_pandas(depth):
     table = pd.DataFrame(
         dict(
             scope="/".join(each.node_name.split("/")[:depth]),
+            is_deeper=each.node_name.count("/") >= depth,
             micros=each.all_end_rel_micros,
             size=sum(memory.total_bytes for memory in each.memory),
         )
         for each in nodes
     )
-    expected = table.groupby("scope", sort=False).sum()
+    own = table.scope[~table.groupby("scope").is_deeper.transform("any")]
+    own = own.str.replace(r"[^/]+$", "(own)", regex=True)
+    table.update(own[own.duplicated(keep=False)])
+    expected = table.groupby("scope", sort=False)[["micros", "size"]].sum()
     expected.loc["total"] = expected.sum()
 
     lines, _ = run("memory", path, "--depth", depth)

@@ -156,3 +156,19 @@ def test_a_report_counts_the_entries_that_a_step_back_hid(writer, tmp_path):
         writer.add_text("t", "words", step)
     run("report", tmp_path, "-o", tmp_path / "page")
     assert "hide entries: 4 of t/text_summary" in (tmp_path / "page").read_text("utf-8")
+
+
+def test_layers_leave_room_for_the_metrics_and_names_keep_their_numbers(tmp_path):
+    tags = [*(f"grad_norm/layer{n}" for n in range(12)), "train/loss", "val/loss"]
+    for name in "lr0.1-seed0", "lr0.01-seed0", "lr0.001-seed0 (a second, longer try)":
+        write_run(tmp_path / name, *(scalar(0, tag) for tag in tags))
+    lines, _ = run("compare", tmp_path, columns=80)
+    assert {"train/", "val/"} <= set(lines[0].split())
+    assert [line.split()[0] for line in lines[3:5]] == ["lr0.01-seed0", "lr0.1-seed0"]
+    assert run("plot", tmp_path, columns=80)[0][0] == "train/loss"
+
+
+def test_a_limit_may_be_negative_with_an_exponent(tmp_path):
+    write_run(tmp_path, scalar(0), scalar(1))
+    spelled_out = run("plot", tmp_path, "--ylim", "-0.002", "-0.001")
+    assert run("plot", tmp_path, "--ylim", "-2e-3", "-1e-3") == spelled_out

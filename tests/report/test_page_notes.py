@@ -2,8 +2,9 @@
 
 import math
 
+import numpy as np
 import pytest
-from pages import card, log_curve, report, rows, table
+from pages import PHONE, card, legend, log_curve, press, report, rows, table, tip
 from playwright.sync_api import expect
 
 from tfevents_lite import Writer
@@ -74,3 +75,64 @@ def test_histograms_keep_their_width_and_empty_ones_are_counted(visit, tmp_path)
     expect(card(page, "far").locator(".note")).to_have_text(
         ["1 histogram not drawn, with no finite value"]
     )
+
+
+def test_the_filter_takes_patterns_and_badges_and_says_what_is_wrong(visit, troubled):
+    page = visit(troubled)
+    for words, names in {
+        "seed==1": "s1",
+        "l*t": "latest",
+        "s? lr<1, seed>0 and seed<3": "s1 s2",
+        "NaN": "s2",
+    }.items():
+        page.get_by_label("Filter runs").fill(words)
+        assert rows(page) == names.split()
+    page.get_by_label("Filter runs").fill("rate<1")
+    expect(page.get_by_text("No hparam is called rate.")).to_be_visible()
+
+
+def test_what_ranks_the_runs_comes_first(visit, tmp_path):
+    for seed in 0, 1:
+        with Writer(tmp_path / "logs" / f"a_long_name_with_seed_{seed}") as writer:
+            writer.add_hparams({"optimizer": "adamw_with_warm_up", "seed": seed}, {})
+            tags = [*(f"grad/{n}" for n in range(5)), "lr", "train/loss", "val/loss"]
+            writer.add_metrics(dict.fromkeys(tags, seed + 0.125), 1000)
+    path = report(tmp_path / "logs", "--best", "val/loss", "--group", "optimizer")
+    for scripts in False, True:
+        page = visit(path, width=PHONE["width"], java_script_enabled=scripts)
+        cell = page.locator("tbody td").first
+        expect(cell).to_have_text("0.625 ±0.71")
+        expect(cell).to_be_in_viewport(ratio=1)
+    titles = page.locator(".title").all_text_contents()
+    assert titles[:4] == ["val/loss", "lr", "train/loss", "grad/0"]
+
+
+def test_a_keras_trial_is_one_thing(visit, tmp_path):
+    for name in "ab":
+        log_curve(tmp_path / "logs" / name, "loss", [], units=name)
+        for part in "train", "validation":
+            log_curve(tmp_path / "logs" / name / part, "loss", [2, 1])
+    page = visit(report(tmp_path / "logs"))
+    expect(page.locator("header")).to_contain_text("2 runs with 4 sub-runs")
+    page.get_by_role("checkbox", name="a", exact=True).uncheck()
+    page.get_by_label("Filter tags").fill("validation/loss")
+    assert rows(page) == ["b"]
+    assert legend(card(page, "loss")) == ["b/train", "b/validation"]
+    row, line = (page.locator(f"{part} .run").first for part in ("tbody", ".legend"))
+    assert row.get_attribute("data-pen") == line.get_attribute("data-pen")
+
+    for key, step in ("End", 1), ("Home", 0):
+        card(page, "loss").locator(".axes").press(key)
+        assert tip(page)[0] == f"step {step}"
+
+
+def test_the_contents_reach_the_last_section_below_growing_images(visit, tmp_path):
+    for number in range(12):
+        with Writer(tmp_path / "logs" / str(number)) as writer:
+            writer.add_image("picture", np.zeros((3, 28, 28)))
+            writer.add_metrics({f"s{n}": 1 for n in range(12)})
+            writer.add_text("note", "word")
+    page = visit(report(tmp_path / "logs"))
+    press(page.get_by_role("navigation"), "Text 1")
+    page.wait_for_timeout(1200)
+    expect(page.get_by_role("heading", name="Text")).to_be_in_viewport()

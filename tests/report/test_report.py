@@ -369,7 +369,7 @@ def test_groups_have_a_mean_and_a_band_and_are_ranked_by_their_best(visit, tmp_p
     assert rows(page) == plain.locator("tbody th").all_inner_texts() == ["b", "a"]
     for each in page, plain:
         cells = each.locator("tbody tr").last.locator("td").all_inner_texts()
-        assert cells[:3] == ["2", "0 ±0", "2 ±1.4"]
+        assert cells[:3] == ["2 ±1.4", "2", "0 ±0"]
     assert plain.locator(".band").count() == 2
     assert pointed(card(page, "a"), 0.5, 0.01) == ["step 1", "a", "1 ±1.4"]
 
