@@ -2,10 +2,11 @@
 
     python proto_wire.py summary runs
 
-tfevents_lite.py must sit beside this file: it holds the CRC, the table of message
-fields and the way to replace a file. Nothing here opens a socket, starts a thread or a
-process, or evaluates what it reads. It writes only where the -o of report, extract or
-copy points, each file whole or not at all, and deletes only what a failed copy wrote.
+tfevents_lite.py must sit beside this file: what is taken from it, such as the CRC and
+the table of message fields, is listed below the imports. Nothing here opens a socket,
+starts a thread or a process, or evaluates what it reads. It writes only where the -o of
+report, extract or copy points, each file whole or not at all, and deletes only what a
+failed copy wrote.
 While main() runs, it handles SIGTERM; read_scalars pauses the garbage collector.
 
 Each section uses only those above it:
@@ -34,7 +35,7 @@ Each section uses only those above it:
     report, extract, copy
                       the commands that write files
     Command line      main, its arguments and its exit statuses
-    Embedded          the report's styles and script, last so that they hide no code
+    Embedded          the report's styles and script, and last of all the call of main
 """
 
 import argparse
@@ -360,18 +361,18 @@ def _picked(items: Sequence[_Element], indices: Sequence[int]) -> Sequence[_Elem
     return picked
 
 
-class _Group(NamedTuple):
+class _SameSize(NamedTuple):
     """Whole records of one size, in the order of their file."""
 
     offsets: Sequence[int]
     records: Sequence[bytes]
 
-    def before(self, offset: int) -> "_Group":
+    def before(self, offset: int) -> "_SameSize":
         count = bisect.bisect_left(self.offsets, offset)
-        return _Group(self.offsets[:count], self.records[:count])
+        return _SameSize(self.offsets[:count], self.records[:count])
 
-    def at(self, indices: Sequence[int]) -> "_Group":
-        return _Group(_picked(self.offsets, indices), _picked(self.records, indices))
+    def at(self, indices: Sequence[int]) -> "_SameSize":
+        return _SameSize(_picked(self.offsets, indices), _picked(self.records, indices))
 
 
 class _Rows:
@@ -433,7 +434,7 @@ def _stated_length(header: bytes) -> Optional[int]:
     return length if header == _record_header(length) else None
 
 
-def _frame(block: bytes, start: int) -> List[_Group]:
+def _frame(block: bytes, start: int) -> List[_SameSize]:
     """Group a block's records by size, up to one that is cut off or has a bad header.
 
     `start` is the block's offset in its file.
@@ -458,7 +459,7 @@ def _frame(block: bytes, start: int) -> List[_Group]:
         records.append(block[at:stop])
         at = stop
     return [
-        _Group(offsets, records) for _, offsets, records in known.values() if offsets
+        _SameSize(offsets, records) for _, offsets, records in known.values() if offsets
     ]
 
 
@@ -529,7 +530,7 @@ def _all_checksums_hold(records: Sequence[bytes]) -> bool:
     return masked == _lanes(rows.columns(slice(end, rows.width)))
 
 
-def _first_bad_checksum(group: _Group) -> Optional[int]:
+def _first_bad_checksum(group: _SameSize) -> Optional[int]:
     """Return the offset of the first record that fails its checksum, if one does."""
     many = len(group.records) >= _MIN_CHECKSUM_ROWS
     if many and _all_checksums_hold(group.records):
@@ -540,7 +541,7 @@ def _first_bad_checksum(group: _Group) -> Optional[int]:
     return None
 
 
-def _in_order(groups: Iterable[_Group]) -> List[Tuple[int, bytes]]:
+def _in_order(groups: Iterable[_SameSize]) -> List[Tuple[int, bytes]]:
     """Return each record with its offset, in the order of the file."""
     return sorted(itertools.chain.from_iterable(zip(*group) for group in groups))
 
@@ -607,7 +608,7 @@ class _FileReader:
         """Say whether a record that starts before `stop` is still to be read."""
         return self.offset < min(stop, self.size) and not (self.damage or self.cut_off)
 
-    def read_unchecked(self, stop: float = math.inf) -> List[_Group]:
+    def read_unchecked(self, stop: float = math.inf) -> List[_SameSize]:
         """Read a block of records. Only their headers are checked."""
         try:
             groups = _frame(self._read_block(stop), self.offset)
@@ -621,7 +622,7 @@ class _FileReader:
             self._progress(self.path, self.offset, self.size)
         return groups
 
-    def read(self, stop: float = math.inf) -> List[_Group]:
+    def read(self, stop: float = math.inf) -> List[_SameSize]:
         """Read a block of records, up to the first that fails its checksum."""
         groups = self.read_unchecked(stop)
         for group in groups:
@@ -712,7 +713,7 @@ class _Shape:
 class _Part(NamedTuple):
     """Either many records of one shape, or one record and no shape."""
 
-    group: _Group
+    group: _SameSize
     event: _Message  # skimmed; with a shape, its numbers mean nothing
     shape: Optional[_Shape]
 
@@ -879,7 +880,7 @@ def _alike(records: Sequence[bytes], mask: bytes) -> Iterable[Sequence[int]]:
     return indices.values()
 
 
-def _sort_by_shape(group: _Group) -> Tuple[List[_Part], _Group]:
+def _sort_by_shape(group: _SameSize) -> Tuple[List[_Part], _SameSize]:
     """Return the shapes that several records have, and the records that are left."""
     parts = []
     for _ in range(_MAX_LAYOUTS):
@@ -910,7 +911,7 @@ def _sort_by_shape(group: _Group) -> Tuple[List[_Part], _Group]:
 
 def _single_part(offset: int, record: bytes) -> _Part:
     event = _decode_event(_payload(record), skim=True)
-    return _Part(_Group([offset], [record]), event, None)
+    return _Part(_SameSize([offset], [record]), event, None)
 
 
 def _read_parts(file: _FileReader, stop: float = math.inf) -> List[_Part]:
@@ -983,6 +984,7 @@ def _read_varints(rows: _Rows, place: slice) -> Sequence[int]:
 _Filter = Callable[[str], bool]
 _Patterns = Union[str, Iterable[str], None]
 
+_UNTAGGED = ""  # what a test for tags is asked about an event that has none
 _FEW_TAGS = 4  # a prefix with no more keeps its place among the others
 
 # A number in a name. Among other dots, as in layer3.10.conv, a dot is no decimal point
@@ -1011,7 +1013,9 @@ def _metrics_first(tags: Iterable[str]) -> List[str]:
 
 def _closest(name: str, names: Iterable[str]) -> str:
     """Return the end of a message about an unknown name."""
-    similar = difflib.get_close_matches(name, sorted(set(names) - {""}), 5, cutoff=0)
+    similar = difflib.get_close_matches(
+        name, sorted(set(names) - {_UNTAGGED}), 5, cutoff=0
+    )
     return (
         f"the closest names are {', '.join(similar)}" if similar else "there are none"
     )
@@ -1082,6 +1086,10 @@ class _Choice:
 # A resumed run logs some steps twice, and two rules say which points are left.
 # Purge: a START event at step s removes all that the run logged before at s or later.
 # Rewind: a step that repeats or goes back erases that tag's points from there on.
+#
+#     purge     _LoggedRun.surviving     read_scalars, summary, scalars, memory, extract
+#     rewind    the same, with `rewind`  the first three of those, if they are asked to
+#     both      _History                 compare, plot, report, copy --media
 
 _Plugins = MutableMapping[str, str]  # the dashboard that metadata gave each tag
 
@@ -1105,7 +1113,7 @@ class _Points(NamedTuple):
         )
 
 
-class _Item(NamedTuple):
+class _LoggedEntry(NamedTuple):
     """Anything that is not a number. Only its place is kept, as it may be large."""
 
     tag: str
@@ -1137,7 +1145,7 @@ class _Batch(NamedTuple):
     """What a block of a file holds. A tag may have several series in it."""
 
     series: List[_Points]
-    entries: List[_Item]
+    entries: List[_LoggedEntry]
     starts: Sequence[Tuple[int, int]] = ()  # the offset and step of each START event
 
     def between(self, start: float, stop: float) -> "_Batch":
@@ -1256,7 +1264,7 @@ class _History:
 
     def __init__(self, rewind_only: bool = False) -> None:
         self.curves: Dict[str, _RewoundCurve] = collections.defaultdict(_RewoundCurve)
-        self.entries: Dict[Tuple[str, str], List[_Item]] = {}  # by tag and kind
+        self.entries: Dict[Tuple[str, str], List[_LoggedEntry]] = {}  # by tag and kind
         self.logged = 0  # points, with those that the rules have removed
         self.dropped: Dict[Tuple[str, str], int] = {}  # how many entries they removed
         self._rewind_only = rewind_only
@@ -1334,9 +1342,8 @@ def _is_start(event: _Message) -> bool:
     return bool(event.get("session_log", {}).get("status") == _SESSION_START)
 
 
-_Plan = Tuple[
-    List[str], _FloatReader
-]  # a shape's wanted tags; its time and their numbers
+# A shape's wanted tags, and a reader of its wall time and their numbers.
+_Plan = Tuple[List[str], _FloatReader]
 
 
 class _Tagger:
@@ -1358,7 +1365,7 @@ class _Tagger:
         queue = [(part.group.offsets[0], part) for part in parts]
         heapq.heapify(queue)
         while queue:
-            offset, part = heapq.heappop(queue)
+            _, part = heapq.heappop(queue)
             if not part.shape:
                 self._add_event(batch, path, part)
             elif part.shape in self._plans or self._holds_only_scalars(part.event):
@@ -1397,11 +1404,13 @@ class _Tagger:
         alone = len(values) == 1
         places = [_event_place(record)] if alone else _value_places(record)
         for slot, tag, kind in others:
-            entry = _Item(tag, kind, step, path, offset, slot, alone, places[slot])
+            entry = _LoggedEntry(
+                tag, kind, step, path, offset, slot, alone, places[slot]
+            )
             if self.wanted(tag):
                 batch.entries.append(entry)
 
-    def _add_shape(self, batch: _Batch, group: _Group, shape: _Shape) -> None:
+    def _add_shape(self, batch: _Batch, group: _SameSize, shape: _Shape) -> None:
         tags, floats = self._plans.get(shape) or self._plan(shape)
         if not tags:
             return
@@ -1488,7 +1497,7 @@ class _LoggedRun:
         A file is decoded only as far as the bytes of their tag appear in it.
         """
         tagger = _Tagger(lambda tag: tag == _HPARAMS_TAG)
-        entries: List[_Item] = []
+        entries: List[_LoggedEntry] = []
         for original in self.files:
             file = original.from_the_start()
             stop = _end_of_last(_CONFIG_TAG, file)
@@ -1498,7 +1507,7 @@ class _LoggedRun:
                 del entries[1:-1]
         return [self.config_in(entry) or {} for entry in entries]
 
-    def config_in(self, entry: _Item) -> Optional[_HParams]:
+    def config_in(self, entry: _LoggedEntry) -> Optional[_HParams]:
         try:
             return _config(entry.load())
         except ValueError as error:
@@ -1565,7 +1574,7 @@ def _starts(original: _FileReader) -> List[Tuple[int, int]]:
     return [(offset, step) for offset, step in starts if offset < sound]
 
 
-def _starts_in(groups: List[_Group]) -> Iterator[Tuple[int, int]]:
+def _starts_in(groups: List[_SameSize]) -> Iterator[Tuple[int, int]]:
     for offset, record in _in_order(map(_with_start, groups)):
         if not _checksum_holds(record):
             raise ValueError("a record fails its checksum")
@@ -1574,10 +1583,10 @@ def _starts_in(groups: List[_Group]) -> Iterator[Tuple[int, int]]:
             yield offset, event["step"]
 
 
-def _with_start(group: _Group) -> _Group:
+def _with_start(group: _SameSize) -> _SameSize:
     """Keep the records whose event holds the bytes of a START."""
     if not _START.search(b"".join(group.records)):
-        return _Group([], [])
+        return _SameSize([], [])
     events = enumerate(map(_payload, group.records))
     return group.at([index for index, event in events if _START.search(event)])
 
@@ -2408,14 +2417,14 @@ class _Trace:
     """
 
     def __init__(
-        self, steps: Sequence[int], numbers: Sequence[float], floor: float, columns: int
+        self, xs: Sequence[int], numbers: Sequence[float], floor: float, columns: int
     ) -> None:
-        self.steps = steps
+        self.xs = xs
         self.numbers = numbers
         self.left_out = 0
         self._floor = floor
 
-        self.kept = {0, len(steps) - 1}  # indices, with those that mark a gap
+        self.kept = {0, len(xs) - 1}  # indices, with those that mark a gap
         for start, stop in self._columns(columns):
             self.kept.update(
                 start + at for at in self._indices_to_keep(list(numbers[start:stop]))
@@ -2439,13 +2448,13 @@ class _Trace:
 
     def _columns(self, count: int) -> Iterable[Tuple[int, int]]:
         """Return the range of indices of each column that has points."""
-        steps = self.steps
-        edges: Sequence[int] = range(len(steps) + 1)
-        if len(steps) > 2 * count:
-            span = steps[-1] - steps[0]
-            starts = [steps[0] + (span * column) // count for column in range(count)]
-            edges = sorted({bisect.bisect_left(steps, start) for start in starts})
-            edges = [*edges, len(steps)]
+        xs = self.xs
+        edges: Sequence[int] = range(len(xs) + 1)
+        if len(xs) > 2 * count:
+            span = xs[-1] - xs[0]
+            starts = [xs[0] + (span * column) // count for column in range(count)]
+            edges = sorted({bisect.bisect_left(xs, start) for start in starts})
+            edges = [*edges, len(xs)]
         return zip(edges, edges[1:])
 
     def _indices_to_keep(self, numbers: List[float]) -> List[int]:
@@ -2533,7 +2542,10 @@ def _bulk(ranges: List[Tuple[float, float]]) -> Tuple[float, float]:
 
 
 class _ThinnedChart:
-    """One tag of several runs or groups, ready to be drawn in so many columns."""
+    """One tag of several runs or groups, ready to be drawn in so many columns.
+
+    Its curves are traced again, as a gallery's budget may have lowered the columns.
+    """
 
     def __init__(
         self, curves: Dict[str, _ThinnedCurve], view: _View, columns: int
@@ -3333,14 +3345,14 @@ def _costs_by_scope(nodes: List[_Message], depth: Optional[int]) -> List[_Cost]:
 
 
 def _decoded_profiles(
-    run: _LoggedRun, path: str, title: str, data: bytes
+    run: _LoggedRun, path: str, offset: int, title: str, data: bytes
 ) -> List[_Profile]:
     """Return each device's part of a RunMetadata. A bad one is the run's problem."""
     try:
         stats = _decode("RunMetadata", data, {}).get("step_stats", {})
     except ValueError as error:
         cause = f"{title} is not valid RunMetadata: {error}"
-        run.problems.append(DamagedFile(path, 0, cause))
+        run.problems.append(DamagedFile(path, offset, cause))
         return []
     return [
         _Profile(title, each.get("device", ""), each.get("node_stats", []))
@@ -3348,7 +3360,7 @@ def _decoded_profiles(
     ]
 
 
-def _logged_profiles(run: _LoggedRun, entry: _Item) -> List[_Profile]:
+def _logged_profiles(run: _LoggedRun, entry: _LoggedEntry) -> List[_Profile]:
     """Return the profiles in an entry; none if it is of another kind."""
     if "run_metadata" not in entry.kind:
         return []
@@ -3356,7 +3368,7 @@ def _logged_profiles(run: _LoggedRun, entry: _Item) -> List[_Profile]:
     wrapped = value.get("tensor", {}).get("string_val", [b""])[0]  # by TensorFlow 2
     title = f"run {run.name}, tag {entry.tag}, step {entry.step}"
     data = value.get("run_metadata", wrapped)
-    return _decoded_profiles(run, os.path.dirname(entry.path), title, data)
+    return _decoded_profiles(run, entry.path, entry.offset, title, data)
 
 
 # ==== Media: what report, extract and copy share ====
@@ -3392,13 +3404,13 @@ def _evenly(items: List[_Element], count: int) -> List[_Element]:
     return [items[last - (back * last) // gaps] for back in reversed(range(count))]
 
 
-def _at_even_steps(entries: List[_Item], count: int) -> List[_Item]:
+def _at_even_steps(entries: List[_LoggedEntry], count: int) -> List[_LoggedEntry]:
     """Choose at most `count` steps, each with all its entries."""
     steps = set(_evenly(sorted({entry.step for entry in entries}), count))
     return [entry for entry in entries if entry.step in steps]
 
 
-def _media(entry: _Item) -> List[_Medium]:
+def _media(entry: _LoggedEntry) -> List[_Medium]:
     """Return the images, the clips or the text that one step of a tag holds."""
     value = entry.load()
     tensor = value.get("tensor", {})
@@ -3487,9 +3499,8 @@ class _Trend:
     def sparkline(self) -> str:
         """Return a bar for each mean, and a gap where no number was finite."""
         levels = _BLOCKS if _encodable(_BLOCKS) == _BLOCKS else _ASCII_BLOCKS
-        halves = [
-            mean / 2 for mean, count in self._means if count
-        ]  # lest they overflow
+        # No difference of halves overflows.
+        halves = [mean / 2 for mean, count in self._means if count]
         low = min(halves, default=0)
         span = (max(halves, default=0) - low) or 1
         top = len(levels) - 1
@@ -3674,7 +3685,7 @@ def _profiles(run: _LoggedRun) -> Iterator[_Profile]:
                     raise _Refusal(f"{first.path}: too large to be a RunMetadata")
                 file.seek(0)
                 title = "the file" if run.name == "." else f"the file {run.name}"
-                yield from _decoded_profiles(run, first.path, title, file.read())
+                yield from _decoded_profiles(run, first.path, 0, title, file.read())
                 return
 
     for batch in run.surviving(rewind=False):
@@ -3750,7 +3761,7 @@ def _dump(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
         for file in run.files:
             for event in file.events():
                 tags = [value.tag for value in _tagged_values(event, {})]
-                if any(map(run.wanted, tags or [""])):
+                if any(map(run.wanted, tags or [_UNTAGGED])):
                     line = json.dumps(_jsonable({"run": run.name, **event}))
                     console.print([line])
 
@@ -3888,7 +3899,10 @@ def _sweep_lines(
         notes.insert(
             0, _Note(f"Each run is taken at its {table.direction}", [table.best])
         )
-    for title, items in [*notes, _Note("Left out for room (see --csv)", left_out)]:
+    for title, items in [
+        *notes,
+        _Note("Left out for room (a pipe gets all)", left_out),
+    ]:
         if items:
             lines += ["", *_listed(title, items, width)]
     return lines
@@ -3973,7 +3987,7 @@ _CLEAR_BELOW = "\x1b[J"
 _CUBE_LEVELS = [0, 95, 135, 175, 215, 255]  # of red, green and blue, in colours 16..231
 
 
-class _Frame(NamedTuple):
+class _AxisGlyphs(NamedTuple):
     """The characters of the axes."""
 
     left: str
@@ -3983,8 +3997,8 @@ class _Frame(NamedTuple):
     bottom_tick: str
 
 
-_BOX_FRAME = _Frame(*"\u2502\u2524\u2514\u2500\u252c")
-_ASCII_FRAME = _Frame(*"|++-+")
+_BOX_GLYPHS = _AxisGlyphs(*"\u2502\u2524\u2514\u2500\u252c")
+_ASCII_GLYPHS = _AxisGlyphs(*"|++-+")
 
 
 def _takes_control_codes() -> bool:
@@ -4000,12 +4014,12 @@ class _Pens:
     def __init__(self, run_count: int) -> None:
         self._colour = _takes_control_codes() and not os.environ.get("NO_COLOR")
 
-        sample = chr(_BRAILLE) + "".join(_BOX_FRAME)
+        sample = chr(_BRAILLE) + "".join(_BOX_GLYPHS)
         has_glyphs = os.environ.get("TERM") not in ("dumb", "linux")
         # Dots all look alike, so without colour several runs need a mark each.
         distinct = self._colour or run_count == 1
         self.braille = _encodable(sample) == sample and has_glyphs and distinct
-        self.frame = _BOX_FRAME if self.braille else _ASCII_FRAME
+        self.glyphs = _BOX_GLYPHS if self.braille else _ASCII_GLYPHS
 
     def styled(self, style: str, text: str) -> str:
         return style + text + _PLAIN if self._colour else text
@@ -4118,7 +4132,7 @@ class _Plotter:
         self._question: _Question = args.question
         self._view: _View = args.view
         self._follows: bool = args.follow
-        self._numbers: Dict[str, int] = {}  # a line keeps its own when others appear
+        self._pen_of: Dict[str, int] = {}  # a line keeps its own when others appear
         self._pens = _Pens(0)
 
     def lines(self, width: int, height: Optional[int]) -> List[str]:
@@ -4132,7 +4146,7 @@ class _Plotter:
             sweep.read(gallery)
 
         for name in gallery.names:
-            self._numbers.setdefault(name, len(self._numbers))
+            self._pen_of.setdefault(name, len(self._pen_of))
         self._pens = _Pens(len(gallery.names))
 
         notes = [
@@ -4196,7 +4210,7 @@ class _Plotter:
 
     def _axes(self, chart: _ThinnedChart, y: _Axis, width: int, rows: int) -> List[str]:
         """Draw a chart's lines, with an axis to their left and one below."""
-        frame = self._pens.frame
+        glyphs = self._pens.glyphs
         gaps = max(len(y.ticks) - 1, 1)
         if gaps < rows:
             rows -= (rows - 1) % gaps  # so that each tick falls on a line
@@ -4208,17 +4222,17 @@ class _Plotter:
         canvas = _DotCanvas(columns, rows)
         for name, _, _, trace in chart.lines:
             for stretch in trace.stretches:
-                xs = [x.fraction(trace.steps[index]) for index in stretch]
+                xs = [x.fraction(trace.xs[index]) for index in stretch]
                 ys = [y.reach(trace.numbers[index]) for index in stretch]
                 for piece in _clipped(list(zip(xs, ys))):
-                    canvas.draw(self._numbers[name], piece)
+                    canvas.draw(self._pen_of[name], piece)
 
         lines = []
         for row in range(rows):
-            edge = frame.left_tick if row in labels else frame.left
+            edge = glyphs.left_tick if row in labels else glyphs.left
             label = labels.get(row, "").rjust(margin)
             lines.append(f"{label} {edge}{canvas.line(row, self._pens)}")
-        return lines + _step_ruler(x, frame, margin + 2, columns)
+        return lines + _step_ruler(x, glyphs, margin + 2, columns)
 
     def _legend(self, chart: _ThinnedChart, width: int, most_lines: int) -> List[str]:
         """Name each line with its last value as logged, in as many columns as fit."""
@@ -4233,7 +4247,7 @@ class _Plotter:
 
         entries = []
         for line, name, value in zip(chart.lines, names, values):
-            number = self._numbers[line.name]
+            number = self._pen_of[line.name]
             mark = self._pens.coloured(number, self._pens.mark(number))
             entries.append(f"  {mark} {_padded(name, name_width)}  {value}")
 
@@ -4248,17 +4262,19 @@ class _Plotter:
         return _side_by_side(columns, entry_width)
 
 
-def _step_ruler(axis: _Axis, frame: _Frame, indent: int, columns: int) -> List[str]:
+def _step_ruler(
+    axis: _Axis, glyphs: _AxisGlyphs, indent: int, columns: int
+) -> List[str]:
     """Return the axis of steps and its labels. One that would touch is left out."""
-    ruler = [frame.bottom] * columns
+    ruler = [glyphs.bottom] * columns
     labels = ""
     for fraction, label in axis.ticks:
         column = int(fraction * (columns - 1) + 0.5)  # halves go up, as on the canvas
-        ruler[column] = frame.bottom_tick
+        ruler[column] = glyphs.bottom_tick
         start = indent + min(column - len(label) // 2, columns - len(label))
         if start > len(labels):
             labels = labels.ljust(start) + label
-    return [frame.corner.rjust(indent) + "".join(ruler), labels]
+    return [glyphs.corner.rjust(indent) + "".join(ruler), labels]
 
 
 def _padded(text: str, width: int) -> str:
@@ -4612,7 +4628,10 @@ _PAGE_NUMBERS = 1_500_000
 _MOST_BUCKETS = 2**19
 _FEWEST_BUCKETS = 2**7
 _NUMBERS_IN_A_BUCKET = 4  # the last value, the extremes and the mean
-_PINNED_SCALARS = 32  # of a trial; at their best steps, thinning loses no value
+
+# The table shows all columns at one column's best step, which thinning may take from
+# the others. So their values are pinned at the best steps of so many scalars.
+_PINNED_SCALARS = 32
 
 # Each run gets its share of these, within limits for each of its tags.
 _PAGE_HISTOGRAMS = 30_000
@@ -4772,14 +4791,14 @@ class _PageScalars:
         self._limit = _MOST_BUCKETS
         self.pins: Dict[_SweepTrial, List[int]] = {}
 
-    def add(self, trial: _SweepTrial, numbers: Dict[str, int]) -> None:
-        """Take a trial that has its history. `numbers` are the runs', by name."""
+    def add(self, trial: _SweepTrial, run_indices: Dict[str, int]) -> None:
+        """Take a trial that has its history."""
         columns = {curve: name for name, curve in trial.curves().items()}
         by_run = []
         for run in trial.runs.values():
             own = []
             for tag, curve in run.history.curves.items():
-                own.append(_PageCurve(numbers[run.name], columns[curve], curve))
+                own.append(_PageCurve(run_indices[run.name], columns[curve], curve))
                 self._curves[tag].append(own[-1])
             by_run.append(own)
 
@@ -4894,7 +4913,7 @@ def _equal_bins(buckets: List[Tuple[float, float, float]]) -> List[int]:
     return [math.ceil(each / fullest * 0xFFFF) for each in bins]
 
 
-def _histogram_ends(entry: _Item) -> Tuple[float, float]:
+def _histogram_ends(entry: _LoggedEntry) -> Tuple[float, float]:
     value = entry.load()
     if "histo" in value:  # which is quicker than to go through its buckets
         return value["histo"].get("min", 0.0), value["histo"].get("max", 0.0)
@@ -4902,7 +4921,7 @@ def _histogram_ends(entry: _Item) -> Tuple[float, float]:
     return (buckets[0][0], buckets[-1][1]) if buckets else (math.inf, -math.inf)
 
 
-def _telling_histograms(entries: List[_Item], limit: int) -> List[_Item]:
+def _telling_histograms(entries: List[_LoggedEntry], limit: int) -> List[_LoggedEntry]:
     """Choose about `limit`: of each stretch the last, the lowest and the highest."""
     if len(entries) <= limit:
         return entries
@@ -4924,7 +4943,7 @@ def _survives_float32(percentiles: List[float]) -> bool:
 
 
 def _packed_histograms(
-    run: int, entries: List[_Item], limit: int, arrays: _Arrays
+    run: int, entries: List[_LoggedEntry], limit: int, arrays: _Arrays
 ) -> List[_Json]:
     """Return one run's histograms of a tag as one item; none if all are empty."""
     steps = []
@@ -4951,7 +4970,7 @@ def _packed_histograms(
     return [packed]
 
 
-def _packed_pr_curve(run: int, entry: _Item, arrays: _Arrays) -> List[_Json]:
+def _packed_pr_curve(run: int, entry: _LoggedEntry, arrays: _Arrays) -> List[_Json]:
     """Return a PR curve as one item; none if it has no point.
 
     Its tensor has six rows, with a column for each threshold from 0 to 1.
@@ -5001,7 +5020,7 @@ _MEDIA_BYTES = 15_000_000  # as logged; on the page, a third more
 _MAX_SCOPE_DEPTH = 12
 _MOST_SCOPES = 40  # within one scope; the quicker ones are added up in one row
 
-_ByRun = Dict[int, List[_Item]]  # one tag's entries, by the number of their run
+_ByRun = Dict[int, List[_LoggedEntry]]  # one tag's entries, by the number of their run
 
 
 def _at_shared_steps(by_run: _ByRun, count: int) -> _ByRun:
@@ -5052,14 +5071,14 @@ def _sharing_the_room(
     return chosen
 
 
-def _omitted_steps(kept: Iterable[_Item], logged: Iterable[_Item]) -> str:
+def _omitted_steps(kept: Iterable[_LoggedEntry], logged: Iterable[_LoggedEntry]) -> str:
     shown, steps = (len({entry.step for entry in each}) for each in (kept, logged))
     return (
         f"{shown:,} of {_counted(steps, 'step')} on this page" if shown < steps else ""
     )
 
 
-def _text_html(entry: _Item) -> str:
+def _text_html(entry: _LoggedEntry) -> str:
     """As in TensorBoard, a tensor of several strings is a table."""
     rows = _text_rows(entry.load().get("tensor", {}))
     cells = [list(map(_markdown_html, row)) for row in rows]
@@ -5136,7 +5155,7 @@ def _profile_html(profile: _Profile) -> str:
     )
 
 
-def _entry_html(run: _LoggedRun, name: str, entry: _Item) -> str:
+def _entry_html(run: _LoggedRun, name: str, entry: _LoggedEntry) -> str:
     """Return all that an entry holds. `name` is what the page calls its run."""
     if entry.kind == "text":
         return _text_html(entry)
@@ -5216,7 +5235,7 @@ def _svg_path(style: str, stretches: Iterable[List[_Place]]) -> str:
 
 def _places(trace: _Trace, x: _Axis, y: _Axis) -> List[List[_Place]]:
     return [
-        [_place(x.fraction(trace.steps[i]), y.reach(trace.numbers[i])) for i in each]
+        [_place(x.fraction(trace.xs[i]), y.reach(trace.numbers[i])) for i in each]
         for each in trace.stretches
     ]
 
@@ -5288,7 +5307,7 @@ script-src 'sha256-{digest}'">
 
 
 class _Findings:
-    """Reads a sweep, trial by trial, and keeps only what the page shows."""
+    """What the page shows of a sweep. Making one reads the logs, trial by trial."""
 
     def __init__(
         self, logs: _Logs, question: _Question, view: _View, media: Optional[int]
@@ -5301,7 +5320,7 @@ class _Findings:
 
         runs = [run for trial in self.sweep.trials for run in trial.runs.values()]
         self.runs = sorted(runs, key=lambda run: _natural(run.name))
-        self.numbers = {run.name: number for number, run in enumerate(self.runs)}
+        self.run_indices = {run.name: at for at, run in enumerate(self.runs)}
 
         self.arrays = _Arrays()
         self.sketches = _Gallery(view, _SKETCH_COLUMNS, _SKETCH_POINTS)
@@ -5312,9 +5331,9 @@ class _Findings:
         self.sweep.read(self.sketches, self._take)
         self.sweep.check_tags()
         self.table = _SweepTable(self.sweep)
-        self.chosen = self._choose(media)
+        self.chosen = self._choose(media)  # the part of `logged` that is embedded
 
-    def name(self, name: str) -> str:
+    def run_title(self, name: str) -> str:
         """Return what the page calls a run."""
         return self.title if name == "." else name
 
@@ -5322,16 +5341,18 @@ class _Findings:
         return sorted((tag for of, tag in self.logged if of == kind), key=_natural)
 
     def _take(self, trial: _SweepTrial) -> None:
-        self.scalars.add(trial, self.numbers)
+        self.scalars.add(trial, self.run_indices)
         for run in trial.runs.values():
-            self._take_entries(self.numbers[run.name], run.history.entries)
+            self._take_entries(self.run_indices[run.name], run.history.entries)
             for (tag, kind), count in run.history.dropped.items():
                 if kind not in ("hparams", "graph"):
-                    self.dropped.append(f"{count:,} of {tag} in {self.name(run.name)}")
+                    self.dropped.append(
+                        f"{count:,} of {tag} in {self.run_title(run.name)}"
+                    )
         trial.release()
 
     def _take_entries(
-        self, run: int, logged: Dict[Tuple[str, str], List[_Item]]
+        self, run: int, logged: Dict[Tuple[str, str], List[_LoggedEntry]]
     ) -> None:
         tags = sum(kind == "histograms" for _, kind in logged)
         share = _PAGE_HISTOGRAMS // max(len(self.runs) * tags, 1)
@@ -5417,7 +5438,7 @@ class _ScriptData:
         runs: Dict[str, _Json] = {}
         for number, trial in enumerate(self._trials):
             for part, run in trial.runs.items():
-                name = _printable(self._found.name(run.name))
+                name = _printable(self._found.run_title(run.name))
                 runs[run.name] = dict(name=name, trial=number, part=_printable(part))
         return [runs[run.name] for run in self._found.runs]
 
@@ -5425,7 +5446,7 @@ class _ScriptData:
         age = None if trial.last_time is None else time.time() - trial.last_time
         bad = trial.first_bad
         return dict(
-            name=_printable(self._found.name(trial.name)),
+            name=_printable(self._found.run_title(trial.name)),
             isTwin=trial in self._twins,
             lastStep="" if trial.last_step is None else str(trial.last_step),
             firstBad=dict(step=str(bad[0]), column=_printable(bad[1])) if bad else None,
@@ -5495,9 +5516,13 @@ class _PlainPage:
         self._table = findings.table
 
         # Whatever has a colour: the runs, or else the groups first.
-        names = [*findings.sketches.names, *findings.sweep.groups, *findings.numbers]
+        names = [
+            *findings.sketches.names,
+            *findings.sweep.groups,
+            *findings.run_indices,
+        ]
         if not findings.sweep.question.is_grouped():
-            names = list(findings.numbers)
+            names = list(findings.run_indices)
         self._pens: Dict[str, int] = {}
         for name in names:
             self._pens.setdefault(name, len(self._pens))
@@ -5531,7 +5556,7 @@ class _PlainPage:
 
     def _label(self, name: str) -> str:
         """Return a run's name after a stroke of its colour."""
-        text = _html_name(self._found.name(name))
+        text = _html_name(self._found.run_title(name))
         return (
             f'<span class="run r{self._pens[name]}"><i></i><span>{text}</span></span>'
         )
@@ -5653,7 +5678,7 @@ class _PlainPage:
         chosen = self._found.chosen[kind, tag][number]
         figures = []
         for step, entries in itertools.groupby(chosen, operator.attrgetter("step")):
-            name = self._found.name(run.name)
+            name = self._found.run_title(run.name)
             content = "".join(_entry_html(run, name, entry) for entry in entries)
             figures.append(
                 f'<figure><figcaption class="note">step {step:,}</figcaption>'
@@ -5670,7 +5695,7 @@ class _PlainPage:
         tags: Dict[str, Set[str]] = collections.defaultdict(set)  # by their heading
         for (kind, tag), by_run in found.logged.items():
             if kind == "graph":  # it has no tag
-                runs = (found.name(found.runs[run].name) for run in by_run)
+                runs = (found.run_title(found.runs[run].name) for run in by_run)
                 tags["Graphs, in runs"].update(runs)
             elif (kind, tag) not in found.chosen and kind != "hparams":
                 tags[_TENSORBOARD_ONLY.get(kind, f"Other data ({kind})")].add(tag)
@@ -5678,7 +5703,7 @@ class _PlainPage:
         for run in found.runs:
             folder = os.path.dirname(run.files[0].path)
             if os.path.exists(os.path.join(folder, _PROJECTOR_CONFIG)):
-                tags["Embeddings, in runs"].add(found.name(run.name))
+                tags["Embeddings, in runs"].add(found.run_title(run.name))
 
         items = []
         for heading in sorted(tags):
@@ -5696,7 +5721,8 @@ class _PlainPage:
         for damage in logs.damage():
             path = os.path.relpath(damage.path, above)
             items.append(str(type(damage)(path, damage.offset, damage.cause)))
-        note = "What follows the damage is missing."
+        note = "What follows a damaged record is missing; "
+        note += "bad hparams or run metadata cost only themselves."
         return _list_section("Damaged files", 'class="first"', note, items)
 
 
@@ -5789,7 +5815,7 @@ def _extract(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
     console.print([f"Wrote {_counted(count, 'file')} to {args.output}"])
 
 
-def _extract_entry(entry: _Item, folder: str, names: _Names, output: str) -> int:
+def _extract_entry(entry: _LoggedEntry, folder: str, names: _Names, output: str) -> int:
     """Write one step of a tag, and return the number of its files."""
     media = _media(entry)
     for index, medium in enumerate(media):
@@ -5922,7 +5948,7 @@ class _Selection:
         values = _tagged_values(part.event, self._plugins)
         if not values:  # a loader needs the version, and the STARTs
             needed = "file_version" in part.event or "session_log" in part.event
-            return whole if needed or self._wanted("") else []
+            return whole if needed or self._wanted(_UNTAGGED) else []
 
         additions = self._keep_slots(path, part, values)
         if not additions:
@@ -6053,18 +6079,12 @@ def _smoothing_weight(text: str) -> float:
     raise argparse.ArgumentTypeError(f"expected 0 or more, but below 1; got {text!r}")
 
 
-def _count(text: str) -> int:
+def _whole_number(least: int, text: str) -> int:
     with contextlib.suppress(ValueError):
-        if int(text) >= 0:
+        if int(text) >= least:
             return int(text)
-    raise argparse.ArgumentTypeError(f"expected a whole number from 0 on, got {text!r}")
-
-
-def _depth(text: str) -> int:
-    with contextlib.suppress(ValueError):
-        if int(text) >= 1:
-            return int(text)
-    raise argparse.ArgumentTypeError(f"expected a whole number from 1 on, got {text!r}")
+    expected = f"a whole number from {least} on"
+    raise argparse.ArgumentTypeError(f"expected {expected}, got {text!r}")
 
 
 def _limit(text: str) -> float:
@@ -6111,7 +6131,8 @@ def _destination(metavar: str, help: str) -> _Option:
 
 
 def _media_limit(help: str) -> _Option:
-    return _Option("--media", type=_count, metavar="N", help=help)
+    count = functools.partial(_whole_number, 0)
+    return _Option("--media", type=count, metavar="N", help=help)
 
 
 _REWIND = _switch(
@@ -6193,7 +6214,7 @@ _COMMANDS = {
         [
             _Option(
                 "--depth",
-                type=_depth,
+                type=functools.partial(_whole_number, 1),
                 metavar="N",
                 help="add up the nodes by scope, N levels deep, with a total",
             ),
@@ -6215,7 +6236,7 @@ _COMMANDS = {
             _Option(
                 "--sort", metavar="NAME", help="an hparam, a tag or another column"
             ),
-            _switch("--csv", "print every column in full, as CSV"),
+            _switch("--csv", "print all hparams and scalars in full, as CSV"),
         ],
     ),
     "plot": _Command(
@@ -6288,6 +6309,7 @@ def _command_before_dashes(argv: Sequence[str]) -> List[str]:
         at = words.index("--")
         after = words[at + 1 :]
         pairs = zip(["", *words], words[:at])
+        # A word after an option is its value, even if it is a command's name.
         has_command = any(
             word in _COMMANDS and not re.fullmatch("--[a-z]+", before)
             for before, word in pairs
@@ -7359,7 +7381,7 @@ dialog .prose {
   text-align: left;
 }
 
-/* A scope's bars are --time and --bytes of the whole. */
+/* Each bar of a scope is --share of the whole. */
 .panels.profiles {
   column-gap: 32px;
 }
@@ -7428,6 +7450,9 @@ _SCRIPT = r"""
 // ==== Axes: scales, ticks, and numbers as text ====
 
 const TINY = 1e-290; // below it, floats are too coarse for ticks
+const DECADES = 700; // more than floats span
+
+const ABOUT = "\u2248";
 
 const SUFFIXES = [
   [1e9, "G"],
@@ -7503,7 +7528,7 @@ function logValues([low, high], most) {
   if (high < 5 * low) return roundValues([low, high], most);
 
   const [first, last] = [Math.log10(low), Math.log10(high)];
-  const decades = roundValues([Math.floor(first), last], 700, 1);
+  const decades = roundValues([Math.floor(first), last], DECADES, 1);
   const finer = decades
     .flatMap((power) => [1, 2, 5].map((digit) => Number(`${digit}e${power}`)))
     .filter((value) => value >= low && value <= high);
@@ -7533,6 +7558,7 @@ class Axis {
     this.kind = kind;
     const isOneStep = kind === "step" && range[0] === range[1];
     this.range = widened(isOneStep ? [range[0] - 1, range[1] + 1] : range);
+    // A range below TINY is widened past zero, where a log scale has no place.
     if (kind === "log" && this.range[0] <= 0) this.range = [range[0], 100 * TINY];
     this.start = this.halfPlace(this.range[0]);
     this.length = this.halfPlace(this.range[1]) - this.start;
@@ -8040,6 +8066,7 @@ function foldsOf(section, topics) {
   let room = OPEN_CARDS;
   for (const fold of [...folds].sort((a, b) => a.topics.length - b.topics.length)) {
     const size = fold.topics.length;
+    // Folds of one size, as for each layer, start open all together or not at all.
     const equals = folds.filter((other) => other.topics.length === size).length;
     const startsOpen =
       folds.length === 1 || (size <= room && size * equals <= OPEN_CARDS);
@@ -8051,7 +8078,8 @@ function foldsOf(section, topics) {
 
 // ==== Numbers: smoothing, means over runs, and the fitted range ====
 //
-// Each function has a twin in proto_wire.py, and a test holds the two together.
+// smoothed, meanCurve and bulkRange have twins in proto_wire.py, and a test holds each
+// pair together.
 
 const GROUP_POSITIONS = 4096;
 
@@ -8652,8 +8680,8 @@ function tipContent(all, near, at) {
   ]);
 
   const notes = [];
-  if (table.textContent.includes("\u2248"))
-    notes.push("\u2248 between two of its points");
+  if (table.textContent.includes(ABOUT))
+    notes.push(`${ABOUT} between two of its points`);
   const absent = all.length - readings.length;
   if (absent) notes.push(`${counted(absent, "more line")} with no value here`);
   return [table, ...notes.map((text) => note([text]))];
@@ -8924,16 +8952,16 @@ class Chart {
 
   nearest(left, top) {
     const { frame } = this;
-    const window = [left - REACH, left + REACH].map((at) =>
+    const around = [left - REACH, left + REACH].map((at) =>
       frame.x.value(at / frame.width),
     );
     let found = null;
     let least = Infinity;
     for (const series of this.series) {
       const [first, last] = indicesWithin(series.xs, frame.x);
-      const stop = Math.min(firstAtOrAfter(series.xs, window[1]) + 1, last);
+      const stop = Math.min(firstAtOrAfter(series.xs, around[1]) + 1, last);
       for (
-        let at = Math.max(firstAtOrAfter(series.xs, window[0]) - 1, first);
+        let at = Math.max(firstAtOrAfter(series.xs, around[0]) - 1, first);
         at < stop;
         at++
       ) {
@@ -8973,7 +9001,6 @@ class Chart {
 // ==== Scalars: a chart of one tag, with a line for each run or group ====
 
 const FLOAT32_DIGITS = 7;
-const ABOUT = "\u2248";
 
 function smoothing() {
   const weight = Number(setting("smooth"));
@@ -9068,6 +9095,7 @@ function groupSeries(curves, line, size) {
     ys: means,
     shades: [
       { lows, highs, opacity: 0.25, isExtreme: false },
+      // Only its outline shows: the mean's extremes, where points crowd.
       { lows: means, highs: means, opacity: 0, isExtreme: true },
     ],
     extent: [means],
@@ -10141,15 +10169,15 @@ function chartSections() {
   const [scalars, histograms, prCurves] = [
     logs.scalars.map(({ tag, curves }) => ({
       tag,
-      content: (is) => scalarContent(tag, curves, is),
+      content: (isLarge) => scalarContent(tag, curves, isLarge),
     })),
     logs.histograms.map(({ tag, curves }) => ({
       tag,
-      content: (is) => histogramContent(tag, curves, is),
+      content: (isLarge) => histogramContent(tag, curves, isLarge),
     })),
     logs.prCurves.map((each) => ({
       tag: each.tag,
-      content: (is) => prContent(each, is),
+      content: (isLarge) => prContent(each, isLarge),
     })),
   ];
   return [

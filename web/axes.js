@@ -7,6 +7,10 @@
  */
 
 const TINY = 1e-290; // below it, floats are too coarse for ticks
+const DECADES = 700; // more than floats span
+
+/** Marks a value that was not logged as such. */
+export const ABOUT = "\u2248";
 
 /** @type {[number, string][]} */
 const SUFFIXES = [
@@ -121,7 +125,7 @@ function logValues([low, high], most) {
   if (high < 5 * low) return roundValues([low, high], most);
 
   const [first, last] = [Math.log10(low), Math.log10(high)];
-  const decades = roundValues([Math.floor(first), last], 700, 1);
+  const decades = roundValues([Math.floor(first), last], DECADES, 1);
   const finer = decades
     .flatMap((power) => [1, 2, 5].map((digit) => Number(`${digit}e${power}`)))
     .filter((value) => value >= low && value <= high);
@@ -161,6 +165,7 @@ export class Axis {
     const isOneStep = kind === "step" && range[0] === range[1];
     /** @type {Range} */
     this.range = widened(isOneStep ? [range[0] - 1, range[1] + 1] : range);
+    // A range below TINY is widened past zero, where a log scale has no place.
     if (kind === "log" && this.range[0] <= 0) this.range = [range[0], 100 * TINY];
     this.start = this.halfPlace(this.range[0]);
     this.length = this.halfPlace(this.range[1]) - this.start;

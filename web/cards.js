@@ -235,6 +235,7 @@ export function foldsOf(section, topics) {
   let room = OPEN_CARDS;
   for (const fold of [...folds].sort((a, b) => a.topics.length - b.topics.length)) {
     const size = fold.topics.length;
+    // Folds of one size, as for each layer, start open all together or not at all.
     const equals = folds.filter((other) => other.topics.length === size).length;
     const startsOpen =
       folds.length === 1 || (size <= room && size * equals <= OPEN_CARDS);

@@ -356,16 +356,16 @@ export class Chart {
    */
   nearest(left, top) {
     const { frame } = this;
-    const window = [left - REACH, left + REACH].map((at) =>
+    const around = [left - REACH, left + REACH].map((at) =>
       frame.x.value(at / frame.width),
     );
     let found = null;
     let least = Infinity;
     for (const series of this.series) {
       const [first, last] = indicesWithin(series.xs, frame.x);
-      const stop = Math.min(firstAtOrAfter(series.xs, window[1]) + 1, last);
+      const stop = Math.min(firstAtOrAfter(series.xs, around[1]) + 1, last);
       for (
-        let at = Math.max(firstAtOrAfter(series.xs, window[0]) - 1, first);
+        let at = Math.max(firstAtOrAfter(series.xs, around[0]) - 1, first);
         at < stop;
         at++
       ) {

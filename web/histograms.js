@@ -1,12 +1,12 @@
 // ==== Histograms: all runs on one pair of axes, and their shapes at one step ====
 
-import { counted, numberText, wholeText } from "./axes.js";
+import { ABOUT, counted, numberText, wholeText } from "./axes.js";
 import { Chart, noteOfNames } from "./chart.js";
 import { element, note } from "./elements.js";
 import { logs, numbers, stepAt } from "./logs.js";
 import { interpolated, lastAtOrBefore } from "./numbers.js";
 import { linesOfRuns, ofShownRuns } from "./runs.js";
-import { ABOUT, isWithin } from "./scalars.js";
+import { isWithin } from "./scalars.js";
 import { closestStep, Stepper } from "./stepper.js";
 
 /**

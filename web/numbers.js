@@ -1,6 +1,7 @@
 // ==== Numbers: smoothing, means over runs, and the fitted range ====
 //
-// Each function has a twin in proto_wire.py, and a test holds the two together.
+// smoothed, meanCurve and bulkRange have twins in proto_wire.py, and a test holds each
+// pair together.
 
 /**
  * @import {Range} from "./axes.js"

@@ -101,15 +101,15 @@ function chartSections() {
   const [scalars, histograms, prCurves] = [
     logs.scalars.map(({ tag, curves }) => ({
       tag,
-      content: (is) => scalarContent(tag, curves, is),
+      content: (isLarge) => scalarContent(tag, curves, isLarge),
     })),
     logs.histograms.map(({ tag, curves }) => ({
       tag,
-      content: (is) => histogramContent(tag, curves, is),
+      content: (isLarge) => histogramContent(tag, curves, isLarge),
     })),
     logs.prCurves.map((each) => ({
       tag: each.tag,
-      content: (is) => prContent(each, is),
+      content: (isLarge) => prContent(each, isLarge),
     })),
   ];
   return [

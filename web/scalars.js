@@ -1,6 +1,6 @@
 // ==== Scalars: a chart of one tag, with a line for each run or group ====
 
-import { counted, durationText, numberText, wholeText } from "./axes.js";
+import { ABOUT, counted, durationText, numberText, wholeText } from "./axes.js";
 import { Chart, noteOfNames, parsedRange } from "./chart.js";
 import { button, note } from "./elements.js";
 import { logs, numbers, stepAt } from "./logs.js";
@@ -25,7 +25,6 @@ import { isOn, setting, turn } from "./view.js";
  */
 
 const FLOAT32_DIGITS = 7;
-export const ABOUT = "\u2248";
 
 export function smoothing() {
   const weight = Number(setting("smooth"));
@@ -162,6 +161,7 @@ function groupSeries(curves, line, size) {
     ys: means,
     shades: [
       { lows, highs, opacity: 0.25, isExtreme: false },
+      // Only its outline shows: the mean's extremes, where points crowd.
       { lows: means, highs: means, opacity: 0, isExtreme: true },
     ],
     extent: [means],

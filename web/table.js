@@ -1,6 +1,6 @@
 // ==== Table: a row for each trial or group ====
 
-import { counted, durationText, numberText, wholeText } from "./axes.js";
+import { ABOUT, counted, durationText, numberText, wholeText } from "./axes.js";
 import { drawWhileInSight, metricsFirst } from "./cards.js";
 import { breakable, button, element, fill, note, within } from "./elements.js";
 import { logs } from "./logs.js";
@@ -14,7 +14,7 @@ import {
   penLabel,
   trialsWithHparams,
 } from "./runs.js";
-import { ABOUT, spreadText } from "./scalars.js";
+import { spreadText } from "./scalars.js";
 import { change, menu, setting, tagFilter, watch } from "./view.js";
 
 /**

@@ -1,6 +1,6 @@
 // ==== Tip: the values of all lines at one place ====
 
-import { counted } from "./axes.js";
+import { ABOUT, counted } from "./axes.js";
 import { element, note } from "./elements.js";
 import { compareKeys } from "./numbers.js";
 import { penLabel } from "./runs.js";
@@ -74,8 +74,8 @@ export function tipContent(all, near, at) {
   ]);
 
   const notes = [];
-  if (table.textContent.includes("\u2248"))
-    notes.push("\u2248 between two of its points");
+  if (table.textContent.includes(ABOUT))
+    notes.push(`${ABOUT} between two of its points`);
   const absent = all.length - readings.length;
   if (absent) notes.push(`${counted(absent, "more line")} with no value here`);
   return [table, ...notes.map((text) => note([text]))];
