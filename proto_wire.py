@@ -91,7 +91,7 @@ if TYPE_CHECKING or not __package__:
 else:
     from . import tfevents_lite as _lite
 
-__version__ = "1.1.0"
+__version__ = "1.2.0"
 __all__ = [
     "DamagedFile",
     "Point",

@@ -125,7 +125,7 @@ try:
 except ImportError:  # as on Windows
     fcntl = None  # type: ignore[assignment]
 
-__version__ = "1.1.0"
+__version__ = "1.2.0"
 __all__ = [
     "Array",
     "Node",

@@ -99,7 +99,7 @@ def test_programs_write_the_same(name, request):
     written = pin.written(pin.PROGRAMS[name])
     assert released
     for each in released:
-        assert with_warnings_of_1_1(written) == with_warnings_of_1_1(each)
+        assert written == each or with_warnings_of_1_1(written) == each
 
 
 @pytest.mark.filterwarnings("ignore:tag")
@@ -152,3 +152,12 @@ def test_checkpoints_restore_and_go_on(sample, tmp_path):
     assert checkpoints.update(3, {}, 1, 0.3) is None
     assert checkpoints.update(4, {}, 1, 0.2) == str(folder / "ckpt-3.safetensors")
     assert not (folder / "ckpt-2.safetensors").exists()
+
+
+@each_release_with("states")
+def test_states_resume_whole(sample, torch):
+    step, state = Checkpoints(sample).resume()
+    assert (step, repr(state)) == (7, repr(pin.torch_state()))
+    assert state["versioned"]._metadata == {"": {"version": 2}}
+    first, second = state["tied"]
+    assert first is second and first.stride() == (1, 2)

@@ -10,6 +10,7 @@ never changes once a release has pinned it; a new release adds its own.
 import argparse
 import array
 import collections
+import dataclasses
 import hashlib
 import inspect
 import io
@@ -72,6 +73,13 @@ COMMAND_LINES = [
     "extract release-1.1/sweep --output OUT",
     "copy release-1.1/sweep -o OUT",
     "copy release-1.0/run -o OUT --tag image --tag cost/* --media 1",
+    "compare release-1.1/sweep --csv --best score --descending",
+    "compare release-1.1/sweep --csv --best loss --group optimizer",
+    "compare release-1.1/sweep --csv --group-names rate(.)",
+    "scalars release-1.1/sweep/rate1 release-1.1/sweep/rate0.5 --wide",
+    "plot release-1.1/sweep --tag score --group optimizer --x time --ylim 0 9",
+    "memory run_metadata.pb --depth 1 --sort bytes",
+    "report release-1.1/sweep -o OUT/page.html --best loss --group rate --x time",
 ]
 PICKLED_FOLDER = "/folder/of/the/pickled/writer"
 
@@ -296,11 +304,53 @@ def torch_calls_of_1_1(folder):
         writer.add_histogram("histogram", torch.tensor(WAVE[:9]).half(), max_bins=30)
 
 
+def methods_of_1_2(folder):
+    layer = dataclasses.make_dataclass("Layer", ["w"])
+    tree = {"blocks": [layer(np.array([3.0, 4.0])), {"b": [[1]]}]}
+    results = []
+    with lite.Writer(folder / "run") as writer:
+        writer.add_metrics({"blocks": [layer(1), {"b": 2}]})
+        gradients = {"blocks": [layer([0, 0.5])]}
+        writer.add_parameters(tree, 3, gradients=gradients, histograms=True)
+        writer.add_embedding([[1, 0.1]], binary=True)
+
+    with tempfile.TemporaryDirectory() as scratch:  # the formats may gain versions
+        for costs in [4, 1, 3], [4, 1, 3, 2, 5]:
+            with lite.Writer(folder / "job") as writer:
+                options = dict(best=2, latest=2, writer=writer)
+                checkpoints = lite.Checkpoints(scratch, **options)
+                resumed = checkpoints.resume(like=tree)
+                for step in range(resumed.step + 1 if resumed else 0, len(costs)):
+                    checkpoints.update(step, tree, 0.5, costs[step])
+                    if step % 2:
+                        checkpoints.save(step, tree)
+            saved = [(Path(s.path).name, s.step, s.cost) for s in checkpoints.saved()]
+            results += [resumed and (resumed.step, resumed.state), saved]
+    results.append(
+        proto_wire.read_hparams(DATA / "release-1.1" / "sweep", runs="rate1")
+    )
+    (folder / "results.txt").write_text(repr(results))
+
+
+def torch_calls_of_1_2(folder):
+    import torch
+
+    model = torch.nn.Sequential(torch.nn.Linear(2, 1), torch.nn.ReLU(inplace=True))
+    torch.nn.init.ones_(model[0].weight)
+    torch.nn.init.zeros_(model[0].bias)
+    model(torch.ones(2)).backward()
+    with lite.Writer(folder / "run") as writer:
+        writer.add_graph(model, kwargs={"input": torch.ones(3, 2)})
+        writer.add_parameters(model)
+
+
 PROGRAMS = {
     "every method": every_method,
     "torch calls": torch_calls,
     "methods of 1.1": methods_of_1_1,
     "torch calls of 1.1": torch_calls_of_1_1,
+    "methods of 1.2": methods_of_1_2,
+    "torch calls of 1.2": torch_calls_of_1_2,
 }
 
 
@@ -384,8 +434,21 @@ def write_pickled_writer(path):
     path.write_bytes(data.replace(folder.encode(), PICKLED_FOLDER.encode()))
 
 
+def torch_state():
+    """A tree with each kind of outline that is particular to torch."""
+    import torch
+
+    tied = torch.arange(4.0).view(2, 2).T
+    return {
+        "versioned": torch.nn.BatchNorm1d(1).state_dict(),
+        "parameter": torch.nn.Parameter(torch.ones(1)),
+        "sparse": torch.eye(2).to_sparse(),
+        "tied": [tied, tied],
+    }
+
+
 def write_samples(folder):
-    """What every_kind.py stores, a sweep, weights with their dtypes, and a writer."""
+    """What every_kind.py stores, a sweep, weights, a state and a writer."""
     with tempfile.TemporaryDirectory() as scratch:
         script = ROOT / "tests" / "support" / "every_kind.py"
         env = dict(os.environ, PYTHONPATH=str(ROOT))
@@ -400,6 +463,7 @@ def write_samples(folder):
     dtypes = "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8".split()
     weights = {dtype: np.array([[0, 1]], dtype) for dtype in dtypes}
     lite.save_weights(folder / "weights.safetensors", weights, metadata={"a": "b"})
+    lite.Checkpoints(folder / "states").save(7, torch_state())
     write_pickled_writer(folder / "writer.pickle")
 
 
