@@ -137,6 +137,7 @@ def test_a_cut_off_record_is_mentioned_and_damage_fails(logs):
     assert len(lines) == 16 and errors == [f"tfevents-lite: {problem}"]
 
 
+@pytest.mark.slow
 def test_help_version_and_one_line_errors(tmp_path):
     assert run("--version")[0] == [f"tfevents-lite {tfevents_lite.__version__}"]
     assert all(command in "".join(run("--help")[0]) for command in proto_wire._COMMANDS)

@@ -138,6 +138,7 @@ FAULTS = {
         min_size=1,
     )
 )
+@pytest.mark.slow
 def test_every_record_that_is_still_whole_is_saved(faults):
     pieces = [records(scalar(n + 1, "t" * (1 + n % 7 * 90))) for n in range(200)]
     whole = b"".join(piece for n, piece in enumerate(pieces) if n not in faults)

@@ -186,6 +186,7 @@ def test_colour_in_a_terminal_unless_it_is_declined(
     assert bool(re.search(BRAILLE, screen)) == bool(colours)
 
 
+@pytest.mark.slow
 def test_follow_shows_what_is_new_and_leaves_the_terminal_as_it_was(terminal, tmp_path):
     terminal.type("echo before=$(stty -g | cksum)")
     modes = re.search(r"before=(\d+)", terminal.wait_for(r"before=\d"))[1]

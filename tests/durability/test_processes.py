@@ -12,6 +12,7 @@ from loader import steps
 import tfevents_lite as lite
 
 
+@pytest.mark.slow
 def test_ctrl_c_always_arrives_and_leaves_no_lock(tmp_path):
     fired = []
 

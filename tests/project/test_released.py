@@ -81,11 +81,13 @@ def test_every_released_call_still_binds(name, released):
 
 
 @each_pinned("flags")
+@pytest.mark.slow
 def test_every_released_flag_is_still_there(name, released, flags):
     assert "--tag" in released and set(released) <= set(flags[name])
 
 
 @each_pinned("command lines")
+@pytest.mark.slow
 def test_command_lines_print_and_write_the_same(name, released):
     output = CORRECTED_OUTPUT.get(name, released["output"])
     assert pin.command_line(name) == dict(released, output=output)

@@ -68,6 +68,7 @@ def test_only_what_the_writers_header_names_writes_deletes_or_imports():
         "eval(tag)",
     ],
 )
+@pytest.mark.slow
 def test_an_effect_that_the_header_omits_is_found(statement):
     breached = in_first_function(WRITER, statement)
     assert walls.effects_beside_the_header(breached) == ["_errors_about_tag"]

@@ -132,6 +132,7 @@ def everything_read(folder):
 
 @settings(max_examples=80, phases=[Phase.generate])  # shrinking would take minutes
 @given(event_files(), st.sampled_from([1500, 2**18]))
+@pytest.mark.slow
 def test_blocks_and_shapes_change_no_point_and_no_message(data, block_size):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, NAME).write_bytes(data)

@@ -153,6 +153,7 @@ CHANGES = st.none() | st.tuples(
 @settings(max_examples=300)
 @given(st.lists(st.tuples(EVENTS, CHANGES, st.booleans()), min_size=1, max_size=4))
 @pytest.mark.filterwarnings("ignore:overflow encountered")
+@pytest.mark.slow
 def test_whatever_is_accepted_the_python_loader_reads(calls):
     with tempfile.TemporaryDirectory() as folder, lite.Writer(folder) as writer:
         for event, change, as_summary in calls:
