@@ -13,6 +13,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 from judges import ROOT, files, numpy_hidden, values
+from loader import load
 from tensorboard.util.tensor_util import make_ndarray
 
 from tfevents_lite import Writer
@@ -192,3 +193,27 @@ def test_a_logged_tensor_can_still_be_resized(torch, writer):
     writer.add_histogram("h", tensor)
     assert tensor.resize_(1000).shape == (1000,)
     assert stored(torch.tensor([1 + 2j]).conj().imag).tolist() == [-2]
+
+
+def test_an_array_that_refuses_numpy_as_cupys_does(tmp_path):
+    class OnDevice:
+        def __array__(self, *args, **options):
+            raise TypeError("no implicit copy to the host")
+
+        def tolist(self):
+            return [1.0, 2.0]
+
+    with Writer(tmp_path) as writer:
+        writer.add_histogram("h", OnDevice())
+    assert make_ndarray(load(tmp_path, "h")[0].tensor_proto)[:, 2].sum() == 2
+
+
+def test_an_array_that_goes_by_tolist_keeps_its_dtype(writer, tmp_path):
+    class OnDevice:
+        dtype = np.dtype("f2")
+
+        def tolist(self):
+            return [0.5]
+
+    writer.add_tensor("t", OnDevice())
+    assert make_ndarray(values(tmp_path)[0].tensor).dtype == "f2"

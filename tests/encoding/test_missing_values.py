@@ -140,3 +140,10 @@ def test_missing_labels_keep_their_rows(writer, tmp_path):
     writer.add_embedding([[1], [2]], pandas.Series([None, 8], dtype="Int64"), tag="b")
     tables = [path.read_text() for path in tmp_path.rglob("metadata.tsv")]
     assert tables == ["nan\n8\n"] * 2
+
+
+def test_missing_values_in_a_table_count_as_nan(tmp_path):
+    table = pandas.DataFrame({"a": [1, None], "b": [0, 1]}, dtype="Float64")
+    with lite.Writer(tmp_path) as writer:
+        writer.add_histogram("h", table)
+    assert make_ndarray(load(tmp_path, "h")[0].tensor_proto)[:, 2].sum() == 3

@@ -279,3 +279,37 @@ def test_large_integers_that_fit_are_kept(tmp_path):
 def test_names_that_collide_when_flattened_are_refused(tmp_path):
     with pytest.raises(ValueError, match="'a.b' occurs twice"):
         save_weights(tmp_path / "w.safetensors", {"a.b": 1, "a": {"b": 2}})
+
+
+def test_a_float8_array_does_not_block_the_others(tmp_path):
+    header = (
+        b'{"w":{"dtype":"F8_E4M3","shape":[1],"data_offsets":[4,5]},'
+        b'"scale":{"dtype":"F32","shape":[1],"data_offsets":[0,4]}}'
+    )
+    path = tmp_path / "a.safetensors"
+    path.write_bytes(
+        struct.pack("<Q", len(header)) + header + struct.pack("<fB", 2, 0x38)
+    )
+    assert load_weights(path, ["scale"])["scale"].tolist() == [2]
+
+
+def test_the_longest_legal_file_name(tmp_path):
+    path = tmp_path / ("a" * 243 + ".safetensors")
+    save_weights(path, {"a": [1]})
+    assert load_weights(path)["a"].tolist() == [1]
+
+
+def test_a_huge_empty_shape_loads_but_is_no_list(tmp_path):
+    save_weights(tmp_path / "w.safetensors", {"w": np.zeros((2**40, 0))})
+    empty = load_weights(tmp_path / "w.safetensors")["w"]
+    assert np.asarray(empty).shape == (2**40, 0)
+    with pytest.raises(ValueError, match="past the limit"):
+        empty.tolist()
+
+
+def test_long_rows_are_exported_whole(tmp_path):
+    row = np.arange(100_003.0)
+    save_weights(tmp_path / "w.txt", {"w": [row, -row]})
+    save_weights(tmp_path / "w.json", {"w": row})
+    assert np.array_equal(np.loadtxt(tmp_path / "w.txt", skiprows=1), [row, -row])
+    assert np.array_equal(load_weights(tmp_path / "w.json")["w"], row)

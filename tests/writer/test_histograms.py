@@ -9,7 +9,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from interpreters import python
 from judges import files, numpy_hidden, values
+from loader import load
+from tensorboard.util.tensor_util import make_ndarray
 
 from tfevents_lite import Writer
 
@@ -151,3 +154,23 @@ def test_bad_predictions_are_left_out_with_a_warning():
 def test_labels_must_match_predictions(writer):
     with pytest.raises(ValueError, match="'p'.*as many labels"):
         writer.add_pr_curve("p", [1, 0], [0.5])
+
+
+def test_an_outlier_does_not_make_billions_of_bins(tmp_path):
+    done = python(
+        "import resource, sys, numpy, tfevents_lite\n"
+        "resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))\n"
+        "values = numpy.append(numpy.linspace(0, 1e-3, 1000), 1e7)\n"
+        "tfevents_lite.Writer(sys.argv[1]).add_histogram('h', values, bins='fd')",
+        tmp_path,
+    )
+    assert done.returncode == 0, done.stderr
+    assert make_ndarray(load(tmp_path, "h")[0].tensor_proto)[:, 2].sum() == 1001
+
+
+@pytest.mark.parametrize("bins", ["fd", "scott", "doane", "stone", "sqrt"])
+@pytest.mark.parametrize("data", [[-1e308, 0, 1, 1e308], [1, 1 + 2e-16] * 50])
+@pytest.mark.filterwarnings("ignore:The number of bins")
+def test_no_estimator_fails_on_extreme_values(writer, tmp_path, bins, data):
+    writer.add_histogram("h", data, bins=bins)
+    assert sum(values(tmp_path)[0].histo.bucket) == len(data)

@@ -217,3 +217,11 @@ def test_each_image_of_a_list_keeps_its_own_range(writer, tmp_path):
 def test_a_chart_that_is_no_pair_is_named(writer):
     with pytest.raises(ValueError, match="Multiline"):
         writer.add_custom_scalars({"c": {"t": {"a": 1, "b": 2}}})
+
+
+def test_mesh_colours_from_0_to_1_draw_a_warning(writer):
+    corners = [[0, 0, 0], [1, 1, 1]]
+    writer.add_mesh("m", corners, colors=[[0, 0, 0], [0, 0, 0]])
+    writer.add_mesh("m", corners, colors=[[0.5, 0, 0], [200, 0, 0]])
+    with pytest.warns(UserWarning, match=r"'m': colours are 0..255.*\(at step 2\)"):
+        writer.add_mesh("m", corners, colors=[[0.9, 0.2, 0.4], [0.1, 0.8, 1]])

@@ -19,10 +19,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from judges import DATA, events, files, points, values
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.graph_pb2 import GraphDef
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugin_util import markdown_to_safe_html
 
-from tfevents_lite import Writer
+from tfevents_lite import Checkpoints, Node, Writer, save_weights
 
 
 def test_the_default_folder_is_named_like_torchs(tmp_path, monkeypatch):
@@ -326,3 +327,13 @@ def test_malformed_messages_are_refused(writer, tmp_path, data, cause):
 def test_an_event_with_a_nan_time_is_refused(writer):
     with pytest.raises(ValueError, match="finite"):
         writer.add_event(Event(wall_time=math.nan))
+
+
+def test_odd_paths_are_text_in_attributes_metadata_and_notes(writer, tmp_path):
+    odd = os.fsdecode(b"caf\xe9")
+    writer.add_graph([Node("a", attrs={"path": odd, "seed": 2**64})])
+    attrs = GraphDef.FromString(events(tmp_path)[0].graph_def).node[0].attr
+    assert (attrs["path"].s, attrs["seed"].s) == (rb"caf\udce9", b"%d" % 2**64)
+    save_weights(tmp_path / "w.safetensors", {}, metadata={"path": odd})
+    Checkpoints(tmp_path, info={"path": odd}).update(0, {}, 1)
+    assert r"caf\udce9" in (tmp_path / "costs.txt").read_text()
