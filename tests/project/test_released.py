@@ -10,7 +10,8 @@ import pytest
 from judges import DATA, events, points
 from safetensors.numpy import load_file
 
-from proto_wire import read_events, read_scalars
+import proto_wire
+from proto_wire import DamagedFile, read_events, read_scalars
 from tfevents_lite import Checkpoints, load_weights
 
 RELEASES = sorted(path.name for path in DATA.glob("release-*"))
@@ -27,6 +28,10 @@ CORRECTED_OUTPUT = {
         "  net/y       0                   0          0      8     0     0",
     ]
 }
+
+# How to give each released flag. Any other takes the value 1.
+SWITCHES = {"--csv", "--descending", "--follow", "--log", "--rewind", "--wide"}
+VALUES = {"--group-names": "(a)", "--smooth": "0.5", "--sort": "time", "--ylim": "1 2"}
 
 
 def each_pinned(part):
@@ -84,6 +89,36 @@ def test_every_released_call_still_binds(name, released):
 @pytest.mark.slow
 def test_every_released_flag_is_still_there(name, released, flags):
     assert "--tag" in released and set(released) <= set(flags[name])
+
+
+def abbreviations(flags):
+    """Each start of a long flag that no other of these has, with that flag."""
+    for flag in set(flags) - {"--help", "--version"}:
+        for start in (flag[:length] for length in range(3, len(flag))):
+            if [each for each in flags if each.startswith(start)] == [flag]:
+                yield start, flag
+
+
+@each_pinned("flags")
+def test_every_released_abbreviation_keeps_its_meaning(name, released):
+    def parsed(start, flag):
+        default = "" if flag in SWITCHES else "1"
+        output = ["-o", "out"] if "-o" in released else []
+        words = [name, "logs", *output, start, *VALUES.get(flag, default).split()]
+        return proto_wire._arguments(words)
+
+    found = list(abbreviations(released))
+    assert ("--ta", "--tag") in found
+    for start, flag in found:
+        assert parsed(start, flag) == parsed(flag, flag), start
+
+
+def test_damage_has_its_released_attributes():
+    with pytest.raises(DamagedFile) as caught:
+        list(read_events(DATA / "summary.pb"))
+    damage = caught.value
+    assert isinstance(damage, ValueError) and "checksum" in damage.cause
+    assert (damage.path, damage.offset) == (str(DATA / "summary.pb"), 0)
 
 
 @each_pinned("command lines")
