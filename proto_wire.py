@@ -1,41 +1,39 @@
+# Built by viewer/build.py of tfevents_lite. Edit viewer/, not this file.
 """Read, compare and share TensorBoard runs: standard library only, Python 3.6+.
 
     python proto_wire.py summary runs
 
-tfevents_lite.py must sit beside this file: what is taken from it, such as the CRC and
-the table of message fields, is listed below the imports. Nothing here opens a socket,
-starts a thread or a process, or evaluates what it reads. It writes only where the -o of
-report, extract or copy points, each file whole or not at all, and deletes only what a
-failed copy wrote.
+This file works alone. Nothing here opens a socket, starts a thread or a process, or
+evaluates what it reads. It writes only where the -o of report, extract or copy points,
+each file whole or not at all, and deletes only what a failed copy wrote.
 While main() runs, it handles SIGTERM; read_scalars pauses the garbage collector.
 
-Each section uses only those above it:
+Its parts, in order:
 
-    Decoder           a serialized message as a dict, and the number in a tensor
-    Records           framing and checksums, a block of a file at a time
-    Shapes            the fast path: many similar events decoded at once
-    Names             their order, and choosing among them
-    Points            what a block holds by tag, and the rules for resumed runs
-    Runs              a folder's runs, their files and their hparams
-    Reading           read_events, read_scalars and read_hparams
-    Terminal          widths, tables, CSV, notes and the progress line
-    Axes              ticks and labels
-    Curves            time, smoothing, and the mean of several
-    Charts            thinned curves, and the range that fits them
-    Sweeps            runs as trials and groups, and what each of them reached
-    Tables            a sweep as columns, and the notes under them
-    Profiles          the time and bytes of graph nodes, added up by scope
-    Media             the files inside an event
-    summary, scalars, memory, dump, verify, compare, plot
-                      one section for each command
-    Markup            users' text as HTML, and Markdown
-    Packing           the numbers that the report's script draws
-    Exhibits          the report's images, audio, text and profiles
-    Sketches          the curves of a report whose script does not run
-    report, extract, copy
-                      the commands that write files
-    Command line      main, its arguments and its exit statuses
-    Embedded          the report's styles and script, and last of all the call of main
+    tfevents_lite.py
+        Copied from the writer: the schema, the CRC, framing and replacing a file.
+    viewer/basics/
+        What every later folder speaks in: names, numbers as text, and notes.
+    viewer/records/
+        From the bytes of one file to checked and decoded events.
+    viewer/runs/
+        From events to the points of each run and tag.
+    viewer/analysis/
+        What is worked out from logged values: means, percentiles, costs and media.
+    viewer/charts/
+        From curves to the lines and axes that any renderer draws.
+    viewer/sweeps/
+        Runs compared: trials, groups, their table and its notes.
+    viewer/terminal/
+        Tables and charts as lines of text.
+    viewer/page/
+        The report: its HTML, and the data for its script.
+    viewer/commands/
+        One module for each command, and the options that several share.
+    viewer/cli/
+        From a command line to a command, and to an exit status.
+    viewer/browser/
+        The report's styles and script.
 """
 
 import argparse
@@ -68,10 +66,10 @@ import weakref
 from array import array
 from decimal import Decimal
 from typing import (
-    TYPE_CHECKING,
     Any,
     Callable,
     Dict,
+    IO,
     Iterable,
     Iterator,
     List,
@@ -86,12 +84,6 @@ from typing import (
     Union,
 )
 
-if TYPE_CHECKING or not __package__:
-    import tfevents_lite as _lite
-else:
-    from . import tfevents_lite as _lite
-
-__version__ = "1.2.0"
 __all__ = [
     "DamagedFile",
     "Point",
@@ -101,63 +93,1199 @@ __all__ = [
     "read_scalars",
 ]
 
+
+# ==== tfevents_lite.py ================================================================
+# Copied from the writer: the schema, the CRC, framing and replacing a file.
+
+
+try:
+    import fcntl  # only macOS needs it
+except ImportError:  # as on Windows
+    fcntl = None  # type: ignore[assignment]
+
+
+__version__ = "1.2.0"
+
+_Bytes = Union[bytes, bytearray, memoryview]
+
+_Path = Union[str, "os.PathLike[str]"]
+
+_Foreign = Any  # some other object of such a library
+
+_MAX_SIZE = 2**31 - 1  # bytes in a message, which is protobuf's limit; items in a list
+_MAX_DEPTH = 64  # of nested lists, mappings and messages
+
+
+def _deeper(depth: int) -> int:
+    """Return the next level of nesting, unless it is past the limit."""
+    if depth >= _MAX_DEPTH:
+        raise ValueError(f"nested deeper than {_MAX_DEPTH} levels")
+    return depth + 1
+
+
+# The messages of TensorBoard and ONNX. Each lists its fields as "number name type". A
+# star marks a repeated field. Enums and signed integers of any width are "int". Event
+# and all that it holds are complete; the others have only the fields used here.
+_SCHEMA = """
+Event: 1 wall_time double, 2 step int, 3 file_version string, 4 graph_def bytes,
+    5 summary Summary, 6 log_message LogMessage, 7 session_log SessionLog,
+    8 tagged_run_metadata TaggedRunMetadata, 9 meta_graph_def bytes,
+    10 source_metadata SourceMetadata;
+LogMessage: 1 level int, 2 message string;
+SessionLog: 1 status int, 2 checkpoint_path string, 3 msg string;
+TaggedRunMetadata: 1 tag string, 2 run_metadata bytes;
+SourceMetadata: 1 writer string;
+Summary: 1 value *Value;
+Value: 1 tag string, 2 simple_value float, 3 obsolete_old_style_histogram bytes,
+    4 image Image, 5 histo Histogram, 6 audio Audio, 7 node_name string,
+    8 tensor Tensor, 9 metadata Metadata;
+Metadata: 1 plugin_data PluginData, 2 display_name string,
+    3 summary_description string, 4 data_class int;
+PluginData: 1 plugin_name string, 2 content bytes;
+Image: 1 height int, 2 width int, 3 colorspace int, 4 encoded_image_string bytes;
+Histogram: 1 min double, 2 max double, 3 num double, 4 sum double,
+    5 sum_squares double, 6 bucket_limit *double, 7 bucket *double;
+Audio: 1 sample_rate float, 2 num_channels int, 3 length_frames int,
+    4 encoded_audio_string bytes, 5 content_type string;
+Tensor: 1 dtype int, 2 tensor_shape Shape, 3 version_number int,
+    4 tensor_content bytes, 5 float_val *float, 6 double_val *double, 7 int_val *int,
+    8 string_val *bytes, 9 scomplex_val *float, 10 int64_val *int, 11 bool_val *bool,
+    12 dcomplex_val *double, 13 half_val *int, 14 resource_handle_val *Resource,
+    15 variant_val *Variant, 16 uint32_val *uint, 17 uint64_val *uint,
+    18 float8_val bytes;
+Shape: 2 dim *Dim, 3 unknown_rank bool;
+Dim: 1 size int, 2 name string;
+Resource: 1 device string, 2 container string, 3 name string, 4 hash_code uint,
+    5 maybe_type_name string, 6 dtypes_and_shapes *DtypeAndShape;
+DtypeAndShape: 1 dtype int, 2 shape Shape;
+Variant: 1 type_name string, 2 metadata bytes, 3 tensors *Tensor;
+
+VersionedPluginData: 1 version int;
+HParamsPluginData: 3 session_start_info SessionStartInfo;
+SessionStartInfo: 1 hparams *HParam;
+HParam: 1 key string, 2 value HParamValue;
+HParamValue: 2 number_value double, 3 string_value string, 4 bool_value bool;
+PrCurvePluginData: 2 num_thresholds uint;
+MeshPluginData: 2 name string, 3 content_type int, 5 json_config string, 6 shape *int,
+    7 components uint;
+Layout: 2 category *Category;
+Category: 1 title string, 2 chart *Chart;
+Chart: 1 title string, 2 multiline Multiline, 3 margin Margin;
+Multiline: 1 tag *string;
+Margin: 1 series *Series;
+Series: 1 value string, 2 lower string, 3 upper string;
+
+MetaGraphDef: 2 graph_def GraphDef;
+GraphDef: 1 node *NodeDef;
+NodeDef: 1 name string, 2 op string, 3 input *string, 4 device string, 5 attr *Attr;
+Attr: 1 key string, 2 value AttrValue;
+AttrValue: 1 list AttrList, 2 s bytes, 3 i int, 4 f float, 5 b bool;
+AttrList: 2 s *bytes, 3 i *int, 4 f *float, 5 b *bool, 7 shape *Shape;
+RunMetadata: 1 step_stats StepStats;
+StepStats: 1 dev_stats *DeviceStats;
+DeviceStats: 1 device string, 2 node_stats *NodeExecStats;
+NodeExecStats: 1 node_name string, 2 all_start_micros int, 3 op_start_rel_micros int,
+    4 op_end_rel_micros int, 5 all_end_rel_micros int, 6 memory *Memory,
+    7 output *Output, 8 timeline_label string, 9 scheduled_micros int,
+    10 thread_id uint;
+Memory: 1 allocator_name string, 2 total_bytes int, 3 peak_bytes int, 4 live_bytes int,
+    5 allocator_bytes_in_use int, 6 allocation_records *AllocationRecord;
+AllocationRecord: 1 alloc_micros int, 2 alloc_bytes int;
+Output: 1 slot int, 3 tensor_description TensorDescription;
+TensorDescription: 1 dtype int, 2 shape Shape, 4 allocation_description Allocation;
+Allocation: 1 requested_bytes int, 2 allocated_bytes int, 3 allocator_name string,
+    4 allocation_id int, 5 has_single_reference bool, 6 ptr uint;
+
+OnnxModel: 7 graph OnnxGraph;
+OnnxGraph: 1 node *OnnxNode, 5 initializer *OnnxTensor, 11 input *OnnxValue,
+    12 output *OnnxValue, 13 value_info *OnnxValue, 15 sparse_initializer *OnnxSparse;
+OnnxNode: 1 input *string, 2 output *string, 3 name string, 4 op_type string,
+    5 attribute *OnnxAttribute;
+OnnxAttribute: 1 name string, 2 f float, 3 i int, 4 s bytes, 6 g OnnxGraph,
+    7 floats *float, 8 ints *int, 9 strings *bytes;
+OnnxTensor: 1 dims *int, 8 name string;
+OnnxSparse: 1 values OnnxTensor, 3 dims *int;
+OnnxValue: 1 name string, 2 type OnnxType;
+OnnxType: 1 tensor_type OnnxTensorType;
+OnnxTensorType: 2 shape OnnxShape;
+OnnxShape: 1 dim *OnnxDim;
+OnnxDim: 1 dim_value int;
+"""
+
+# A field is a key, which is the varint of (number << 3) | wire type, and then one of:
+_VARINT = 0  # a varint: seven bits to a byte, lowest first; the top bit means "more"
+_FIXED64 = 1  # eight bytes
+_DELIMITED = 2  # a varint, and that many bytes
+_FIXED32 = 5  # four bytes
+_START_GROUP = 3  # nothing; the fields up to _END_GROUP are a group, which is obsolete
+_END_GROUP = 4
+
+_FIXED_SIZES = {_FIXED64: 8, _FIXED32: 4}
+_NUMBER_WIRE_TYPES = {
+    "int": _VARINT,
+    "uint": _VARINT,
+    "bool": _VARINT,
+    "double": _FIXED64,
+    "float": _FIXED32,
+}
+_LONGEST_VARINT = 10  # bytes
+_LONGEST_PREFIX = 5  # bytes in a key or a length, for the parser that TensorBoard uses
+
+
+class _Field(NamedTuple):
+    number: int
+    name: str
+    kind: str  # a kind of number, "string", "bytes" or the name of a message
+    repeated: bool
+    wire_type: int  # of one item
+    key: bytes  # as it is written here, where repeated numbers are always packed
+
+
+def _varint(number: int) -> bytes:
+    if number <= 0x7F:
+        return bytes((number,))
+    groups = []
+    while number > 0x7F:
+        groups.append((number & 0x7F) | 0x80)
+        number >>= 7
+    groups.append(number)
+    return bytes(groups)
+
+
+def _schema_field(text: str) -> _Field:
+    number, name, kind = text.split()
+    repeated = kind.startswith("*")
+    kind = kind.lstrip("*")
+    wire_type = _NUMBER_WIRE_TYPES.get(kind, _DELIMITED)
+    written_as = _DELIMITED if repeated else wire_type
+    key = _varint((int(number) << 3) | written_as)
+    return _Field(int(number), name, kind, repeated, wire_type, key)
+
+
+def _schema_message(text: str) -> Tuple[str, Dict[str, _Field]]:
+    message, listing = text.split(":")
+    fields = map(_schema_field, listing.split(","))
+    return message.strip(), {field.name: field for field in fields}
+
+
+_FIELDS_BY_NAME = dict(map(_schema_message, _SCHEMA.split(";")[:-1]))
+_FIELDS_BY_NUMBER = {
+    message: {field.number: field for field in fields.values()}
+    for message, fields in _FIELDS_BY_NAME.items()
+}
+
+
+def _delimited(message: str, name: str, content: _Bytes) -> bytes:
+    """Serialize a message of one field, whose content is serialized already."""
+    if len(content) > _MAX_SIZE:
+        raise ValueError(f"{len(content)} bytes are past protobuf's limit of 2 GiB")
+    return _FIELDS_BY_NAME[message][name].key + _varint(len(content)) + content
+
+
+def _valid_text(value: object) -> str:
+    """Return str(value) with lone surrogates spelled out, as UTF-8 cannot hold them."""
+    return str(value).encode("utf-8", "backslashreplace").decode("utf-8")
+
+
+def _read_varint(
+    data: _Bytes, start: int, longest: int = _LONGEST_VARINT
+) -> Tuple[int, int]:
+    """Return the number at offset `start`, and the offset after it."""
+    number = 0
+    for place, byte in enumerate(data[start : start + longest]):
+        number |= (byte & 0x7F) << (7 * place)
+        if byte < 0x80 and number < 2**64:
+            return number, start + place + 1
+    raise ValueError("a varint is cut off or too long")
+
+
+def _signed(varint: int) -> int:
+    return varint - 2**64 if varint >= 2**63 else varint
+
+
+def _split(
+    message: str, data: _Bytes, strict: bool = False
+) -> Iterator[Tuple[_Field, Any, int, int]]:
+    """Yield the known fields of a message.
+
+    Each comes with its varint or its bytes, and with where those start and stop. As in
+    protobuf, a field of the wrong wire type counts as unknown. With `strict`, all is
+    refused that either of TensorBoard's loaders refuses, and so is that field.
+    """
+    fields = _FIELDS_BY_NUMBER[message]
+    longest_prefix = _LONGEST_PREFIX if strict else _LONGEST_VARINT
+    groups: List[int] = []  # the numbers of those that are open
+    offset = 0
+    end = len(data)
+    while offset < end:
+        # Most keys and lengths are one byte, and a call would cost more than the rest.
+        key = data[offset]
+        if key < 0x80:
+            offset += 1
+        else:
+            key, offset = _read_varint(data, offset, longest_prefix)
+        number = key >> 3
+        wire_type = key & 7
+
+        value: Union[int, _Bytes]
+        if wire_type == _VARINT:
+            start = offset
+            value, offset = _read_varint(data, start)
+        else:
+            if wire_type in _FIXED_SIZES:
+                size = _FIXED_SIZES[wire_type]
+            elif wire_type == _START_GROUP and not strict:
+                groups.append(number)
+                fields = {}  # no message here has a group, so all in one is unknown
+                size = 0
+            elif wire_type == _END_GROUP and groups and groups.pop() == number:
+                fields = {} if groups else _FIELDS_BY_NUMBER[message]
+                size = 0
+            elif wire_type != _DELIMITED:
+                raise ValueError(f"{message} has an invalid field key, {key}")
+            elif offset < end and data[offset] < 0x80:
+                size = data[offset]
+                offset += 1
+            else:
+                size, offset = _read_varint(data, offset, longest_prefix)
+            start = offset
+            offset += size
+            value = data[start:offset]
+
+        field = fields.get(number)
+        if field is None and not 0 < number < 2**29:
+            raise ValueError(f"{message} has an invalid field key, {key}")
+        if offset > end:
+            raise ValueError(f"{message} is cut off inside field {number}")
+        if field is None:
+            continue
+        is_packed = field.repeated and wire_type == _DELIMITED
+        if wire_type == field.wire_type or is_packed:
+            yield field, value, start, offset
+        elif strict:
+            raise ValueError(f"{message}.{field.name} has wire type {wire_type}")
+    if groups:
+        raise ValueError(f"{message} is cut off inside field {groups[0]}")
+
+
+def _unpack_numbers(field: _Field, data: _Bytes) -> List[Any]:
+    """Return the floats, or the unsigned varints, of a packed field."""
+    if field.wire_type != _VARINT:
+        count, rest = divmod(len(data), _FIXED_SIZES[field.wire_type])
+        if rest:
+            raise ValueError(f"{field.name} is cut off inside a number")
+        code = "d" if field.kind == "double" else "f"
+        return list(struct.unpack(f"<{count}{code}", data))
+
+    numbers = []
+    offset = 0
+    while offset < len(data):
+        number, offset = _read_varint(data, offset)
+        numbers.append(number)
+    return numbers
+
+
+_CRC_POLYNOMIAL = 0x82F63B78  # Castagnoli's, with its bits reversed
+_CRC_MASK_DELTA = 0xA282EAD8  # from TensorFlow's record format
+_LOW_32_BITS = 0xFFFFFFFF
+
+
+def _linear_table(function: Callable[[int], int]) -> List[int]:
+    """Tabulate a linear function of a byte, by calling it for the eight single bits."""
+    table = [0]
+    for bit in range(8):
+        of_this_bit = function(1 << bit)
+        table += [entry ^ of_this_bit for entry in table]
+    return table
+
+
+def _crc_of_byte(byte: int) -> int:
+    state = byte
+    for _ in range(8):
+        state = (state >> 1) ^ (_CRC_POLYNOMIAL if state & 1 else 0)
+    return state
+
+
+_CRC_TABLE = _linear_table(_crc_of_byte)
+
+
+def _crc_update(state: int, data: _Bytes) -> int:
+    """The definition: a table look-up per byte. Tests hold every faster path to it."""
+    table = _CRC_TABLE
+    for byte in data:
+        state = table[(state & 0xFF) ^ byte] ^ (state >> 8)
+    return state
+
+
+def _crc_of_words(data: bytes) -> int:
+    """_crc_update(0, data), four bytes at a time. The length is a multiple of four."""
+    first, second, third, fourth = _WORD_TABLES
+    state = 0
+    for word in struct.unpack(f"<{len(data) // 4}I", data):
+        a, b, c, d = (state ^ word).to_bytes(4, "little")
+        state = first[a] ^ second[b] ^ third[c] ^ fourth[d]
+    return state
+
+
+# x^1285 + x^40 + x^38 + x^19 + x^8 + 1 is a multiple of the CRC's polynomial, so XORing
+# it onto the data leaves the CRC as it is. In other words, a bit may be cleared if it
+# is XORed in at each of these distances further on: 1285 less each lower exponent.
+_FOLD_DISTANCES = (1245, 1247, 1266, 1277, 1285)
+_SHORTEST_TO_FOLD = 256  # bytes; below that, it does not pay
+
+
+def _crc_fold(state: int, data: bytes) -> int:
+    """_crc_update for whole words of four bytes, by operations on one big integer.
+
+    The front of the data is folded onto the rest until little is left for tables.
+    The distances also hold when all are doubled, which squares the multiple, so long
+    data shrinks by large steps. After Sam Russell's Chorba, arXiv 2412.16398.
+    """
+    nearest, *further = _FOLD_DISTANCES
+    furthest = further[-1]
+    bits = int.from_bytes(data, "little") ^ state  # a state acts on the next four bytes
+    size = 8 * len(data)
+
+    # At each turn, the first `size` bits of `bits` have the CRC that is wanted.
+    while size > furthest + 64:  # below that, tables are quicker
+        # The largest power of two that leaves room to fold at least 32 bits.
+        scale = 1 << (((size - 32) // furthest).bit_length() - 1)
+        # The nearest copy must start past the front's own end, and the furthest must
+        # end within the data.
+        front_size = min(nearest * scale, size - furthest * scale)
+        front_size -= front_size % 32
+
+        front = bits & ((1 << front_size) - 1)
+        copies = front
+        for distance in further:
+            copies ^= front << ((distance - nearest) * scale)
+        bits = (bits >> front_size) ^ (copies << (nearest * scale - front_size))
+        size -= front_size
+
+    return _crc_of_words(bits.to_bytes(size // 8, "little"))
+
+
+def crc32c(data: _Bytes) -> int:
+    """Return the CRC-32C (Castagnoli) of a bytes-like object."""
+    if not isinstance(data, bytes):
+        data = memoryview(data).tobytes()
+    if len(data) < _SHORTEST_TO_FOLD:
+        return _crc_update(_LOW_32_BITS, data) ^ _LOW_32_BITS
+
+    odd_bytes = len(data) % 4  # taken first, so that the rest is whole words
+    piece_size = 2**17  # stays in the processor's cache
+    state = _crc_update(_LOW_32_BITS, data[:odd_bytes])
+    for start in range(odd_bytes, len(data), piece_size):
+        state = _crc_fold(state, data[start : start + piece_size])
+    return state ^ _LOW_32_BITS
+
+
+def _change(byte: int, following: int) -> int:
+    """What a byte changes in a CRC, against a zero, if so many bytes follow it.
+
+    The tables of every fast path, here and in the reader, are made from this.
+    """
+    data = bytes([byte]) + bytes(following)
+    if len(data) < _SHORTEST_TO_FOLD:
+        return _crc_update(0, data)
+    padding = bytes(-len(data) % 4)  # zeros in front change nothing
+    return _crc_fold(0, padding + data)
+
+
+_change_tables: Dict[int, List[int]] = {}
+
+
+def _change_table(following: int) -> List[int]:
+    """_change for each value of a byte."""
+    table = _change_tables.get(following)
+    if table is None:
+        table = _linear_table(lambda byte: _change(byte, following))
+        if len(_change_tables) >= 512:
+            _change_tables.clear()
+        _change_tables[following] = table
+    return table
+
+
+def _change_tables_of(size: int, following: int = 0) -> List[List[int]]:
+    """The table of each byte of a field, if so many bytes follow the field."""
+    return [_change_table(following + later) for later in reversed(range(size))]
+
+
+_WORD_TABLES = _change_tables_of(4)  # for _crc_of_words, which only long data reaches
+
+
+def _rotated(crc: int) -> int:
+    """Rotate right by 15 bits. This half of the mask is linear too."""
+    return ((crc >> 15) | (crc << 17)) & _LOW_32_BITS
+
+
+def masked_crc32c(data: _Bytes) -> int:
+    """Return the CRC-32C as records store it: rotated by 15 bits, plus a constant."""
+    return (_rotated(crc32c(data)) + _CRC_MASK_DELTA) & _LOW_32_BITS
+
+
+_HEADER_SIZE = 12
+_CRC_SIZE = 4
+_TIME_KEY = _FIELDS_BY_NAME["Event"]["wall_time"].key
+_STEP_KEY = _FIELDS_BY_NAME["Event"]["step"].key
+
+
+def _record_header(size: int) -> bytes:
+    length = struct.pack("<Q", size)
+    return length + struct.pack("<I", masked_crc32c(length))
+
+
+def _record(event: bytes) -> bytes:
+    if len(event) > _MAX_SIZE:
+        raise ValueError(f"{len(event)} bytes are past protobuf's limit of 2 GiB")
+    checksum = struct.pack("<I", masked_crc32c(event))
+    return b"".join((_record_header(len(event)), event, checksum))
+
+
+_ON_WINDOWS = os.name == "nt"
+_LONGEST_NAME = 255  # bytes, on common file systems
+
+# Patterns for single characters that a folder's name cannot have.
+_UNSAFE_IN_NAMES = [
+    r"[\0-\x1f\x7f/]",
+    r"^\.(?=\.?$)",  # in "." and ".."
+    r"(?<=tf)e(?=vents)",  # TensorBoard's Python loader would take it for a file
+]
+_UNSAFE_ON_WINDOWS = [
+    r'[\\:*?"<>|]',
+    r"[. ]$",  # Windows drops these
+    r"(?i:^(?=(?:con|conin\$|conout\$|prn|aux|nul|com\w|lpt\w) *(?:\.|$)).)",  # devices
+]
+
+
+def _folder_name(text: str) -> str:
+    """Turn any text into one harmless path component, changing little."""
+    unsafe = _UNSAFE_IN_NAMES
+    if _ON_WINDOWS:
+        unsafe = _UNSAFE_IN_NAMES + _UNSAFE_ON_WINDOWS
+    name = _valid_text(text)
+    name = re.sub("|".join(unsafe), lambda match: f"%{ord(match[0]):02x}", name)
+
+    data = name.encode("utf-8") or b"%"
+    if len(data) > _LONGEST_NAME:
+        data = _with_checksum(data)
+    return os.fsdecode(data)  # the same bytes on disk under any locale
+
+
+def _with_checksum(name: bytes) -> bytes:
+    """Shorten a name in UTF-8 if need be, and set it apart by its checksum."""
+    start = name[:240].decode("utf-8", "ignore").encode("utf-8")
+    return start + b"%%%08x" % crc32c(name)
+
+
+def _names_in(folder: str) -> List[str]:
+    """List a folder, which may have been deleted."""
+    try:
+        return os.listdir(folder)
+    except FileNotFoundError:
+        return []
+
+
+def _sync(descriptor: int) -> None:
+    """Make a file's content survive a power cut."""
+    # On macOS, fsync stops at the drive's cache. Not all its file systems can do more.
+    full_sync = getattr(fcntl, "F_FULLFSYNC", None)
+    if full_sync is not None:
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(descriptor, full_sync)
+            return
+    os.fsync(descriptor)
+
+
+def _sync_folder(folder: str) -> None:
+    """Make new names in a folder survive too. Windows and some mounts cannot."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            _sync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _write_synced(file: IO[bytes], chunks: Iterable[_Bytes]) -> None:
+    file.writelines(chunks)
+    file.flush()
+    _sync(file.fileno())
+
+
+def _replace_file(path: str, chunks: Iterable[_Bytes]) -> None:
+    """Write a file whole or not at all, through any link, and keep its mode.
+
+    The content goes to a temporary file, which then takes the target's name. What is
+    no regular file, such as /dev/stdout, cannot be replaced and is written to.
+    """
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):
+            with open(path, "wb") as file:
+                file.writelines(chunks)
+        else:
+            _replace_by_temporary(os.path.realpath(path), chunks)
+    except OSError as error:
+        # A failed write names no file, and the temporary one means nothing to a user.
+        if error.errno and str(error.filename or ".lite.tmp").endswith(".lite.tmp"):
+            raise OSError(error.errno, error.strerror, path) from error
+        raise
+
+
+def _replace_by_temporary(path: str, chunks: Iterable[_Bytes]) -> None:
+    folder, name = os.path.split(path)
+    os.makedirs(folder, exist_ok=True)
+    hint = name[:40].replace("tfevents", "")  # or TensorBoard would read it
+    temporary = os.path.join(folder, f".{hint}.{os.urandom(4).hex()}.lite.tmp")
+    try:
+        with open(temporary, "xb") as file:
+            with contextlib.suppress(OSError):  # a new file, or a mount without modes
+                os.chmod(temporary, os.stat(path).st_mode & 0o777)
+            _write_synced(file, chunks)
+        was_renamed = _try_to_rename(temporary, path)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.remove(temporary)
+        raise
+
+    if not was_renamed:
+        _copy_over(temporary, path)
+    _sync_folder(folder)
+
+
+def _copy_over(temporary: str, path: str) -> None:
+    """Stand in for a rename, on a mounted bucket that has none. This is not atomic.
+
+    Such a mount shows a file only once it is closed, so a kill still leaves the old
+    one. But an error in mid-copy may leave a part; the temporary file then stays, as
+    the only whole copy.
+    """
+    try:
+        with open(temporary, "rb") as source, open(path, "wb") as target:
+            _write_synced(target, iter(lambda: source.read(2**20), b""))
+    except OSError as error:
+        advice = f"all of it is in {temporary}; move that before you save again"
+        raise OSError(error.errno, f"{error.strerror} ({advice})", path) from error
+    with contextlib.suppress(OSError):
+        os.remove(temporary)
+
+
+def _try_to_rename(source: str, target: str) -> bool:
+    """Return False on a mounted bucket that has no rename."""
+    try:
+        os.replace(source, target)
+    except OSError as error:
+        if error.errno in (errno.ENOSYS, errno.EOPNOTSUPP):
+            return False
+        raise
+    return True
+
+
+def _event_file_names(folder: str) -> List[str]:
+    """Return a run's names that TensorBoard reads, in its order, less macOS's "._"."""
+    names = [name for name in _names_in(folder) if "tfevents" in name]
+    return sorted(name for name in names if not name.startswith("._"))
+
+
+class _Dtype(NamedTuple):
+    code: str  # struct's; for each half, if complex
+    size: int  # in bytes
+    tensorflow: int  # DataType, in types.proto
+    safetensors: str  # empty if that format lacks it
+
+
+_DTYPES = {
+    "bool": _Dtype("?", 1, 10, "BOOL"),
+    "int8": _Dtype("b", 1, 6, "I8"),
+    "int16": _Dtype("h", 2, 5, "I16"),
+    "int32": _Dtype("i", 4, 3, "I32"),
+    "int64": _Dtype("q", 8, 9, "I64"),
+    "uint8": _Dtype("B", 1, 4, "U8"),
+    "uint16": _Dtype("H", 2, 17, "U16"),
+    "uint32": _Dtype("I", 4, 22, "U32"),
+    "uint64": _Dtype("Q", 8, 23, "U64"),
+    "bfloat16": _Dtype("H", 2, 14, "BF16"),
+    "float16": _Dtype("e", 2, 19, "F16"),
+    "float32": _Dtype("f", 4, 1, "F32"),
+    "float64": _Dtype("d", 8, 2, "F64"),
+    "complex64": _Dtype("f", 8, 8, "C64"),
+    "complex128": _Dtype("d", 16, 18, ""),
+}
+
+
+def _loaded(module: str) -> _Foreign:
+    """Return a module if the program has imported it, and else None."""
+    return sys.modules.get(module)
+
+
+def _product(sizes: Iterable[int]) -> int:
+    return functools.reduce(operator.mul, sizes, 1)
+
+
+class Array:
+    """An array as load_weights returns it.
+
+    It has `.shape`, `.dtype` (a name such as "float32") and `.tolist()`, and
+    numpy.asarray takes it without a copy; bfloat16 is widened to float32.
+    """
+
+    def __init__(self, shape: Iterable[int], dtype: str, data: _Bytes) -> None:
+        self.shape = tuple(shape)
+        self.dtype = dtype
+        self._data = data  # row-major and little-endian; may be the caller's own memory
+
+    def __repr__(self) -> str:
+        return f"Array(shape={self.shape}, dtype={self.dtype!r})"
+
+    def __array__(
+        self, dtype: _Foreign = None, copy: Optional[bool] = None
+    ) -> _Foreign:
+        numpy = _loaded("numpy")
+        widened = _without_bfloat16(self)
+        little_endian = numpy.dtype(widened.dtype).newbyteorder("<")
+        array = numpy.frombuffer(widened._data, little_endian).reshape(self.shape)
+        return array.astype(dtype or array.dtype, copy=bool(copy))
+
+    def tolist(self) -> Any:
+        """Return nested lists of Python numbers, or one number if the shape is ().
+
+        More than 2**31 lists or numbers are a ValueError.
+        """
+        _check_list_size(self.shape)
+        items = _numbers(self)
+        for axis in reversed(range(len(self.shape))):
+            length = self.shape[axis]
+            rows = range(_product(self.shape[:axis]))
+            items = [items[row * length : (row + 1) * length] for row in rows]
+        return items[0]
+
+
+def _check_list_size(shape: Sequence[int]) -> None:
+    if _product(itertools.takewhile(bool, shape)) > _MAX_SIZE:
+        raise ValueError(
+            f"a list of shape {tuple(shape)} is past the limit of 2**31 items"
+        )
+
+
+def _size(array: Array) -> int:
+    return len(array._data) // _DTYPES[array.dtype].size
+
+
+def _without_bfloat16(array: Array) -> Array:
+    """Neither struct nor NumPy knows bfloat16, which is the upper half of a float32."""
+    if array.dtype != "bfloat16":
+        return array
+    halves = bytes(array._data)
+    data = bytearray(2 * len(halves))
+    data[2::4] = halves[0::2]
+    data[3::4] = halves[1::2]
+    return Array(array.shape, "float32", data)
+
+
+def _numbers(array: Array) -> List[Any]:
+    """Return the elements as a flat list of Python numbers."""
+    array = _without_bfloat16(array)
+    code = _DTYPES[array.dtype].code
+    if "complex" in array.dtype:
+        halves = struct.unpack(f"<{2 * _size(array)}{code}", array._data)
+        return list(map(complex, halves[0::2], halves[1::2]))
+    return list(struct.unpack(f"<{_size(array)}{code}", array._data))
+
+
+# The kind of data is the name of its plugin. These fields of a Value imply one.
+_LEGACY_KINDS = {
+    "simple_value": "scalars",
+    "histo": "histograms",
+    "image": "images",
+    "audio": "audio",
+}
+
+_HPARAMS_TAG = "_hparams_/session_start_info"
+
+_PROJECTOR_CONFIG = "projector_config.pbtxt"
+
+_SESSION_START = 1  # SessionLog.SessionStatus, in event.proto
+
+
+# ==== viewer/basics/ ==================================================================
+# What every later folder speaks in: names, numbers as text, and notes.
+
+
+# ---- viewer/basics/names.py ----------------------------------------------------------
+# Names of runs and tags: their natural order, and choosing among them by pattern.
+
+
+_Filter = Callable[[str], bool]
+_Patterns = Union[str, Iterable[str], None]
+
+_UNTAGGED = ""  # what a test for tags is asked about an event that has none
+
+# A number in a name. Among other dots, as in layer3.10.conv, a dot is no decimal point
+# unless the number starts with "0.".
+_NUMBER_IN_A_NAME = re.compile(
+    r"((?:(?<![.0-9])(?:0\.[0-9]+|[0-9]+\.[0-9]+(?![.0-9]))|[0-9]+)"
+    r"(?:e[-+][0-9]{1,3}(?![0-9]))?)"
+)
+
+
+def _natural(name: str) -> Tuple[List[Union[str, Decimal]], str]:
+    """A key to sort by, which puts t2 before t10, and lr1e-05 before lr0.02."""
+    if name == ".":  # the folder itself comes before all that is in it
+        return [], name
+    parts = _NUMBER_IN_A_NAME.split(name)  # text and numbers by turns
+    return [Decimal(part) if at % 2 else part for at, part in enumerate(parts)], name
+
+
+def _closest(name: str, names: Iterable[str]) -> str:
+    """Return the end of a message about an unknown name."""
+    similar = difflib.get_close_matches(
+        name, sorted(set(names) - {_UNTAGGED}), 5, cutoff=0
+    )
+    return (
+        f"the closest names are {', '.join(similar)}" if similar else "there are none"
+    )
+
+
+class _Choice:
+    """A test for names. A pattern is a name or a shell pattern; None is all.
+
+    It remembers what it was asked, so that it can tell of a pattern without a match.
+    """
+
+    def __init__(self, noun: str, patterns: _Patterns) -> None:
+        self.seen: Dict[str, bool] = {}
+        self._noun = noun
+        self.takes_all = patterns is None
+        self._patterns = (
+            [patterns] if isinstance(patterns, str) else list(patterns or ())
+        )
+        for pattern in self._patterns:
+            if not isinstance(pattern, str):
+                raise TypeError(f"expected a name or a shell pattern, got {pattern!r}")
+        self._matched: Set[str] = set()
+
+    def __call__(self, name: str) -> bool:
+        if self.takes_all:
+            return True
+        if name not in self.seen:
+            matching = [
+                pattern
+                for pattern in self._patterns
+                if pattern == name or fnmatch.fnmatchcase(name, pattern)
+            ]
+            self._matched.update(matching)
+            self.seen[name] = bool(matching)
+        return self.seen[name]
+
+    def found_nothing(self) -> bool:
+        return bool(self._patterns) and not self._matched
+
+    def misses(self) -> List[str]:
+        """Return a message for each pattern that has matched no name so far."""
+        return [
+            f"no {self._noun} matches {pattern!r}: {_closest(pattern, self.seen)}"
+            for pattern in self._patterns
+            if pattern not in self._matched
+        ]
+
+
+# ---- viewer/basics/number_text.py ----------------------------------------------------
+# Values, hparams and ages as text.
+
+
+_TIME_UNITS = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s")]  # in ms
+
+
+def _short_number(number: float) -> str:
+    if 9999.5 <= abs(number) < 1e7:  # shorter than with an exponent
+        return f"{number:.0f}"
+    return f"{number:.4g}"
+
+
+def _value_text(value: Union[bool, float, str, None], digits: str = ".6g") -> str:
+    if value is None:
+        return ""
+    if not isinstance(value, float):
+        return str(value)
+    if value.is_integer() and abs(value) < 2**53:  # the file has only floats
+        return str(int(value))
+    return format(value, digits)
+
+
+def _age_text(seconds: Optional[float]) -> str:
+    if seconds is None:
+        return ""
+    for unit, suffix in _TIME_UNITS:
+        if seconds * 1000 >= 2 * unit:
+            return f"{seconds * 1000 // unit:.6g}{suffix}"
+    return "now"
+
+
+# ---- viewer/basics/sequences.py ------------------------------------------------------
+# Picking items from sequences.
+
+
+_Element = TypeVar("_Element")
+
+
+def _picked(items: Sequence[_Element], indices: Sequence[int]) -> Sequence[_Element]:
+    if isinstance(indices, range):
+        return items[indices.start : indices.stop : indices.step]
+    if len(indices) < 2:  # itemgetter is quicker, but only then gives a tuple
+        return [items[index] for index in indices]
+    picked: Sequence[_Element] = operator.itemgetter(*indices)(items)
+    return picked
+
+
+def _evenly(items: List[_Element], count: int) -> List[_Element]:
+    """Choose at most `count` evenly spaced items, the last among them."""
+    if len(items) <= count:
+        return items
+    last = len(items) - 1
+    gaps = max(count - 1, 1)
+    return [items[last - (back * last) // gaps] for back in reversed(range(count))]
+
+
+def _ascends(numbers: Sequence[int]) -> bool:
+    return all(map(operator.lt, numbers, numbers[1:]))
+
+
+# ---- viewer/basics/wording.py --------------------------------------------------------
+# What is said to the user beside the results: notes, refusals and their parts.
+
+
 _PROGRAM = "tfevents-lite"
 
-# Exit statuses.
-_DAMAGED = 1
-_FAILED = 2
-_INTERRUPTED = 130
-_TERMINATED = 143
 
-# It must equal the writer's _INTERFACE. Raise both when a name below changes.
-_INTERFACE_NEEDED = 1
-
-if getattr(_lite, "_INTERFACE", None) != _INTERFACE_NEEDED:
-    _mismatch = (
-        f"proto_wire.py {__version__} does not fit {_lite.__file__}, which is version "
-        f"{_lite.__version__}; copy both files from one release"
-    )
-    if __name__ != "__main__":
-        raise ImportError(_mismatch)
-    print(f"{_PROGRAM}: {_mismatch}", file=sys.stderr)
-    sys.exit(_FAILED)
-
-# All that is taken from the writer. Most of it is private, hence the check above.
-_Array = _lite.Array
-_CRC_MASK_DELTA = _lite._CRC_MASK_DELTA
-_CRC_SIZE = _lite._CRC_SIZE
-_DELIMITED = _lite._DELIMITED
-_DTYPES = _lite._DTYPES
-_FIXED_SIZES = _lite._FIXED_SIZES
-_HEADER_SIZE = _lite._HEADER_SIZE
-_HPARAMS_TAG = _lite._HPARAMS_TAG
-_LEGACY_KINDS = _lite._LEGACY_KINDS
-_MAX_SIZE = _lite._MAX_SIZE
-_PROJECTOR_CONFIG = _lite._PROJECTOR_CONFIG
-_Path = _lite._Path
-_SESSION_START = _lite._SESSION_START
-_STEP_KEY = _lite._STEP_KEY
-_TIME_KEY = _lite._TIME_KEY
-_VARINT = _lite._VARINT
-_change_table = _lite._change_table
-_crc32c = _lite.crc32c
-_deeper = _lite._deeper
-_delimited = _lite._delimited
-_event_file_names = _lite._event_file_names
-_folder_name = _lite._folder_name
-_masked_crc32c = _lite.masked_crc32c
-_read_varint = _lite._read_varint
-_record = _lite._record
-_record_header = _lite._record_header
-_replace_file = _lite._replace_file
-_signed = _lite._signed
-_split = _lite._split
-_unpack_numbers = _lite._unpack_numbers
+class _Refusal(Exception):
+    """A command cannot do what it was asked. Its arguments are lines that say why."""
 
 
-# ==== Decoder ====
+class _Note(NamedTuple):
+    """Something that a table or a chart does not show, and whom it concerns."""
+
+    title: str
+    items: List[str]
+
+    def __str__(self) -> str:
+        return f"{self.title}: {', '.join(self.items)}" if self.items else self.title
+
+
+def _printable(text: str) -> str:
+    """Spell out line breaks, escape codes and whatever else a terminal would act on."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def _and_more(name: str, others: int) -> str:
+    return f"{name} and {others:,} more" if others else name
+
+
+# ==== viewer/records/ =================================================================
+# From the bytes of one file to checked and decoded events.
+
+
+# ---- viewer/records/framing.py -------------------------------------------------------
+# Where the records are in a block of a file, and where the fields are in a record.
+#
+# A record, all little-endian:
+#
+#     length: u64 | masked CRC of the length: u32 | Event | masked CRC of the Event: u32
+
+
+_FRAME_SIZE = _HEADER_SIZE + _CRC_SIZE
+
+
+class _SameSize(NamedTuple):
+    """Whole records of one size, in the order of their file."""
+
+    offsets: Sequence[int]
+    records: Sequence[bytes]
+
+    def before(self, offset: int) -> "_SameSize":
+        count = bisect.bisect_left(self.offsets, offset)
+        return _SameSize(self.offsets[:count], self.records[:count])
+
+    def at(self, indices: Sequence[int]) -> "_SameSize":
+        return _SameSize(_picked(self.offsets, indices), _picked(self.records, indices))
+
+
+def _payload(record: bytes) -> memoryview:
+    return memoryview(record)[_HEADER_SIZE:-_CRC_SIZE]
+
+
+@functools.lru_cache(maxsize=4096)
+def _stated_length(header: bytes) -> Optional[int]:
+    """Return the length in a record's header, or None if it fails its checksum."""
+    length = int.from_bytes(header[:8], "little")
+    return length if header == _record_header(length) else None
+
+
+def _frame(block: bytes, start: int) -> List[_SameSize]:
+    """Group a block's records by size, up to one that is cut off or has a bad header.
+
+    `start` is the block's offset in its file.
+    """
+    known: Dict[bytes, Tuple[int, List[int], List[bytes]]] = {}  # by header
+    end = len(block)
+    at = 0
+    while True:
+        header = block[at : at + _HEADER_SIZE]
+        try:
+            size, offsets, records = known[header]
+        except KeyError:
+            length = _stated_length(header)
+            if length is None:
+                break
+            size, offsets, records = known[header] = (length + _FRAME_SIZE, [], [])
+
+        stop = at + size
+        if stop > end:
+            break
+        offsets.append(start + at)
+        records.append(block[at:stop])
+        at = stop
+    return [
+        _SameSize(offsets, records) for _, offsets, records in known.values() if offsets
+    ]
+
+
+def _in_order(groups: Iterable[_SameSize]) -> List[Tuple[int, bytes]]:
+    """Return each record with its offset, in the order of the file."""
+    return sorted(itertools.chain.from_iterable(zip(*group) for group in groups))
+
+
+def _width(place: slice) -> int:
+    return int(place.stop - place.start)
+
+
+def _locate(message: str, record: bytes, within: List[slice]) -> Dict[str, List[slice]]:
+    """Say where the content of each field is, in a message that is known to decode.
+
+    The message lies in several places if it was given more than once.
+    """
+    places = collections.defaultdict(list)
+    for place in within:
+        for field, _, start, stop in _split(message, memoryview(record)[place]):
+            places[field.name].append(slice(place.start + start, place.start + stop))
+    return places
+
+
+def _event_place(record: bytes) -> slice:
+    return slice(_HEADER_SIZE, len(record) - _CRC_SIZE)
+
+
+def _event_fields(record: bytes) -> Dict[str, List[slice]]:
+    return _locate("Event", record, [_event_place(record)])
+
+
+def _value_places(record: bytes) -> List[slice]:
+    """Say where each value of a record's summary is."""
+    return _locate("Summary", record, _event_fields(record)["summary"])["value"]
+
+
+# ---- viewer/records/rows.py ----------------------------------------------------------
+# Many records of one size as a table of bytes, and the numbers in its columns.
+#
+# Python is slow for each statement, and quick for each byte. So a file is read in
+# blocks, and a block's records of equal size are laid out as the rows of a table. One
+# statement then handles a column: the same byte of every record.
+
+
+_FLOAT_CODES = {4: "f", 8: "d"}  # struct's, by size
+_MORE_FOLLOWS = 0x80  # the top bit of each byte of a varint
+
+# Tables for bytes.translate.
+_TOP_BIT = bytes(byte & _MORE_FOLLOWS for byte in range(256))
+_LOW_SEVEN_BITS = bytes(byte & ~_MORE_FOLLOWS for byte in range(256))
+
+
+class _Rows:
+    """Records of one size, as a table of bytes."""
+
+    def __init__(self, records: Sequence[bytes]) -> None:
+        self.count = len(records)
+        self.width = len(records[0])
+        self.data = b"".join(records)
+        self._records = records
+
+    def varying(self) -> List[int]:
+        """Return the places of the columns in which the rows differ."""
+        places = range(self.width)
+        if self.width < self.count:  # take the shorter way: by columns, or by rows
+            return [at for at in places if _varies(self.column(at))]
+
+        first = int.from_bytes(self._records[0], "little")
+        changed = 0
+        for record in self._records:
+            changed |= first ^ int.from_bytes(record, "little")
+        return list(itertools.compress(places, changed.to_bytes(self.width, "little")))
+
+    def column(self, at: int) -> bytes:
+        return self.data[at :: self.width]
+
+    def columns(self, place: slice) -> List[bytes]:
+        return [self.column(at) for at in range(place.start, place.stop)]
+
+
+def _varies(column: bytes) -> bool:
+    return column != column[:1] * len(column)
+
+
+def _interleaved(columns: Sequence[bytes], width: int) -> bytearray:
+    """Put columns together again as rows, each padded with zeros to `width` bytes."""
+    rows = bytearray(width * len(columns[0]))
+    for at, column in enumerate(columns):
+        rows[at::width] = column
+    return rows
+
+
+def _lanes(columns: Sequence[bytes]) -> int:
+    """Return one large integer that holds each row as a lane of 64 bits.
+
+    Shifting, masking or adding it does so to all rows at once.
+    """
+    return int.from_bytes(_interleaved(columns, 8), "little")
+
+
+class _FloatReader:
+    """Reads the floats at some places of many records of one size."""
+
+    def __init__(self, places: List[slice], size: int) -> None:
+        code = "<"
+        end = 0
+        self._slots: List[Optional[int]] = [None] * len(places)  # in what is unpacked
+        self._count = 0
+        for index in sorted(range(len(places)), key=lambda index: places[index].start):
+            place = places[index]
+            if _width(place):
+                code += f"{place.start - end}x{_FLOAT_CODES[_width(place)]}"
+                end = place.stop
+                self._slots[index] = self._count
+                self._count += 1
+        self._struct = struct.Struct(f"{code}{size - end}x")
+
+    def read(self, rows: _Rows) -> List[Sequence[float]]:
+        """Return the numbers of each place. Those of an empty one are zeros."""
+        flat = tuple(itertools.chain.from_iterable(self._struct.iter_unpack(rows.data)))
+        return [
+            (0.0,) * rows.count if slot is None else flat[slot :: self._count]
+            for slot in self._slots
+        ]
+
+
+def _read_varints(rows: _Rows, place: slice) -> Sequence[int]:
+    """Read varints of up to nine bytes: seven bits to a byte, the lowest first."""
+    columns = [column.translate(_LOW_SEVEN_BITS) for column in rows.columns(place)]
+    while columns and columns[-1] == bytes(rows.count):  # a varint may be padded
+        columns.pop()
+    if len(columns) == 1:
+        return tuple(columns[0])
+
+    numbers = 0
+    for index, column in enumerate(columns):
+        numbers |= _lanes([column]) << (7 * index)
+    return struct.unpack(f"<{rows.count}q", numbers.to_bytes(8 * rows.count, "little"))
+
+
+# ---- viewer/records/checksums.py -----------------------------------------------------
+# Checking the CRCs of records: one by one, or many at once.
+
+
+# Checksums by columns pay from so many records on, if they differ in at most so many.
+_MIN_CHECKSUM_ROWS = 24
+_MAX_CHECKSUM_COLUMNS = 2048
+_CHECKSUM_SEGMENT = 256  # bytes; each of its places needs a table
+
+
+def _checksum_holds(record: bytes) -> bool:
+    """The definition of a good checksum. The fast path is tested against it."""
+    stored = int.from_bytes(record[-_CRC_SIZE:], "little")
+    return masked_crc32c(record[_HEADER_SIZE:-_CRC_SIZE]) == stored
+
+
+@functools.lru_cache(maxsize=_CHECKSUM_SEGMENT)
+def _translate_tables(following: int) -> List[bytes]:
+    """The writer's table for so many bytes to follow, in the form of bytes.translate.
+
+    That gives only bytes, so there is a table for each of the CRC's four.
+    """
+    packed = struct.pack("<256I", *_change_table(following))
+    return [packed[index::4] for index in range(4)]
+
+
+def _changes_by_columns(rows: _Rows, places: List[int]) -> List[bytes]:
+    """Return what the bytes at these places change in the CRCs, as four columns.
+
+    A long event is taken in segments, so that few tables serve for any length. As in
+    every CRC, the result so far counts as if it were XORed into the next four bytes.
+    """
+    last = rows.width - _CRC_SIZE - 1
+    segments = collections.defaultdict(list)  # by how many segments follow
+    for at in places:
+        segment, following = divmod(last - at, _CHECKSUM_SEGMENT)
+        segments[segment].append((following, rows.column(at)))
+
+    changes = [bytes(rows.count)] * 4
+    carried: List[Tuple[int, bytes]] = []
+    for segment in range(max(segments, default=0), -1, -1):
+        sums = [0, 0, 0, 0]  # each column as one integer
+        for following, column in carried + segments[segment]:
+            for index, table in enumerate(_translate_tables(following)):
+                sums[index] ^= int.from_bytes(column.translate(table), "little")
+        changes = [each.to_bytes(rows.count, "little") for each in sums]
+        carried = [(_CHECKSUM_SEGMENT - 1 - at, changes[at]) for at in range(4)]
+    return changes
+
+
+def _all_checksums_hold(records: Sequence[bytes]) -> bool:
+    """_checksum_holds for many records of one size, by columns where that pays.
+
+    A CRC is linear: each byte XORs something into it that depends only on that byte
+    and on how many follow. So the bytes that all records share are summed once, with
+    zeros for the others, and each other column is looked up for all records at once.
+    """
+    rows = _Rows(records)
+    end = rows.width - _CRC_SIZE
+    places = [at for at in rows.varying() if at < end]
+    if len(places) > _MAX_CHECKSUM_COLUMNS:
+        return all(map(_checksum_holds, records))
+
+    shared = bytearray(records[0])
+    for at in places:
+        shared[at] = 0
+    ones = _lanes([b"\1" * rows.count])
+    crcs = _lanes(_changes_by_columns(rows, places))
+    crcs ^= ones * crc32c(shared[_HEADER_SIZE:end])
+
+    # Mask each CRC as masked_crc32c does: rotate right by 15 bits, add a constant.
+    low_halves = ones * 0xFFFFFFFF
+    rotated = ((crcs >> 15) | (crcs << 17)) & low_halves
+    masked = (rotated + (ones * _CRC_MASK_DELTA)) & low_halves
+    return masked == _lanes(rows.columns(slice(end, rows.width)))
+
+
+def _first_bad_checksum(group: _SameSize) -> Optional[int]:
+    """Return the offset of the first record that fails its checksum, if one does."""
+    many = len(group.records) >= _MIN_CHECKSUM_ROWS
+    if many and _all_checksums_hold(group.records):
+        return None
+    for offset, record in zip(*group):
+        if not _checksum_holds(record):
+            return offset
+    return None
+
+
+# ---- viewer/records/decoder.py -------------------------------------------------------
+# A serialized message as a dict.
 #
 # This is the definition of what an event holds. The fast path is tested against it.
+
 
 _Message = Dict[str, Any]  # by field name; the writer's schema gives each one's type
 _Data = Union[bytes, memoryview]
@@ -237,91 +1365,12 @@ def _decode_event(data: _Data, skim: bool = False) -> _Message:
     return _decode("Event", data, {"wall_time": 0.0, "step": 0}, skim)
 
 
-# The names of the real dtypes, by TensorFlow's number for them.
-_REAL_DTYPES = {
-    dtype.tensorflow: name for name, dtype in _DTYPES.items() if "complex" not in name
-}
-
-# Where a tensor may keep its numbers. The first that is not empty counts; doubles
-# come before floats because our writer puts a double beside its float32.
-_NUMBER_FIELDS = (
-    "half_val",
-    "tensor_content",
-    "double_val",
-    "float_val",
-    "int_val",
-    "int64_val",
-    "uint32_val",
-    "uint64_val",
-    "bool_val",
-)
+# ---- viewer/records/files.py ---------------------------------------------------------
+# Reading an event file a block at a time, as it grows and up to any damage.
 
 
-def _number_field(tensor: _Message) -> Optional[str]:
-    return next((name for name in _NUMBER_FIELDS if tensor.get(name)), None)
-
-
-def _dim_sizes(shape: _Message) -> List[int]:
-    return [dim.get("size", 0) for dim in shape.get("dim", ())]
-
-
-def _tensor_numbers(tensor: _Message) -> List[float]:
-    """Return the elements that a tensor stores; none if they are not real numbers."""
-    dtype = _REAL_DTYPES.get(tensor.get("dtype", 0))
-    if dtype is None:
-        return []
-
-    name = _number_field(tensor)
-    if name is None:  # protobuf leaves out zeros
-        return [0.0]
-    if name == "half_val":  # the bits of each float16 or bfloat16, as an integer
-        data = b"".join(struct.pack("<H", bits & 0xFFFF) for bits in tensor[name])
-    elif name == "tensor_content":
-        data = tensor[name]
-    else:
-        return [float(number) for number in tensor[name]]
-
-    count, rest = divmod(len(data), _DTYPES[dtype].size)
-    if rest:
-        return []
-    return [float(number) for number in _Array([count], dtype, bytes(data)).tolist()]
-
-
-def _only_number(value: _Message) -> Optional[float]:
-    """Return the one number in a summary's value, or None if it holds anything else."""
-    if "simple_value" in value:
-        return float(value["simple_value"])
-
-    tensor = value.get("tensor", {})
-    if any(size != 1 for size in _dim_sizes(tensor.get("tensor_shape", {}))):
-        return None
-    if _number_field(tensor) == "tensor_content":
-        dtype = _REAL_DTYPES.get(tensor.get("dtype", 0))
-        if dtype is None or len(tensor["tensor_content"]) != _DTYPES[dtype].size:
-            return None
-    numbers = _tensor_numbers(tensor)
-    return numbers[0] if numbers else None
-
-
-# ==== Records ====
-#
-# A record, all little-endian:
-#
-#     length: u64 | masked CRC of the length: u32 | Event | masked CRC of the Event: u32
-#
-# Python is slow for each statement, and quick for each byte. So a file is read in
-# blocks, and a block's records of equal size are laid out as the rows of a table. One
-# statement then handles a column: the same byte of every record.
-
-_FRAME_SIZE = _HEADER_SIZE + _CRC_SIZE
 _BLOCK_SIZE = 2**18
 
-# Checksums by columns pay from so many records on, if they differ in at most so many.
-_MIN_CHECKSUM_ROWS = 24
-_MAX_CHECKSUM_COLUMNS = 2048
-_CHECKSUM_SEGMENT = 256  # bytes; each of its places needs a table
-
-_Element = TypeVar("_Element")
 _Progress = Callable[[str, int, int], None]  # takes a path, an offset and the size
 
 
@@ -350,200 +1399,6 @@ class _ForeignFile(DamagedFile):
 
 class _BadHeader(ValueError):
     """The length of a record fails its checksum."""
-
-
-def _picked(items: Sequence[_Element], indices: Sequence[int]) -> Sequence[_Element]:
-    if isinstance(indices, range):
-        return items[indices.start : indices.stop : indices.step]
-    if len(indices) < 2:  # itemgetter is quicker, but only then gives a tuple
-        return [items[index] for index in indices]
-    picked: Sequence[_Element] = operator.itemgetter(*indices)(items)
-    return picked
-
-
-class _SameSize(NamedTuple):
-    """Whole records of one size, in the order of their file."""
-
-    offsets: Sequence[int]
-    records: Sequence[bytes]
-
-    def before(self, offset: int) -> "_SameSize":
-        count = bisect.bisect_left(self.offsets, offset)
-        return _SameSize(self.offsets[:count], self.records[:count])
-
-    def at(self, indices: Sequence[int]) -> "_SameSize":
-        return _SameSize(_picked(self.offsets, indices), _picked(self.records, indices))
-
-
-class _Rows:
-    """Records of one size, as a table of bytes."""
-
-    def __init__(self, records: Sequence[bytes]) -> None:
-        self.count = len(records)
-        self.width = len(records[0])
-        self.data = b"".join(records)
-        self._records = records
-
-    def varying(self) -> List[int]:
-        """Return the places of the columns in which the rows differ."""
-        places = range(self.width)
-        if self.width < self.count:  # take the shorter way: by columns, or by rows
-            return [at for at in places if _varies(self.column(at))]
-
-        first = int.from_bytes(self._records[0], "little")
-        changed = 0
-        for record in self._records:
-            changed |= first ^ int.from_bytes(record, "little")
-        return list(itertools.compress(places, changed.to_bytes(self.width, "little")))
-
-    def column(self, at: int) -> bytes:
-        return self.data[at :: self.width]
-
-    def columns(self, place: slice) -> List[bytes]:
-        return [self.column(at) for at in range(place.start, place.stop)]
-
-
-def _varies(column: bytes) -> bool:
-    return column != column[:1] * len(column)
-
-
-def _interleaved(columns: Sequence[bytes], width: int) -> bytearray:
-    """Put columns together again as rows, each padded with zeros to `width` bytes."""
-    rows = bytearray(width * len(columns[0]))
-    for at, column in enumerate(columns):
-        rows[at::width] = column
-    return rows
-
-
-def _lanes(columns: Sequence[bytes]) -> int:
-    """Return one large integer that holds each row as a lane of 64 bits.
-
-    Shifting, masking or adding it does so to all rows at once.
-    """
-    return int.from_bytes(_interleaved(columns, 8), "little")
-
-
-def _payload(record: bytes) -> memoryview:
-    return memoryview(record)[_HEADER_SIZE:-_CRC_SIZE]
-
-
-@functools.lru_cache(maxsize=4096)
-def _stated_length(header: bytes) -> Optional[int]:
-    """Return the length in a record's header, or None if it fails its checksum."""
-    length = int.from_bytes(header[:8], "little")
-    return length if header == _record_header(length) else None
-
-
-def _frame(block: bytes, start: int) -> List[_SameSize]:
-    """Group a block's records by size, up to one that is cut off or has a bad header.
-
-    `start` is the block's offset in its file.
-    """
-    known: Dict[bytes, Tuple[int, List[int], List[bytes]]] = {}  # by header
-    end = len(block)
-    at = 0
-    while True:
-        header = block[at : at + _HEADER_SIZE]
-        try:
-            size, offsets, records = known[header]
-        except KeyError:
-            length = _stated_length(header)
-            if length is None:
-                break
-            size, offsets, records = known[header] = (length + _FRAME_SIZE, [], [])
-
-        stop = at + size
-        if stop > end:
-            break
-        offsets.append(start + at)
-        records.append(block[at:stop])
-        at = stop
-    return [
-        _SameSize(offsets, records) for _, offsets, records in known.values() if offsets
-    ]
-
-
-def _checksum_holds(record: bytes) -> bool:
-    """The definition of a good checksum. The fast path is tested against it."""
-    stored = int.from_bytes(record[-_CRC_SIZE:], "little")
-    return _masked_crc32c(record[_HEADER_SIZE:-_CRC_SIZE]) == stored
-
-
-@functools.lru_cache(maxsize=_CHECKSUM_SEGMENT)
-def _translate_tables(following: int) -> List[bytes]:
-    """The writer's table for so many bytes to follow, in the form of bytes.translate.
-
-    That gives only bytes, so there is a table for each of the CRC's four.
-    """
-    packed = struct.pack("<256I", *_change_table(following))
-    return [packed[index::4] for index in range(4)]
-
-
-def _changes_by_columns(rows: _Rows, places: List[int]) -> List[bytes]:
-    """Return what the bytes at these places change in the CRCs, as four columns.
-
-    A long event is taken in segments, so that few tables serve for any length. As in
-    every CRC, the result so far counts as if it were XORed into the next four bytes.
-    """
-    last = rows.width - _CRC_SIZE - 1
-    segments = collections.defaultdict(list)  # by how many segments follow
-    for at in places:
-        segment, following = divmod(last - at, _CHECKSUM_SEGMENT)
-        segments[segment].append((following, rows.column(at)))
-
-    changes = [bytes(rows.count)] * 4
-    carried: List[Tuple[int, bytes]] = []
-    for segment in range(max(segments, default=0), -1, -1):
-        sums = [0, 0, 0, 0]  # each column as one integer
-        for following, column in carried + segments[segment]:
-            for index, table in enumerate(_translate_tables(following)):
-                sums[index] ^= int.from_bytes(column.translate(table), "little")
-        changes = [each.to_bytes(rows.count, "little") for each in sums]
-        carried = [(_CHECKSUM_SEGMENT - 1 - at, changes[at]) for at in range(4)]
-    return changes
-
-
-def _all_checksums_hold(records: Sequence[bytes]) -> bool:
-    """_checksum_holds for many records of one size, by columns where that pays.
-
-    A CRC is linear: each byte XORs something into it that depends only on that byte
-    and on how many follow. So the bytes that all records share are summed once, with
-    zeros for the others, and each other column is looked up for all records at once.
-    """
-    rows = _Rows(records)
-    end = rows.width - _CRC_SIZE
-    places = [at for at in rows.varying() if at < end]
-    if len(places) > _MAX_CHECKSUM_COLUMNS:
-        return all(map(_checksum_holds, records))
-
-    shared = bytearray(records[0])
-    for at in places:
-        shared[at] = 0
-    ones = _lanes([b"\1" * rows.count])
-    crcs = _lanes(_changes_by_columns(rows, places))
-    crcs ^= ones * _crc32c(shared[_HEADER_SIZE:end])
-
-    # Mask each CRC as masked_crc32c does: rotate right by 15 bits, add a constant.
-    low_halves = ones * 0xFFFFFFFF
-    rotated = ((crcs >> 15) | (crcs << 17)) & low_halves
-    masked = (rotated + (ones * _CRC_MASK_DELTA)) & low_halves
-    return masked == _lanes(rows.columns(slice(end, rows.width)))
-
-
-def _first_bad_checksum(group: _SameSize) -> Optional[int]:
-    """Return the offset of the first record that fails its checksum, if one does."""
-    many = len(group.records) >= _MIN_CHECKSUM_ROWS
-    if many and _all_checksums_hold(group.records):
-        return None
-    for offset, record in zip(*group):
-        if not _checksum_holds(record):
-            return offset
-    return None
-
-
-def _in_order(groups: Iterable[_SameSize]) -> List[Tuple[int, bytes]]:
-    """Return each record with its offset, in the order of the file."""
-    return sorted(itertools.chain.from_iterable(zip(*group) for group in groups))
 
 
 class _FileReader:
@@ -667,7 +1522,78 @@ class _FileReader:
             return file.read(max(wanted, length + _FRAME_SIZE))
 
 
-# ==== Shapes: the fast path for scalars ====
+# ---- viewer/records/tensors.py -------------------------------------------------------
+# The numbers in a decoded tensor, or in a summary's value.
+
+
+# The names of the real dtypes, by TensorFlow's number for them.
+_REAL_DTYPES = {
+    dtype.tensorflow: name for name, dtype in _DTYPES.items() if "complex" not in name
+}
+
+# Where a tensor may keep its numbers. The first that is not empty counts; doubles
+# come before floats because our writer puts a double beside its float32.
+_NUMBER_FIELDS = (
+    "half_val",
+    "tensor_content",
+    "double_val",
+    "float_val",
+    "int_val",
+    "int64_val",
+    "uint32_val",
+    "uint64_val",
+    "bool_val",
+)
+
+
+def _number_field(tensor: _Message) -> Optional[str]:
+    return next((name for name in _NUMBER_FIELDS if tensor.get(name)), None)
+
+
+def _dim_sizes(shape: _Message) -> List[int]:
+    return [dim.get("size", 0) for dim in shape.get("dim", ())]
+
+
+def _tensor_numbers(tensor: _Message) -> List[float]:
+    """Return the elements that a tensor stores; none if they are not real numbers."""
+    dtype = _REAL_DTYPES.get(tensor.get("dtype", 0))
+    if dtype is None:
+        return []
+
+    name = _number_field(tensor)
+    if name is None:  # protobuf leaves out zeros
+        return [0.0]
+    if name == "half_val":  # the bits of each float16 or bfloat16, as an integer
+        data = b"".join(struct.pack("<H", bits & 0xFFFF) for bits in tensor[name])
+    elif name == "tensor_content":
+        data = tensor[name]
+    else:
+        return [float(number) for number in tensor[name]]
+
+    count, rest = divmod(len(data), _DTYPES[dtype].size)
+    if rest:
+        return []
+    return [float(number) for number in Array([count], dtype, bytes(data)).tolist()]
+
+
+def _only_number(value: _Message) -> Optional[float]:
+    """Return the one number in a summary's value, or None if it holds anything else."""
+    if "simple_value" in value:
+        return float(value["simple_value"])
+
+    tensor = value.get("tensor", {})
+    if any(size != 1 for size in _dim_sizes(tensor.get("tensor_shape", {}))):
+        return None
+    if _number_field(tensor) == "tensor_content":
+        dtype = _REAL_DTYPES.get(tensor.get("dtype", 0))
+        if dtype is None or len(tensor["tensor_content"]) != _DTYPES[dtype].size:
+            return None
+    numbers = _tensor_numbers(tensor)
+    return numbers[0] if numbers else None
+
+
+# ---- viewer/records/shapes.py --------------------------------------------------------
+# The fast path for scalars: many similar events are decoded at once.
 #
 # Nearly all events of a run differ from many others only in their numbers: the wall
 # time, the step and the values. Two records have the same shape if they are equal once
@@ -676,6 +1602,7 @@ class _FileReader:
 # numbers in the same places. The shape is therefore decoded once, and the numbers are
 # read for all records at once. Nothing here knows one writer from another.
 
+
 _MIN_SHAPE_ROWS = 3  # fewer records are decoded one by one
 _MAX_SHAPE_SIZE = 2**21  # bytes of a record, and of all whose shapes are remembered
 _MAX_LAYOUTS = 4  # masks that are tried on a block's records of one size
@@ -683,13 +1610,6 @@ _MAX_LAYOUTS = 4  # masks that are tried on a block's records of one size
 # Each tag costs a fixed time in each block, so blocks grow with the number of tags.
 _TAGS_PER_BLOCK = 32
 _MAX_BLOCKS = 64
-
-_FLOAT_CODES = {4: "f", 8: "d"}  # struct's, by size
-_MORE_FOLLOWS = 0x80  # the top bit of each byte of a varint
-
-# Tables for bytes.translate.
-_TOP_BIT = bytes(byte & _MORE_FOLLOWS for byte in range(256))
-_LOW_SEVEN_BITS = bytes(byte & ~_MORE_FOLLOWS for byte in range(256))
 
 
 class _Shape:
@@ -716,35 +1636,6 @@ class _Part(NamedTuple):
     group: _SameSize
     event: _Message  # skimmed; with a shape, its numbers mean nothing
     shape: Optional[_Shape]
-
-
-def _width(place: slice) -> int:
-    return int(place.stop - place.start)
-
-
-def _locate(message: str, record: bytes, within: List[slice]) -> Dict[str, List[slice]]:
-    """Say where the content of each field is, in a message that is known to decode.
-
-    The message lies in several places if it was given more than once.
-    """
-    places = collections.defaultdict(list)
-    for place in within:
-        for field, _, start, stop in _split(message, memoryview(record)[place]):
-            places[field.name].append(slice(place.start + start, place.start + stop))
-    return places
-
-
-def _event_place(record: bytes) -> slice:
-    return slice(_HEADER_SIZE, len(record) - _CRC_SIZE)
-
-
-def _event_fields(record: bytes) -> Dict[str, List[slice]]:
-    return _locate("Event", record, [_event_place(record)])
-
-
-def _value_places(record: bytes) -> List[slice]:
-    """Say where each value of a record's summary is."""
-    return _locate("Summary", record, _event_fields(record)["summary"])["value"]
 
 
 def _float_places(record: bytes, place: slice, value: _Message) -> List[slice]:
@@ -939,157 +1830,89 @@ def _read_parts(file: _FileReader, stop: float = math.inf) -> List[_Part]:
     return [part for part in parts if part.group.offsets]
 
 
-class _FloatReader:
-    """Reads the floats at some places of many records of one size."""
-
-    def __init__(self, places: List[slice], size: int) -> None:
-        code = "<"
-        end = 0
-        self._slots: List[Optional[int]] = [None] * len(places)  # in what is unpacked
-        self._count = 0
-        for index in sorted(range(len(places)), key=lambda index: places[index].start):
-            place = places[index]
-            if _width(place):
-                code += f"{place.start - end}x{_FLOAT_CODES[_width(place)]}"
-                end = place.stop
-                self._slots[index] = self._count
-                self._count += 1
-        self._struct = struct.Struct(f"{code}{size - end}x")
-
-    def read(self, rows: _Rows) -> List[Sequence[float]]:
-        """Return the numbers of each place. Those of an empty one are zeros."""
-        flat = tuple(itertools.chain.from_iterable(self._struct.iter_unpack(rows.data)))
-        return [
-            (0.0,) * rows.count if slot is None else flat[slot :: self._count]
-            for slot in self._slots
-        ]
+# ---- viewer/records/salvage.py -------------------------------------------------------
+# Finding the good records that lie behind damage.
 
 
-def _read_varints(rows: _Rows, place: slice) -> Sequence[int]:
-    """Read varints of up to nine bytes: seven bits to a byte, the lowest first."""
-    columns = [column.translate(_LOW_SEVEN_BITS) for column in rows.columns(place)]
-    while columns and columns[-1] == bytes(rows.count):  # a varint may be padded
-        columns.pop()
-    if len(columns) == 1:
-        return tuple(columns[0])
-
-    numbers = 0
-    for index, column in enumerate(columns):
-        numbers |= _lanes([column]) << (7 * index)
-    return struct.unpack(f"<{rows.count}q", numbers.to_bytes(8 * rows.count, "little"))
+# A length is below 2 GiB, so the upper four of its eight bytes are zeros. Twelve zeros
+# are no header, and a crash may leave millions of them.
+_POSSIBLE_HEADER = re.compile(rb"(?=(?s:.{4})\0{4})(?!\0{12})")
+_SEARCH_SIZE = 2**12
+_MAX_REREADS = 8  # of a whole file, in the search for good records
 
 
-# ==== Names ====
+class _Salvage:
+    """Reads a file on past its damage, from the next good record."""
 
-_Filter = Callable[[str], bool]
-_Patterns = Union[str, Iterable[str], None]
+    def __init__(self, original: _FileReader) -> None:
+        self.damage: List[DamagedFile] = []  # the first of each lost stretch
+        self.lost = 0  # bytes
+        self.cut_off = 0  # bytes of a last record that is not whole, which is no damage
+        self._original = original
+        self._read_in_vain = 0  # bytes of records that failed
 
-_UNTAGGED = ""  # what a test for tags is asked about an event that has none
-_FEW_TAGS = 4  # a prefix with no more keeps its place among the others
+    def blocks(self) -> Iterator[List[_Part]]:
+        """Yield the parts of each block of good records."""
+        file = self._original.from_the_start()
+        resumed_at = None
+        while True:
+            while file.has_more():
+                yield _read_parts(file)
+                if file.block_size < _BLOCK_SIZE:
+                    file.block_size *= 2
+            if not (file.damage or file.cut_off):
+                return
 
-# A number in a name. Among other dots, as in layer3.10.conv, a dot is no decimal point
-# unless the number starts with "0.".
-_NUMBER_IN_A_NAME = re.compile(
-    r"((?:(?<![.0-9])(?:0\.[0-9]+|[0-9]+\.[0-9]+(?![.0-9]))|[0-9]+)"
-    r"(?:e[-+][0-9]{1,3}(?![0-9]))?)"
-)
+            failed_at = file.damage.offset if file.damage else file.offset
+            resume = self._next_header(failed_at, file)
+            # Failing right where we resumed only extends the same lost stretch.
+            is_new_damage = failed_at != resumed_at
+            if file.cut_off and resume == file.size and is_new_damage:
+                self.cut_off = resume - failed_at
+                return
 
+            self.lost += resume - failed_at
+            if is_new_damage:
+                torn = DamagedFile(file.path, failed_at, "a record is cut off")
+                self.damage.append(file.damage or torn)
 
-def _natural(name: str) -> Tuple[List[Union[str, Decimal]], str]:
-    """A key to sort by, which puts t2 before t10, and lr1e-05 before lr0.02."""
-    if name == ".":  # the folder itself comes before all that is in it
-        return [], name
-    parts = _NUMBER_IN_A_NAME.split(name)  # text and numbers by turns
-    return [Decimal(part) if at % 2 else part for at, part in enumerate(parts)], name
+            file = self._original.from_the_start()
+            file.offset = resumed_at = resume
+            file.block_size = _SEARCH_SIZE  # more damage may be near
 
+    def _next_header(self, failed: int, file: _FileReader) -> int:
+        """Return the offset of the next good header, or else the file's size.
 
-def _metrics_first(tags: Iterable[str]) -> List[str]:
-    """Sort tags naturally, but a prefix with many, as for each layer, after others."""
-    in_order = sorted(tags, key=_natural)
-    prefixes = {tag: tag[: tag.find("/") + 1] for tag in in_order}
-    sizes = collections.Counter(prefixes.values())
-    return sorted(in_order, key=lambda tag: max(sizes[prefixes[tag]], _FEW_TAGS))
+        The search starts inside the record that failed: if that was torn, whole ones
+        lie within its stated length. Only if the same bytes have been read over and
+        over, which takes a file full of false headers, does it start after them.
+        """
+        with open(file.path, "rb") as stream:
+            stream.seek(failed)
+            length = _stated_length(stream.read(_HEADER_SIZE)) or 0
+            start = failed + 1
+            if failed + length < file.size:  # it fits, so all of it was checksummed
+                self._read_in_vain += length
+                if self._read_in_vain > _MAX_REREADS * file.size:
+                    start += length
 
-
-def _closest(name: str, names: Iterable[str]) -> str:
-    """Return the end of a message about an unknown name."""
-    similar = difflib.get_close_matches(
-        name, sorted(set(names) - {_UNTAGGED}), 5, cutoff=0
-    )
-    return (
-        f"the closest names are {', '.join(similar)}" if similar else "there are none"
-    )
-
-
-def _culprit(bad: Sequence[Tuple[int, str]]) -> Optional[Tuple[int, str, int]]:
-    """Of steps with tags, return the first step, a tag there, and the others' count.
-
-    One bad weight spoils every gradient, so the norm of a weight is named before all.
-    """
-    if not bad:
-        return None
-    first = min(step for step, _ in bad)
-    tags = [tag for step, tag in bad if step == first]
-    tag = min(tags, key=lambda tag: ("weight_norm/" not in tag, _natural(tag)))
-    return first, tag, len(tags) - 1
-
-
-def _and_more(name: str, others: int) -> str:
-    return f"{name} and {others:,} more" if others else name
-
-
-class _Choice:
-    """A test for names. A pattern is a name or a shell pattern; None is all.
-
-    It remembers what it was asked, so that it can tell of a pattern without a match.
-    """
-
-    def __init__(self, noun: str, patterns: _Patterns) -> None:
-        self.seen: Dict[str, bool] = {}
-        self._noun = noun
-        self.takes_all = patterns is None
-        self._patterns = (
-            [patterns] if isinstance(patterns, str) else list(patterns or ())
-        )
-        for pattern in self._patterns:
-            if not isinstance(pattern, str):
-                raise TypeError(f"expected a name or a shell pattern, got {pattern!r}")
-        self._matched: Set[str] = set()
-
-    def __call__(self, name: str) -> bool:
-        if self.takes_all:
-            return True
-        if name not in self.seen:
-            matching = [
-                pattern
-                for pattern in self._patterns
-                if pattern == name or fnmatch.fnmatchcase(name, pattern)
-            ]
-            self._matched.update(matching)
-            self.seen[name] = bool(matching)
-        return self.seen[name]
-
-    def found_nothing(self) -> bool:
-        return bool(self._patterns) and not self._matched
-
-    def misses(self) -> List[str]:
-        """Return a message for each pattern that has matched no name so far."""
-        return [
-            f"no {self._noun} matches {pattern!r}: {_closest(pattern, self.seen)}"
-            for pattern in self._patterns
-            if pattern not in self._matched
-        ]
+            for at in range(start, file.size, _SEARCH_SIZE):
+                stream.seek(at)
+                data = stream.read(min(_SEARCH_SIZE + _HEADER_SIZE, file.size - at))
+                for match in _POSSIBLE_HEADER.finditer(data):
+                    header = data[match.start() : match.start() + _HEADER_SIZE]
+                    if _stated_length(header) is not None:
+                        return at + match.start()
+        return file.size
 
 
-# ==== Points ====
-#
-# A resumed run logs some steps twice, and two rules say which points are left.
-# Purge: a START event at step s removes all that the run logged before at s or later.
-# Rewind: a step that repeats or goes back erases that tag's points from there on.
-#
-#     purge     _LoggedRun.surviving     read_scalars, summary, scalars, memory, extract
-#     rewind    the same, with `rewind`  the first three of those, if they are asked to
-#     both      _History                 compare, plot, report, copy --media
+# ==== viewer/runs/ ====================================================================
+# From events to the points of each run and tag.
+
+
+# ---- viewer/runs/points.py -----------------------------------------------------------
+# What a run logs: series of numbers, and entries for all else, each with its tag.
+
 
 _Plugins = MutableMapping[str, str]  # the dashboard that metadata gave each tag
 
@@ -1191,10 +2014,6 @@ def _merged(pieces: List[_Points]) -> _Points:
     return joined.at(sorted(range(len(joined.offsets)), key=joined.offsets.__getitem__))
 
 
-def _ascends(numbers: Sequence[int]) -> bool:
-    return all(map(operator.lt, numbers, numbers[1:]))
-
-
 class _Value(NamedTuple):
     tag: str
     kind: str  # the name of the dashboard, such as "scalars"
@@ -1224,6 +2043,18 @@ def _summary_value(value: _Message, plugins: _Plugins) -> _Value:
         if name in value:
             return _Value(tag, kind, value)
     return _Value(tag, plugins.get(tag) or "tensor", value)
+
+
+# ---- viewer/runs/history.py ----------------------------------------------------------
+# Which points a resume or a repeated step hides.
+#
+# A resumed run logs some steps twice, and two rules say which points are left.
+# Purge: a START event at step s removes all that the run logged before at s or later.
+# Rewind: a step that repeats or goes back erases that tag's points from there on.
+#
+#     purge     _LoggedRun.surviving     read_scalars, summary, scalars, memory, extract
+#     rewind    the same, with `rewind`  the first three of those, if they are asked to
+#     both      _History                 compare, plot, report, copy --media
 
 
 class _RewoundCurve:
@@ -1338,8 +2169,96 @@ class _History:
             yield _Batch([], entries)
 
 
+# ---- viewer/runs/hparams.py ----------------------------------------------------------
+# The hparams that a run has logged.
+
+
+_HParam = Union[bool, float, str]
+_HParams = Dict[str, _HParam]
+
+_CONFIG_TAG = re.compile(re.escape(_HPARAMS_TAG.encode("ascii")))
+
+
+def _config(value: _Message) -> _HParams:
+    """Return the hparams in a session's start. TensorBoard shows only these types."""
+    content = value.get("metadata", {}).get("plugin_data", {}).get("content", b"")
+    start = _decode("HParamsPluginData", content, {}).get("session_start_info", {})
+    config = {}
+    for hparam in start.get("hparams", ()):
+        given = hparam.get("value", {})
+        for name in "number_value", "string_value", "bool_value":
+            if name in given:
+                config[hparam.get("key", "")] = given[name]
+    return dict(sorted(config.items()))
+
+
+# ---- viewer/runs/starts.py -----------------------------------------------------------
+# Finding the START events of a file without decoding the rest of it.
+
+
+# The bytes of a START event: session_log, its length, and the status.
+_START = re.compile(rb"\x3a[\x80-\xff]{0,4}[\x00-\x7f]\x08\x01")
+
+_LONGEST_MATCH = 64  # of any pattern that _end_of_last is given
+
+
 def _is_start(event: _Message) -> bool:
     return bool(event.get("session_log", {}).get("status") == _SESSION_START)
+
+
+def _starts(original: _FileReader) -> List[Tuple[int, int]]:
+    """Return the offset and step of each START event in a file.
+
+    Only records that hold the bytes of one are decoded, and the file is framed no
+    further than the last of them. A START behind damage does not count, so all that
+    comes before a real one is then checked. To report damage is left to the caller.
+    """
+    file = original.from_the_start()
+    starts: List[Tuple[int, int]] = []
+    with contextlib.suppress(ValueError):
+        stop = _end_of_last(_START, file)
+        while file.has_more(stop):
+            for start in _starts_in(file.read_unchecked()):
+                starts.append(start)
+
+    file = original.from_the_start()
+    while starts and file.has_more(starts[-1][0]):
+        _read_parts(file, starts[-1][0])
+    sound = file.damage.offset if file.damage else math.inf
+    return [(offset, step) for offset, step in starts if offset < sound]
+
+
+def _starts_in(groups: List[_SameSize]) -> Iterator[Tuple[int, int]]:
+    for offset, record in _in_order(map(_with_start, groups)):
+        if not _checksum_holds(record):
+            raise ValueError("a record fails its checksum")
+        event = _decode_event(_payload(record), skim=True)
+        if _is_start(event):
+            yield offset, event["step"]
+
+
+def _with_start(group: _SameSize) -> _SameSize:
+    """Keep the records whose event holds the bytes of a START."""
+    if not _START.search(b"".join(group.records)):
+        return _SameSize([], [])
+    events = enumerate(map(_payload, group.records))
+    return group.at([index for index, event in events if _START.search(event)])
+
+
+def _end_of_last(pattern: Pattern[bytes], file: _FileReader) -> int:
+    """Return the offset after the last match in a file; 0 if none can be read."""
+    with contextlib.suppress(OSError), open(file.path, "rb") as stream:
+        for start in reversed(range(0, file.size, _BLOCK_SIZE)):
+            stream.seek(start)
+            block = stream.read(_BLOCK_SIZE + _LONGEST_MATCH)
+            end = max((match.end() for match in pattern.finditer(block)), default=0)
+            if end:
+                return start + end
+    return 0
+
+
+# ---- viewer/runs/tagging.py ----------------------------------------------------------
+# Sorting the decoded records of a block into series and entries, by tag.
 
 
 # A shape's wanted tags, and a reader of its wall time and their numbers.
@@ -1435,15 +2354,8 @@ class _Tagger:
         return plan
 
 
-# ==== Runs ====
-
-_HParam = Union[bool, float, str]
-_HParams = Dict[str, _HParam]
-
-# The bytes of a START event: session_log, its length, and the status.
-_START = re.compile(rb"\x3a[\x80-\xff]{0,4}[\x00-\x7f]\x08\x01")
-_CONFIG_TAG = re.compile(re.escape(_HPARAMS_TAG.encode("ascii")))
-_LONGEST_MATCH = 64  # of either
+# ---- viewer/runs/run.py --------------------------------------------------------------
+# One run: its files, read in order into points, a history or hparams.
 
 
 class _LoggedRun:
@@ -1539,68 +2451,8 @@ class _LoggedRun:
                 yield batch if limit == math.inf else batch.before_step(limit)
 
 
-def _config(value: _Message) -> _HParams:
-    """Return the hparams in a session's start. TensorBoard shows only these types."""
-    content = value.get("metadata", {}).get("plugin_data", {}).get("content", b"")
-    start = _decode("HParamsPluginData", content, {}).get("session_start_info", {})
-    config = {}
-    for hparam in start.get("hparams", ()):
-        given = hparam.get("value", {})
-        for name in "number_value", "string_value", "bool_value":
-            if name in given:
-                config[hparam.get("key", "")] = given[name]
-    return dict(sorted(config.items()))
-
-
-def _starts(original: _FileReader) -> List[Tuple[int, int]]:
-    """Return the offset and step of each START event in a file.
-
-    Only records that hold the bytes of one are decoded, and the file is framed no
-    further than the last of them. A START behind damage does not count, so all that
-    comes before a real one is then checked. To report damage is left to the caller.
-    """
-    file = original.from_the_start()
-    starts: List[Tuple[int, int]] = []
-    with contextlib.suppress(ValueError):
-        stop = _end_of_last(_START, file)
-        while file.has_more(stop):
-            for start in _starts_in(file.read_unchecked()):
-                starts.append(start)
-
-    file = original.from_the_start()
-    while starts and file.has_more(starts[-1][0]):
-        _read_parts(file, starts[-1][0])
-    sound = file.damage.offset if file.damage else math.inf
-    return [(offset, step) for offset, step in starts if offset < sound]
-
-
-def _starts_in(groups: List[_SameSize]) -> Iterator[Tuple[int, int]]:
-    for offset, record in _in_order(map(_with_start, groups)):
-        if not _checksum_holds(record):
-            raise ValueError("a record fails its checksum")
-        event = _decode_event(_payload(record), skim=True)
-        if _is_start(event):
-            yield offset, event["step"]
-
-
-def _with_start(group: _SameSize) -> _SameSize:
-    """Keep the records whose event holds the bytes of a START."""
-    if not _START.search(b"".join(group.records)):
-        return _SameSize([], [])
-    events = enumerate(map(_payload, group.records))
-    return group.at([index for index, event in events if _START.search(event)])
-
-
-def _end_of_last(pattern: Pattern[bytes], file: _FileReader) -> int:
-    """Return the offset after the last match in a file; 0 if none can be read."""
-    with contextlib.suppress(OSError), open(file.path, "rb") as stream:
-        for start in reversed(range(0, file.size, _BLOCK_SIZE)):
-            stream.seek(start)
-            block = stream.read(_BLOCK_SIZE + _LONGEST_MATCH)
-            end = max((match.end() for match in pattern.finditer(block)), default=0)
-            if end:
-                return start + end
-    return 0
+# ---- viewer/runs/search.py -----------------------------------------------------------
+# Which files under a path are event files, and what is passed over.
 
 
 def _lies_in(path: str, folder: str) -> bool:
@@ -1680,6 +2532,10 @@ class _Search:
         if isinstance(error, FileNotFoundError) and os.path.islink(error.filename):
             cause = "the link leads nowhere"
         self.unreadable.append(DamagedFile(error.filename, 0, cause))
+
+
+# ---- viewer/runs/logs.py -------------------------------------------------------------
+# All runs under some paths, by name, kept up to date as files come and grow.
 
 
 def _common_folder(paths: Sequence[str]) -> str:
@@ -1778,7 +2634,14 @@ def _continues(files: List[_FileReader], paths: List[str]) -> bool:
     return not any(file.was_replaced() for file in files)
 
 
-# ==== Reading ====
+def _require_a_tag(logs: _Logs) -> None:
+    """Refuse if --tag has matched nothing, unless damage may be the reason."""
+    if logs.wanted_tag.found_nothing() and not logs.damage():
+        raise _Refusal("; ".join(logs.wanted_tag.misses()))
+
+
+# ---- viewer/runs/reading.py ----------------------------------------------------------
+# The public functions that read logs into a program.
 
 
 class Point(NamedTuple):
@@ -1890,194 +2753,469 @@ def _warn_of(logs: _Logs, notes: List[str]) -> None:
         warnings.warn(_printable(text), stacklevel=3)
 
 
-def _printable(text: str) -> str:
-    """Spell out line breaks, escape codes and whatever else a terminal would act on."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+# ==== viewer/analysis/ ================================================================
+# What is worked out from logged values: means, percentiles, costs and media.
 
 
-# ==== Terminal ====
-
-_MAX_PADDING = 60  # one long name does not push a whole column to the right
-
-
-class _Refusal(Exception):
-    """A command cannot do what it was asked. Its arguments are lines that say why."""
+# ---- viewer/analysis/statistics.py ---------------------------------------------------
+# The mean and the spread of some numbers, of which any may be NaN or infinite.
 
 
-def _require_a_tag(logs: _Logs) -> None:
-    """Refuse if --tag has matched nothing, unless damage may be the reason."""
-    if logs.wanted_tag.found_nothing() and not logs.damage():
-        raise _Refusal("; ".join(logs.wanted_tag.misses()))
+_PLUS_OR_MINUS = "\u00b1"
 
 
-class _Note(NamedTuple):
-    """Something that a table or a chart does not show, and whom it concerns."""
-
-    title: str
-    items: List[str]
-
-    def __str__(self) -> str:
-        return f"{self.title}: {', '.join(self.items)}" if self.items else self.title
+def _all_finite(numbers: Sequence[float]) -> bool:
+    # A sum is quick, and not finite if a term is not. But it may also overflow.
+    return math.isfinite(sum(numbers)) or all(map(math.isfinite, numbers))
 
 
-class _Console:
-    """Standard output; and on standard error, notes and a line of progress."""
-
-    def __init__(self) -> None:
-        self.is_terminal = sys.stdout.isatty()
-        self._progress_due = time.monotonic() + 1
-        self._progress_width = 0
-
-    def print(self, lines: Iterable[str]) -> None:
-        """Print lines that may hold any text."""
-        self.write("".join([_printable(line) + "\n" for line in lines]))
-
-    def write(self, text: str) -> None:
-        """Write text in which users' names have been escaped already."""
-        if self.is_terminal:
-            self.clear_progress()
-        with _einval_as_broken_pipe():
-            sys.stdout.write(_encodable(text))
-
-    def flush(self) -> None:
-        with _einval_as_broken_pipe():
-            sys.stdout.flush()
-
-    def note(self, text: object) -> None:
-        """Tell the user something that does not belong in a script's input."""
-        self.flush()
-        self.clear_progress()
-        print(f"{_PROGRAM}: note: {_printable(str(text))}", file=sys.stderr)
-
-    def show_progress(self, path: str, offset: int, size: int) -> None:
-        """Show how far a file has been read, after a second without output."""
-        if time.monotonic() > self._progress_due:
-            text = f"reading {ascii(path)[1:-1][-60:]} {offset / size:4.0%}"
-            text = text.ljust(self._progress_width)
-            print("\r" + text, end="", file=sys.stderr, flush=True)
-            self._progress_due = time.monotonic() + 0.2
-            self._progress_width = len(text)
-
-    def clear_progress(self) -> None:
-        if self._progress_width:
-            blank = " " * self._progress_width
-            print(f"\r{blank}\r", end="", file=sys.stderr, flush=True)
-        self._progress_due = time.monotonic() + 1
-        self._progress_width = 0
+def _first_not_finite(numbers: Sequence[float]) -> Optional[int]:
+    if _all_finite(numbers):
+        return None
+    return list(map(math.isfinite, numbers)).index(False)
 
 
-@contextlib.contextmanager
-def _einval_as_broken_pipe() -> Iterator[None]:
-    """Raise BrokenPipeError on Windows too, which says EINVAL for a closed pipe."""
-    try:
-        yield
-    except OSError as error:
-        if error.errno == errno.EINVAL:
-            raise BrokenPipeError from error
-        raise
+def _mean(numbers: Sequence[float]) -> float:
+    if numbers[0] == numbers[-1] and min(numbers) == max(numbers):
+        return numbers[0]  # rounding would give a flat curve a trend
+    total = sum(numbers)
+    if math.isfinite(total):
+        return total / len(numbers)
+    return sum(number / len(numbers) for number in numbers)
 
 
-def _encodable(text: str) -> str:
-    """Spell out the characters that standard output's encoding lacks."""
-    encoding = sys.stdout.encoding or "ascii"
-    return text.encode(encoding, "backslashreplace").decode(encoding)
+def _deviation(numbers: Sequence[float]) -> float:
+    """Return the sample standard deviation of finite numbers; of one, NaN."""
+    if len(numbers) < 2:
+        return math.nan
+    mean = _mean(numbers)
+    halves = [number / 2 - mean / 2 for number in numbers]
+    largest = max(map(abs, halves)) or 1.0  # to divide by, so that no square overflows
+    squares = sum((half / largest) ** 2 for half in halves)
+    return math.sqrt(squares / (len(numbers) - 1)) * largest * 2
 
 
-def _escaped(text: str) -> str:
-    """Return text as the terminal will get it."""
-    return _encodable(_printable(text))
-
-
-def _text_width(text: str) -> int:
-    """Count the columns that printable text takes in a terminal."""
-    width = 0
-    for char in text:
-        if char <= "~":
-            width += 1
-        elif unicodedata.category(char) not in ("Mn", "Me"):  # these sit on another
-            width += 2 if unicodedata.east_asian_width(char) in "WF" else 1
-    return width
-
-
-def _shortened(text: str, width: int) -> str:
-    """Escape text, and cut out its middle if it is wider than `width`."""
-    text = _escaped(text)
-    if _text_width(text) <= width:
-        return text
-
-    count = max(width - 2, 0)  # of the characters to keep
-    while True:
-        tail = count // 2
-        short = text[: count - tail] + ".." + text[len(text) - tail :]
-        if not count or _text_width(short) <= width:
-            return short
-        count -= 1
-
-
-def _shortened_together(names: List[str], width: int) -> List[str]:
-    """Shorten names for one list. The words that all start with are the first to go."""
-    excess = max((_text_width(_escaped(name)) for name in names), default=0) - width
-    start = os.path.commonprefix(names)
-    shared = max(map(start.rfind, "/_- ")) + 1  # of lr0.1 and lr0.01, all must stay
-    if excess > 0 and shared > 2 and len(set(names)) > 1:
-        names = [".." + name[min(excess + 2, shared) :] for name in names]
-    return [_shortened(name, width) for name in names]
-
-
-def _short_number(number: float) -> str:
-    if 9999.5 <= abs(number) < 1e7:  # shorter than with an exponent
-        return f"{number:.0f}"
-    return f"{number:.4g}"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
-
-
-def _table(
-    header: Sequence[str], rows: Iterable[Sequence[object]], align: str
-) -> List[str]:
-    """Return aligned lines. `align` has "<" or ">" for each column."""
-    cells = [[_escaped(str(cell)) for cell in row] for row in [header, *rows]]
-    widths = [max(map(_text_width, column)) for column in zip(*cells)]
-
-    lines = []
-    for row in cells:
-        line = ""
-        for cell, width, side in zip(row, widths, align):
-            padding = " " * (min(width, _MAX_PADDING) - _text_width(cell))
-            line += "  " + (cell + padding if side == "<" else padding + cell)
-        lines.append(line.rstrip())
-    return lines
-
-
-def _listed(title: str, items: List[str], width: int) -> List[str]:
-    """Return a title and a list, broken into lines only between its items."""
-    lines = [_shortened(title + ":", width)]
-    for index, item in enumerate(items):
-        text = _shortened(item, width - 3) + ("," if index < len(items) - 1 else "")
-        if _text_width(f"{lines[-1]} {text}") > min(width, 160):
-            lines.append(" ")
-        lines[-1] += " " + text
-    return lines
-
-
-def _csv_cell(text: str) -> str:
-    text = _printable(text)
-    if text.lstrip().startswith(("=", "+", "-", "@")):  # a spreadsheet would run it
-        text = "'" + text
-    if any(char in text for char in ',;"'):
-        text = '"' + text.replace('"', '""') + '"'
+def _spread_text(numbers: Sequence[float], members: int) -> str:
+    """Write the mean and deviation of the finite, and their count if not all are."""
+    finite = list(filter(math.isfinite, numbers))
+    text = _short_number(_mean(finite) if finite else math.nan)
+    if len(finite) > 1:
+        deviation = _deviation(finite)
+        spread = f"{deviation:.0f}" if 10 <= deviation < 1e7 else f"{deviation:.2g}"
+        text += f" {_PLUS_OR_MINUS}{spread}"
+    if 0 < len(finite) < members:
+        text += f" ({len(finite)}/{members})"
     return text
 
 
-# ==== Axes ====
+# ---- viewer/analysis/curves.py -------------------------------------------------------
+# Curves along time, smoothed, and as the mean of a group.
+
+
+_MAX_TIME = 2**53  # in milliseconds; a wall time can be any double
+_MIN_MEAN_POINTS = 4096  # a mean's points are never thinned to fewer
+
+
+class _PlainCurve(NamedTuple):
+    """Numbers along steps, or along milliseconds. Those never go back."""
+
+    xs: Sequence[int]
+    numbers: Sequence[float]
+
+
+def _elapsed(wall_times: Sequence[float]) -> Sequence[int]:
+    """Return milliseconds since the first time. A clock that goes back stands still."""
+    first = next(filter(math.isfinite, wall_times), 0.0)
+    elapsed = array("q")
+    latest = 0
+    for wall_time in wall_times:
+        milliseconds = (wall_time - first) * 1000
+        if latest < milliseconds < _MAX_TIME:
+            latest = round(milliseconds)
+        elapsed.append(latest)
+    return elapsed
+
+
+def _smoothed(numbers: Sequence[float], weight: float) -> Sequence[float]:
+    """TensorBoard's smoothing: a moving average, freed of its bias towards zero."""
+    if not weight or all(number == numbers[0] for number in numbers):
+        return numbers
+
+    smoothed = array("d", numbers)
+    average = 0.0
+    bias = 1.0  # how much of the average is still that first zero
+    for index, number in enumerate(numbers):
+        if math.isfinite(number):
+            average = average * weight + number * (1 - weight)
+            bias *= weight
+            smoothed[index] = average / (1 - bias)
+    return smoothed
+
+
+def _interpolated(curve: _PlainCurve, xs: Sequence[int]) -> Sequence[float]:
+    """Return a curve's numbers at other places, and NaN past its ends."""
+    if curve.xs == xs:
+        return curve.numbers
+
+    numbers = array("d")
+    for x in xs:
+        at = bisect.bisect_right(curve.xs, x) - 1
+        if at >= 0 and curve.xs[at] == x:
+            numbers.append(curve.numbers[at])
+        elif 0 <= at < len(curve.xs) - 1:
+            share = (x - curve.xs[at]) / (curve.xs[at + 1] - curve.xs[at])
+            left, right = curve.numbers[at : at + 2]
+            numbers.append(left * (1 - share) + right * share)
+        else:
+            numbers.append(math.nan)
+    return numbers
+
+
+def _shared_places(curves: Sequence[_PlainCurve]) -> Sequence[int]:
+    """Return every x of any curve; or a sample, if they have few in common.
+
+    Without that limit, the time for a mean would grow as the square of its members.
+    """
+    xs = sorted(set().union(*(curve.xs for curve in curves)))
+    limit = max(_MIN_MEAN_POINTS, *(len(curve.xs) for curve in curves))
+    if len(xs) > limit:
+        ends = [curve.xs[at] for curve in curves for at in (0, -1)]
+        xs = sorted({*xs[:: math.ceil(len(xs) / limit)], *ends})
+    return array("q", xs)
+
+
+class _MeanCurve:
+    """At each place, the mean of those curves that reach it and are finite there."""
+
+    def __init__(self, curves: Sequence[_PlainCurve]) -> None:
+        self.xs = curves[0].xs
+        self.numbers = curves[0].numbers
+        self.fewest = len(curves)  # that any of the means is taken over
+        self._members = [self.numbers]
+        if len(curves) == 1:
+            return
+
+        self.xs = _shared_places(curves)
+        self._members = [_interpolated(curve, self.xs) for curve in curves]
+        self.numbers = array("d", [sum(row) / len(row) for row in zip(*self._members)])
+        for index, mean in enumerate(self.numbers):
+            if not math.isfinite(mean):
+                finite = self._finite_at(index)
+                self.numbers[index] = _mean(finite) if finite else math.nan
+                self.fewest = min(self.fewest, len(finite))
+
+    def deviation(self, index: int) -> float:
+        return _deviation(self._finite_at(index))
+
+    def _finite_at(self, index: int) -> List[float]:
+        numbers = [member[index] for member in self._members]
+        return list(filter(math.isfinite, numbers))
+
+
+# ---- viewer/analysis/histograms.py ---------------------------------------------------
+# The percentiles and the shape of a logged histogram.
+
+
+_SHAPE_BINS = 32
+
+# TensorBoard's percentiles: the extremes, the median and steps of half a sigma.
+_PERCENTILES = (0, 0.0668, 0.1587, 0.3085, 0.5, 0.6915, 0.8413, 0.9332, 1)
+
+
+def _buckets(value: _Message) -> List[Tuple[float, float, float]]:
+    """Return the left edge, right edge and count of each bucket that is not empty."""
+    if "histo" in value:
+        histogram = value["histo"]
+        low = histogram.get("min", 0.0)
+        high = histogram.get("max", 0.0)
+        rights = [
+            min(max(edge, low), high) for edge in histogram.get("bucket_limit", ())
+        ]
+        buckets = zip([low, *rights], rights, histogram.get("bucket", ()))
+    else:
+        numbers = _tensor_numbers(value.get("tensor", {}))
+        buckets = zip(numbers[0::3], numbers[1::3], numbers[2::3])
+    return [bucket for bucket in buckets if bucket[2] > 0 and _all_finite(bucket)]
+
+
+def _percentiles(buckets: List[Tuple[float, float, float]]) -> List[float]:
+    """Estimate _PERCENTILES, taking a bucket's values to be spread evenly over it."""
+    largest = max(count for _, _, count in buckets)
+    totals = [0.0, *itertools.accumulate(count / largest for _, _, count in buckets)]
+    found = []
+    for percentile in _PERCENTILES:
+        rank = percentile * totals[-1]
+        index = min(bisect.bisect_right(totals, rank), len(buckets)) - 1
+        left, right, _ = buckets[index]
+        weight = totals[index + 1] - totals[index]
+        share = (rank - totals[index]) / weight if weight else 1.0
+        found.append(left * (1 - share) + right * share)
+    return found
+
+
+def _equal_bins(buckets: List[Tuple[float, float, float]]) -> List[int]:
+    """Spread the counts over equal bins between the extremes. The fullest has 65535."""
+    low = buckets[0][0] / 2  # of halves, no difference overflows
+    span = (buckets[-1][1] / 2 - low) or 1.0
+    largest = max(count for _, _, count in buckets)
+
+    def place(edge: float) -> float:
+        return min(max((edge / 2 - low) / span, 0.0), 1.0) * _SHAPE_BINS
+
+    bins = [0.0] * _SHAPE_BINS
+    for left, right, count in buckets:
+        start, stop = place(left), place(right)
+        first = min(int(start), _SHAPE_BINS - 1)
+        if stop <= first + 1:
+            bins[first] += count / largest
+            continue
+        for at in range(first, math.ceil(stop)):
+            share = (min(stop, at + 1) - max(start, at)) / (stop - start)
+            bins[at] += share * (count / largest)
+    fullest = max(bins)
+    return [math.ceil(each / fullest * 0xFFFF) for each in bins]
+
+
+def _histogram_ends(entry: _LoggedEntry) -> Tuple[float, float]:
+    value = entry.load()
+    if "histo" in value:  # which is quicker than to go through its buckets
+        return value["histo"].get("min", 0.0), value["histo"].get("max", 0.0)
+    buckets = _buckets(value)
+    return (buckets[0][0], buckets[-1][1]) if buckets else (math.inf, -math.inf)
+
+
+def _telling_histograms(entries: List[_LoggedEntry], limit: int) -> List[_LoggedEntry]:
+    """Choose about `limit`: of each stretch the last, the lowest and the highest."""
+    if len(entries) <= limit:
+        return entries
+    length = math.ceil(3 * len(entries) / limit)
+    chosen = entries[:1]
+    for start in range(1, len(entries), length):
+        stretch = entries[start : start + length]
+        lows, highs = zip(*map(_histogram_ends, stretch))
+        kept = {lows.index(min(lows)), highs.index(max(highs)), len(stretch) - 1}
+        chosen += _picked(stretch, sorted(kept))
+    return chosen
+
+
+# ---- viewer/analysis/media.py --------------------------------------------------------
+# The images, clips and text inside an event, as files.
+
+
+_MEDIA_KINDS = ("images", "audio", "text")
+
+# A file is known by its first bytes, not by what its event claims.
+_FORMATS = [
+    (rb"\x89PNG", ".png", "image/png"),
+    (rb"\xff\xd8\xff", ".jpg", "image/jpeg"),
+    (rb"GIF8", ".gif", "image/gif"),
+    (rb"RIFF....WEBP", ".webp", "image/webp"),
+    (rb"BM", ".bmp", "image/bmp"),
+    (rb"RIFF....WAVE", ".wav", "audio/wav"),
+    (rb"fLaC", ".flac", "audio/flac"),
+    (rb"OggS", ".ogg", "audio/ogg"),
+    (rb"ID3|\xff[\xf2\xf3\xfa\xfb]", ".mp3", "audio/mpeg"),
+]
+
+
+class _Medium(NamedTuple):
+    data: bytes
+    suffix: str
+    mime_type: str
+
+
+def _at_even_steps(entries: List[_LoggedEntry], count: int) -> List[_LoggedEntry]:
+    """Choose at most `count` steps, each with all its entries."""
+    steps = set(_evenly(sorted({entry.step for entry in entries}), count))
+    return [entry for entry in entries if entry.step in steps]
+
+
+def _media(entry: _LoggedEntry) -> List[_Medium]:
+    """Return the images, the clips or the text that one step of a tag holds."""
+    value = entry.load()
+    tensor = value.get("tensor", {})
+    strings = tensor.get("string_val", [])
+    if entry.kind == "text":
+        return [_Medium(_joined_text(tensor), ".txt", "text/plain")]
+
+    if "image" in value:
+        files = [value["image"].get("encoded_image_string", b"")]
+    elif "audio" in value:
+        files = [value["audio"].get("encoded_audio_string", b"")]
+    elif entry.kind == "images":
+        files = strings[2:]  # after the width and the height
+    else:
+        files = strings[0::2]  # each clip is followed by its label
+    return [_recognized(data) for data in files]
+
+
+def _recognized(data: bytes) -> _Medium:
+    for start, suffix, mime_type in _FORMATS:
+        if re.match(start, data, re.DOTALL):
+            return _Medium(data, suffix, mime_type)
+    return _Medium(data, ".bin", "application/octet-stream")
+
+
+def _text_rows(tensor: _Message) -> List[List[bytes]]:
+    """Return a table's strings by row; of a list, each is a row."""
+    strings = tensor.get("string_val", [])
+    sizes = _dim_sizes(tensor.get("tensor_shape", {}))
+    width = max(sizes[-1], 1) if len(sizes) > 1 else 1
+    return [strings[at : at + width] for at in range(0, len(strings), width)]
+
+
+def _without_fences(text: bytes) -> bytes:
+    """Undo add_text's `verbatim`, which puts a line of backticks above and below."""
+    fence, _, rest = text.partition(b"\n")
+    inner, _, closing = rest.rpartition(b"\n")
+    is_fenced = re.fullmatch(b"`{3,}", fence) and closing == fence
+    return inner if is_fenced and fence not in inner else text
+
+
+def _joined_text(tensor: _Message) -> bytes:
+    """Put each row on a line, with tabs between its strings."""
+    rows = _text_rows(tensor)
+    return b"\n".join(b"\t".join(map(_without_fences, row)) for row in rows)
+
+
+# ---- viewer/analysis/profiles.py -----------------------------------------------------
+# The time and bytes of graph nodes, added up by scope.
+
+
+class _Profile(NamedTuple):
+    """The statistics of the nodes that ran on one device."""
+
+    title: str  # says where it was logged
+    device: str
+    nodes: List[_Message]
+
+
+class _Cost(NamedTuple):
+    """What some nodes took together."""
+
+    scope: str
+    nodes: int
+    micros: int
+    size: int  # the sum of their total_bytes, which TensorBoard shows as memory
+    peak: int  # the highest of their peak_bytes. That may be a level, so it is no sum.
+
+
+def _memory_sum(node: _Message, field: str) -> int:
+    return sum(each.get(field, 0) for each in node.get("memory", ()))
+
+
+def _cost(scope: str, nodes: List[_Message]) -> _Cost:
+    return _Cost(
+        scope,
+        len(nodes),
+        sum(node.get("all_end_rel_micros", 0) for node in nodes),
+        sum(_memory_sum(node, "total_bytes") for node in nodes),
+        max((_memory_sum(node, "peak_bytes") for node in nodes), default=0),
+    )
+
+
+def _costs_by_scope(nodes: List[_Message], depth: Optional[int]) -> List[_Cost]:
+    """Add up nodes by the first `depth` parts of their names, in the log's order.
+
+    With a depth, the operations that lie directly in a shallower scope share a row.
+    """
+    paths = [node.get("node_name", "").split("/") for node in nodes]
+    names = ["/".join(path[:depth]) for path in paths]
+    if depth:
+        layers = {name for name, path in zip(names, paths) if len(path) > depth}
+        rows = {
+            at: "/".join([*paths[at][:-1], "(own)"])
+            for at, name in enumerate(names)
+            if name not in layers
+        }
+        sizes = collections.Counter(rows.values())
+        for at, row in rows.items():
+            if sizes[row] > 1:  # one alone may as well keep its name
+                names[at] = row
+
+    scopes = collections.defaultdict(list)
+    for name, node in zip(names, nodes):
+        scopes[name].append(node)
+    return [_cost(scope, members) for scope, members in scopes.items()]
+
+
+def _decoded_profiles(
+    run: _LoggedRun, path: str, offset: int, title: str, data: bytes
+) -> List[_Profile]:
+    """Return each device's part of a RunMetadata. A bad one is the run's problem."""
+    try:
+        stats = _decode("RunMetadata", data, {}).get("step_stats", {})
+    except ValueError as error:
+        cause = f"{title} is not valid RunMetadata: {error}"
+        run.problems.append(DamagedFile(path, offset, cause))
+        return []
+    return [
+        _Profile(title, each.get("device", ""), each.get("node_stats", []))
+        for each in stats.get("dev_stats", ())
+    ]
+
+
+def _logged_profiles(run: _LoggedRun, entry: _LoggedEntry) -> List[_Profile]:
+    """Return the profiles in an entry; none if it is of another kind."""
+    if "run_metadata" not in entry.kind:
+        return []
+    value = entry.load()
+    wrapped = value.get("tensor", {}).get("string_val", [b""])[0]  # by TensorFlow 2
+    title = f"run {run.name}, tag {entry.tag}, step {entry.step}"
+    data = value.get("run_metadata", wrapped)
+    return _decoded_profiles(run, entry.path, entry.offset, title, data)
+
+
+# ---- viewer/analysis/tag_order.py ----------------------------------------------------
+# Which tags matter most: the order of columns and charts, and which one to name.
+
+
+_FEW_TAGS = 4  # a prefix with no more keeps its place among the others
+
+_LOSS = re.compile(r"loss|cost|err", re.IGNORECASE)
+_HELD_OUT = re.compile(r"val|test", re.IGNORECASE)
+
+
+def _metrics_first(tags: Iterable[str]) -> List[str]:
+    """Sort tags naturally, but a prefix with many, as for each layer, after others."""
+    in_order = sorted(tags, key=_natural)
+    prefixes = {tag: tag[: tag.find("/") + 1] for tag in in_order}
+    sizes = collections.Counter(prefixes.values())
+    return sorted(in_order, key=lambda tag: max(sizes[prefixes[tag]], _FEW_TAGS))
+
+
+def _likely_goal(names: Iterable[str]) -> str:
+    """Guess what runs are ranked by: a held-out loss, if there is any."""
+    return max(
+        sorted(names, key=_natural),
+        key=lambda name: (bool(_LOSS.search(name)), bool(_HELD_OUT.search(name))),
+        default="",
+    )
+
+
+def _culprit(bad: Sequence[Tuple[int, str]]) -> Optional[Tuple[int, str, int]]:
+    """Of steps with tags, return the first step, a tag there, and the others' count.
+
+    One bad weight spoils every gradient, so the norm of a weight is named before all.
+    """
+    if not bad:
+        return None
+    first = min(step for step, _ in bad)
+    tags = [tag for step, tag in bad if step == first]
+    tag = min(tags, key=lambda tag: ("weight_norm/" not in tag, _natural(tag)))
+    return first, tag, len(tags) - 1
+
+
+# ==== viewer/charts/ ==================================================================
+# From curves to the lines and axes that any renderer draws.
+
+
+# ---- viewer/charts/axes.py -----------------------------------------------------------
+# Scales, with their ticks and labels.
+
 
 _LARGEST = sys.float_info.max
 _SUFFIXES = [(9, "G"), (6, "M"), (3, "k")]  # by power of ten
-_TIME_UNITS = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s")]  # in ms
 
 
 class _Axis(NamedTuple):
@@ -2239,159 +3377,9 @@ def _time_axis(last: int, gaps: int) -> _Axis:
     return axis._replace(unit=float(unit), ticks=ticks)
 
 
-# ==== Curves ====
+# ---- viewer/charts/view.py -----------------------------------------------------------
+# The choices that all charts share.
 
-_MAX_TIME = 2**53  # in milliseconds; a wall time can be any double
-_MIN_MEAN_POINTS = 4096  # a mean's points are never thinned to fewer
-_PLUS_OR_MINUS = "\u00b1"
-
-
-class _PlainCurve(NamedTuple):
-    """Numbers along steps, or along milliseconds. Those never go back."""
-
-    xs: Sequence[int]
-    numbers: Sequence[float]
-
-
-def _all_finite(numbers: Sequence[float]) -> bool:
-    # A sum is quick, and not finite if a term is not. But it may also overflow.
-    return math.isfinite(sum(numbers)) or all(map(math.isfinite, numbers))
-
-
-def _mean(numbers: Sequence[float]) -> float:
-    if numbers[0] == numbers[-1] and min(numbers) == max(numbers):
-        return numbers[0]  # rounding would give a flat curve a trend
-    total = sum(numbers)
-    if math.isfinite(total):
-        return total / len(numbers)
-    return sum(number / len(numbers) for number in numbers)
-
-
-def _deviation(numbers: Sequence[float]) -> float:
-    """Return the sample standard deviation of finite numbers; of one, NaN."""
-    if len(numbers) < 2:
-        return math.nan
-    mean = _mean(numbers)
-    halves = [number / 2 - mean / 2 for number in numbers]
-    largest = max(map(abs, halves)) or 1.0  # to divide by, so that no square overflows
-    squares = sum((half / largest) ** 2 for half in halves)
-    return math.sqrt(squares / (len(numbers) - 1)) * largest * 2
-
-
-def _spread_text(numbers: Sequence[float], members: int) -> str:
-    """Write the mean and deviation of the finite, and their count if not all are."""
-    finite = list(filter(math.isfinite, numbers))
-    text = _short_number(_mean(finite) if finite else math.nan)
-    if len(finite) > 1:
-        deviation = _deviation(finite)
-        spread = f"{deviation:.0f}" if 10 <= deviation < 1e7 else f"{deviation:.2g}"
-        text += f" {_PLUS_OR_MINUS}{spread}"
-    if 0 < len(finite) < members:
-        text += f" ({len(finite)}/{members})"
-    return text
-
-
-def _with_plain_sign(text: str) -> str:
-    """Write a spread as "+-" for a terminal that lacks the sign."""
-    return text if _encodable(text) == text else text.replace(_PLUS_OR_MINUS, "+-")
-
-
-def _first_not_finite(numbers: Sequence[float]) -> Optional[int]:
-    if _all_finite(numbers):
-        return None
-    return list(map(math.isfinite, numbers)).index(False)
-
-
-def _elapsed(wall_times: Sequence[float]) -> Sequence[int]:
-    """Return milliseconds since the first time. A clock that goes back stands still."""
-    first = next(filter(math.isfinite, wall_times), 0.0)
-    elapsed = array("q")
-    latest = 0
-    for wall_time in wall_times:
-        milliseconds = (wall_time - first) * 1000
-        if latest < milliseconds < _MAX_TIME:
-            latest = round(milliseconds)
-        elapsed.append(latest)
-    return elapsed
-
-
-def _smoothed(numbers: Sequence[float], weight: float) -> Sequence[float]:
-    """TensorBoard's smoothing: a moving average, freed of its bias towards zero."""
-    if not weight or all(number == numbers[0] for number in numbers):
-        return numbers
-
-    smoothed = array("d", numbers)
-    average = 0.0
-    bias = 1.0  # how much of the average is still that first zero
-    for index, number in enumerate(numbers):
-        if math.isfinite(number):
-            average = average * weight + number * (1 - weight)
-            bias *= weight
-            smoothed[index] = average / (1 - bias)
-    return smoothed
-
-
-def _interpolated(curve: _PlainCurve, xs: Sequence[int]) -> Sequence[float]:
-    """Return a curve's numbers at other places, and NaN past its ends."""
-    if curve.xs == xs:
-        return curve.numbers
-
-    numbers = array("d")
-    for x in xs:
-        at = bisect.bisect_right(curve.xs, x) - 1
-        if at >= 0 and curve.xs[at] == x:
-            numbers.append(curve.numbers[at])
-        elif 0 <= at < len(curve.xs) - 1:
-            share = (x - curve.xs[at]) / (curve.xs[at + 1] - curve.xs[at])
-            left, right = curve.numbers[at : at + 2]
-            numbers.append(left * (1 - share) + right * share)
-        else:
-            numbers.append(math.nan)
-    return numbers
-
-
-def _shared_places(curves: Sequence[_PlainCurve]) -> Sequence[int]:
-    """Return every x of any curve; or a sample, if they have few in common.
-
-    Without that limit, the time for a mean would grow as the square of its members.
-    """
-    xs = sorted(set().union(*(curve.xs for curve in curves)))
-    limit = max(_MIN_MEAN_POINTS, *(len(curve.xs) for curve in curves))
-    if len(xs) > limit:
-        ends = [curve.xs[at] for curve in curves for at in (0, -1)]
-        xs = sorted({*xs[:: math.ceil(len(xs) / limit)], *ends})
-    return array("q", xs)
-
-
-class _MeanCurve:
-    """At each place, the mean of those curves that reach it and are finite there."""
-
-    def __init__(self, curves: Sequence[_PlainCurve]) -> None:
-        self.xs = curves[0].xs
-        self.numbers = curves[0].numbers
-        self.fewest = len(curves)  # that any of the means is taken over
-        self._members = [self.numbers]
-        if len(curves) == 1:
-            return
-
-        self.xs = _shared_places(curves)
-        self._members = [_interpolated(curve, self.xs) for curve in curves]
-        self.numbers = array("d", [sum(row) / len(row) for row in zip(*self._members)])
-        for index, mean in enumerate(self.numbers):
-            if not math.isfinite(mean):
-                finite = self._finite_at(index)
-                self.numbers[index] = _mean(finite) if finite else math.nan
-                self.fewest = min(self.fewest, len(finite))
-
-    def deviation(self, index: int) -> float:
-        return _deviation(self._finite_at(index))
-
-    def _finite_at(self, index: int) -> List[float]:
-        numbers = [member[index] for member in self._members]
-        return list(filter(math.isfinite, numbers))
-
-
-# ==== Charts: what plot and report share ====
 
 # Each is legible on white and on black, and early ones are furthest apart.
 _COLOURS = """
@@ -2407,6 +3395,10 @@ class _View(NamedTuple):
     log: bool
     by_time: bool
     limits: Optional[Tuple[float, float]]  # of the y axis
+
+
+# ---- viewer/charts/thinning.py -------------------------------------------------------
+# The points of a curve that are worth drawing.
 
 
 class _Trace:
@@ -2519,6 +3511,10 @@ class _ThinnedCurve:
         self.deviations = array("d", map(drawn.deviation, indices) if size > 1 else ())
 
 
+# ---- viewer/charts/chart.py ----------------------------------------------------------
+# One tag's chart: its lines, the range that fits them, and the notes under it.
+
+
 class _Line(NamedTuple):
     """One run's or group's part in a chart."""
 
@@ -2608,6 +3604,10 @@ class _ThinnedChart:
         return notes
 
 
+# ---- viewer/charts/gallery.py --------------------------------------------------------
+# Which charts a sweep has, and which runs make each of their lines.
+
+
 class _Gallery:
     """Collects the curves of a sweep, and keeps of each only what can be drawn.
 
@@ -2659,14 +3659,101 @@ class _Gallery:
         return max(affordable, default=min(self._points))
 
 
-# ==== Sweeps: what compare, plot and report share ====
+# ==== viewer/sweeps/ ==================================================================
+# Runs compared: trials, groups, their table and its notes.
+
+
+# ---- viewer/sweeps/columns.py --------------------------------------------------------
+# One column of a sweep's table: its cells, their texts and their order.
+
+
+_Cell = Union[_HParam, int, None]  # None if a row has no such value
+
+
+def _distinct_texts(cells: Sequence[_Cell]) -> List[str]:
+    """Write six digits, or all if those would make different values look alike."""
+    short = [_value_text(cell) for cell in cells]
+    exact = [_value_text(cell, digits="") for cell in cells]
+    return short if len(set(short)) == len(set(exact)) else exact
+
+
+class _Column:
+    """One thing about all rows. `kind` is "hparam", "scalar" or "run"."""
+
+    def __init__(
+        self,
+        name: str,
+        kind: str,
+        cells: Sequence[_Cell],
+        texts: Optional[List[str]] = None,
+    ) -> None:
+        self.name = name
+        self.kind = kind
+        self.cells = cells
+        self.texts = texts or _distinct_texts(cells)
+        self.details: List[_Column] = []  # what the texts tell, as columns for a CSV
+
+    def is_numeric(self) -> bool:
+        return not any(isinstance(cell, (str, bool)) for cell in self.cells)
+
+    def is_missing(self, row: int) -> bool:
+        cell = self.cells[row]
+        return cell is None or (isinstance(cell, float) and math.isnan(cell))
+
+    def order(self, descending: bool = False, finite: bool = False) -> List[int]:
+        """Return the rows as sorted by this column. What is missing or NaN is last.
+
+        With `finite`, so is what is infinite.
+        """
+        keys = {}  # (is text, number, natural text), so that numbers come first
+        missing = []
+        for row, cell in enumerate(self.cells):
+            if isinstance(cell, str):
+                keys[row] = (True, 0.0, _natural(cell))
+            elif cell is None or math.isnan(cell) or (finite and math.isinf(cell)):
+                missing.append(row)
+            else:
+                keys[row] = (False, cell, _natural(""))
+        return sorted(keys, key=keys.__getitem__, reverse=descending) + missing
+
+
+def _plain_column(name: str, kind: str, cells: Sequence[Optional[float]]) -> _Column:
+    texts = [
+        _short_number(cell) if isinstance(cell, float) else _value_text(cell)
+        for cell in cells
+    ]
+    return _Column(name, kind, cells, texts)
+
+
+def _mean_column(name: str, kind: str, groups: List[List[Optional[float]]]) -> _Column:
+    """Return each group's mean. If some of its members have no number, it says so."""
+    means: List[Optional[float]] = []
+    deviations = []
+    counts = []
+    texts = []
+    for members in groups:
+        given = [float(number) for number in members if number is not None]
+        finite = list(filter(math.isfinite, given))
+        mean = _mean(finite) if finite else math.nan
+        means.append(mean if given else None)
+        deviations.append(_deviation(finite) if len(finite) > 1 else None)
+        counts.append(len(finite))
+        texts.append(_spread_text(given, len(members)) if given else "")
+
+    column = _Column(name, kind, means, texts)
+    column.details.append(_Column(f"{name} std", kind, deviations))
+    if counts != list(map(len, groups)):
+        column.details.append(_Column(f"{name} n", kind, counts))
+    return column
+
+
+# ---- viewer/sweeps/trials.py ---------------------------------------------------------
+# What each trial reached: its last or best values, and its last step.
 #
-# A trial is a run with the sub-runs that belong to it. A group is the trials that make
-# one row of the table; without --group, each is a group of its own.
+# A trial is a run with the sub-runs that belong to it.
+
 
 _BLOWN_UP = 10  # a loss has blown up if it ends at so many times its lowest
-_LOSS = re.compile(r"loss|cost|err", re.IGNORECASE)
-_HELD_OUT = re.compile(r"val|test", re.IGNORECASE)
 
 
 class _Question(NamedTuple):
@@ -2681,36 +3768,12 @@ class _Question(NamedTuple):
         return bool(self.group or self.group_names)
 
 
-def _value_text(value: Optional[_HParam], digits: str = ".6g") -> str:
-    if value is None:
-        return ""
-    if not isinstance(value, float):
-        return str(value)
-    if value.is_integer() and abs(value) < 2**53:  # the file has only floats
-        return str(int(value))
-    return format(value, digits)
-
-
-def _below(name: str, part: str) -> str:
-    """Join the parts of a name. An empty one, and the folder ".", add nothing."""
-    return "/".join(each for each in (name, part) if each not in ("", ".")) or name
-
-
 def _best_step(curve: _RewoundCurve, descending: bool) -> Optional[int]:
     """Return the first step with the lowest finite number, or with the highest."""
     finite = list(filter(math.isfinite, curve.numbers))
     if not finite:
         return None
     return curve.steps[curve.numbers.index(max(finite) if descending else min(finite))]
-
-
-def _likely_goal(names: Iterable[str]) -> str:
-    """Guess what runs are ranked by: a held-out loss, if there is any."""
-    return max(
-        sorted(names, key=_natural),
-        key=lambda name: (bool(_LOSS.search(name)), bool(_HELD_OUT.search(name))),
-        default="",
-    )
 
 
 def _has_blown_up(losses: Sequence[float]) -> bool:
@@ -2829,6 +3892,13 @@ def _trials(alone: List[_SweepTrial]) -> List[_SweepTrial]:
     return trials
 
 
+def _links_in(path: str) -> int:
+    """Count the links on the way to a file."""
+    parts = os.path.abspath(path).split(os.sep)
+    ways = [os.sep.join(parts[: at + 1]) for at in range(len(parts))]
+    return sum(map(os.path.islink, ways))
+
+
 def _twins(trials: List[_SweepTrial]) -> Set[_SweepTrial]:
     """Return those that have only another's files, as a link such as `latest` does."""
     paths = {
@@ -2839,6 +3909,18 @@ def _twins(trials: List[_SweepTrial]) -> Set[_SweepTrial]:
     for trial in sorted(trials, key=lambda trial: _links_in(paths[trial][-1])):
         first.setdefault(tuple(map(os.path.realpath, paths[trial])), trial)
     return set(trials) - set(first.values())
+
+
+# ---- viewer/sweeps/sweep.py ----------------------------------------------------------
+# A sweep: its trials put into groups, and read one at a time.
+#
+# A group is the trials that make one row of the table and one line of a chart. Without
+# --group, each is a group of its own.
+
+
+def _below(name: str, part: str) -> str:
+    """Join the parts of a name. An empty one, and the folder ".", add nothing."""
+    return "/".join(each for each in (name, part) if each not in ("", ".")) or name
 
 
 def _group_word(pattern: Pattern[str], name: str) -> Optional[str]:
@@ -2971,19 +4053,12 @@ class _Sweep:
         return ", ".join(words) or trial.name
 
 
-def _links_in(path: str) -> int:
-    """Count the links on the way to a file."""
-    parts = os.path.abspath(path).split(os.sep)
-    ways = [os.sep.join(parts[: at + 1]) for at in range(len(parts))]
-    return sum(map(os.path.islink, ways))
+# ---- viewer/sweeps/remarks.py --------------------------------------------------------
+# What the notes under a sweep's table say of its trials.
 
-
-# ==== Tables: what compare and report share ====
 
 _EARLY = 0.9  # a trial ended early if it reached less than this of the median's steps
 _OTHER_UNIT = 10  # scalars whose last steps are so many times apart count other things
-
-_Cell = Union[_HParam, int, None]  # None if a row has no such value
 
 
 class _Alarm(NamedTuple):
@@ -2998,90 +4073,92 @@ class _Alarm(NamedTuple):
         return _Note(self.title, items)
 
 
-def _distinct_texts(cells: Sequence[_Cell]) -> List[str]:
-    """Write six digits, or all if those would make different values look alike."""
-    short = [_value_text(cell) for cell in cells]
-    exact = [_value_text(cell, digits="") for cell in cells]
-    return short if len(set(short)) == len(set(exact)) else exact
+def _alarms(sweep: _Sweep) -> List[_Alarm]:
+    """Say which trials may not have finished well."""
+    bad = _Alarm("NaN", "First NaN or infinite", {})
+    blown = _Alarm("blew up", f"Ended at over {_BLOWN_UP} times its lowest", {})
+    stale = _Alarm("stale", "Values from an attempt that a resume took back", {})
+    for trial in sweep.trials:
+        if trial.first_bad:
+            step, name, others = trial.first_bad
+            bad.details[trial] = f"at step {step} in {_and_more(name, others)}"
+        if trial.blown_up:
+            name, number = trial.blown_up
+            blown.details[trial] = f"with {_short_number(number)} in {name}"
+        if trial.abandoned:
+            name = min(trial.abandoned, key=_natural)
+            stale.details[trial] = f"({_and_more(name, len(trial.abandoned) - 1)})"
+    alarms = [bad, blown, *_uneven_ends(sweep), stale]
+    return [alarm for alarm in alarms if alarm.details]
 
 
-class _Column:
-    """One thing about all rows. `kind` is "hparam", "scalar" or "run"."""
+def _uneven_ends(sweep: _Sweep) -> List[_Alarm]:
+    """Name who ended long before the median trial, and who long after it.
 
-    def __init__(
-        self,
-        name: str,
-        kind: str,
-        cells: Sequence[_Cell],
-        texts: Optional[List[str]] = None,
-    ) -> None:
-        self.name = name
-        self.kind = kind
-        self.cells = cells
-        self.texts = texts or _distinct_texts(cells)
-        self.details: List[_Column] = []  # what the texts tell, as columns for a CSV
+    Those may be the only ones that did not die.
+    """
+    trials = sweep.trials
+    ends = {each: each.last_step for each in trials if each.last_step is not None}
+    if not ends:
+        return []
 
-    def is_numeric(self) -> bool:
-        return not any(isinstance(cell, (str, bool)) for cell in self.cells)
+    def is_short(step: int, of: int) -> bool:
+        return step < min(_EARLY * of, of)
 
-    def is_missing(self, row: int) -> bool:
-        cell = self.cells[row]
-        return cell is None or (isinstance(cell, float) and math.isnan(cell))
-
-    def order(self, descending: bool = False, finite: bool = False) -> List[int]:
-        """Return the rows as sorted by this column. What is missing or NaN is last.
-
-        With `finite`, so is what is infinite.
-        """
-        keys = {}  # (is text, number, natural text), so that numbers come first
-        missing = []
-        for row, cell in enumerate(self.cells):
-            if isinstance(cell, str):
-                keys[row] = (True, 0.0, _natural(cell))
-            elif cell is None or math.isnan(cell) or (finite and math.isinf(cell)):
-                missing.append(row)
-            else:
-                keys[row] = (False, cell, _natural(""))
-        return sorted(keys, key=keys.__getitem__, reverse=descending) + missing
-
-
-def _plain_column(name: str, kind: str, cells: Sequence[Optional[float]]) -> _Column:
-    texts = [
-        _short_number(cell) if isinstance(cell, float) else _value_text(cell)
-        for cell in cells
+    median = sorted(ends.values())[len(ends) // 2]
+    early = {t: f"at {end}" for t, end in ends.items() if is_short(end, median)}
+    late = {t: f"at {end}" for t, end in ends.items() if is_short(median, end)}
+    chosen = "" if sweep.has_all_tags else " among those chosen"
+    return [
+        _Alarm("early", f"Well short of the median run's last step, {median}", early),
+        _Alarm("", f"Most runs end by step {median}, well short of", late),
+        _Alarm(
+            "empty", f"No scalars{chosen}", {t: "" for t in trials if t not in ends}
+        ),
     ]
-    return _Column(name, kind, cells, texts)
 
 
-def _mean_column(name: str, kind: str, groups: List[List[Optional[float]]]) -> _Column:
-    """Return each group's mean. If some of its members have no number, it says so."""
-    means: List[Optional[float]] = []
-    deviations = []
-    counts = []
-    texts = []
-    for members in groups:
-        given = [float(number) for number in members if number is not None]
-        finite = list(filter(math.isfinite, given))
-        mean = _mean(finite) if finite else math.nan
-        means.append(mean if given else None)
-        deviations.append(_deviation(finite) if len(finite) > 1 else None)
-        counts.append(len(finite))
-        texts.append(_spread_text(given, len(members)) if given else "")
+def _misfits(sweep: _Sweep) -> List[str]:
+    """Name the scalars that a best step may not fit, as epochs and batches."""
+    ends: Dict[str, int] = {}
+    for trial in sweep.trials:
+        for name, step in trial.ends.items():
+            ends[name] = max(step, ends.get(name, step))
 
-    column = _Column(name, kind, means, texts)
-    column.details.append(_Column(f"{name} std", kind, deviations))
-    if counts != list(map(len, groups)):
-        column.details.append(_Column(f"{name} n", kind, counts))
-    return column
+    def is_apart(name: str, best: str) -> bool:
+        low, high = sorted([ends[name], ends[best]])
+        return low > 0 and high > _OTHER_UNIT * low
+
+    best = sweep.question.best
+    if best is None:
+        return []
+    return sorted((name for name in ends if is_apart(name, best)), key=_natural)
 
 
-def _age_text(seconds: Optional[float]) -> str:
-    if seconds is None:
-        return ""
-    for unit, suffix in _TIME_UNITS:
-        if seconds * 1000 >= 2 * unit:
-            return f"{seconds * 1000 // unit:.6g}{suffix}"
-    return "now"
+def _changed_hparams(sweep: _Sweep) -> Iterator[str]:
+    for trial in sweep.trials:
+        for name in sorted({*trial.hparams, *trial.last_hparams}, key=_natural):
+            old, new = (
+                _value_text(config.get(name, "(none)"), "")
+                for config in (trial.hparams, trial.last_hparams)
+            )
+            if old != new:
+                yield f"{name} of {trial.name} from {old} to {new}"
+
+
+def _missing_members(sweep: _Sweep) -> Iterator[str]:
+    """Name each trial that has no number where others of its group have one."""
+    for group in sweep.groups.values():
+        finite = [trial.finite_scalars() for trial in group]
+        of_any = set().union(*finite)
+        for trial, own in zip(group, finite):
+            names = sorted(of_any - own, key=_natural)
+            if names:
+                yield f"{trial.name} ({_and_more(names[0], len(names) - 1)})"
+
+
+# ---- viewer/sweeps/table.py ----------------------------------------------------------
+# A sweep as a table: which columns it has, and how its rows are ranked.
 
 
 class _SweepTable:
@@ -3121,35 +4198,18 @@ class _SweepTable:
 
     def notes(self) -> List[_Note]:
         """Say all that a reader of the numbers should know."""
+        misfits = _misfits(self._sweep)
         notes = [
-            *(alarm.note() for alarm in self.alarms()),
-            _Note("Steps seem to count other things than the best's", self._misfits()),
-            _Note("Missing from means", list(self._missing_members())),
+            *(alarm.note() for alarm in _alarms(self._sweep)),
+            _Note("Steps seem to count other things than the best's", misfits),
+            _Note("Missing from means", list(_missing_members(self._sweep))),
             _Note("Hparams that vary within groups", self._mixed),
         ]
         return [note for note in notes if note.items] + self.notes_on_the_logs()
 
-    def alarms(self) -> List[_Alarm]:
-        """Say which trials may not have finished well."""
-        bad = _Alarm("NaN", "First NaN or infinite", {})
-        blown = _Alarm("blew up", f"Ended at over {_BLOWN_UP} times its lowest", {})
-        stale = _Alarm("stale", "Values from an attempt that a resume took back", {})
-        for trial in self._sweep.trials:
-            if trial.first_bad:
-                step, name, others = trial.first_bad
-                bad.details[trial] = f"at step {step} in {_and_more(name, others)}"
-            if trial.blown_up:
-                name, number = trial.blown_up
-                blown.details[trial] = f"with {_short_number(number)} in {name}"
-            if trial.abandoned:
-                name = min(trial.abandoned, key=_natural)
-                stale.details[trial] = f"({_and_more(name, len(trial.abandoned) - 1)})"
-        alarms = [bad, blown, *self._uneven_ends(), stale]
-        return [alarm for alarm in alarms if alarm.details]
-
     def notes_on_the_logs(self) -> List[_Note]:
         """Return those notes that hold however the runs are ranked and grouped."""
-        changes = _Note("A resume changed hparams", list(self._changes()))
+        changes = _Note("A resume changed hparams", list(_changed_hparams(self._sweep)))
         return ([changes] if changes.items else []) + self._sweep.notes()
 
     def _column(
@@ -3220,610 +4280,6 @@ class _SweepTable:
             elif name not in self._question.group:  # those are in the rows' names
                 self.differing.append(self.hparams[-1])
 
-    def _uneven_ends(self) -> List[_Alarm]:
-        """Name who ended long before the median trial, and who long after it.
-
-        Those may be the only ones that did not die.
-        """
-        trials = self._sweep.trials
-        ends = {each: each.last_step for each in trials if each.last_step is not None}
-        if not ends:
-            return []
-
-        def is_short(step: int, of: int) -> bool:
-            return step < min(_EARLY * of, of)
-
-        median = sorted(ends.values())[len(ends) // 2]
-        early = {t: f"at {end}" for t, end in ends.items() if is_short(end, median)}
-        late = {t: f"at {end}" for t, end in ends.items() if is_short(median, end)}
-        chosen = "" if self._sweep.has_all_tags else " among those chosen"
-        return [
-            _Alarm(
-                "early", f"Well short of the median run's last step, {median}", early
-            ),
-            _Alarm("", f"Most runs end by step {median}, well short of", late),
-            _Alarm(
-                "empty", f"No scalars{chosen}", {t: "" for t in trials if t not in ends}
-            ),
-        ]
-
-    def _misfits(self) -> List[str]:
-        """Name the scalars that a best step may not fit, as epochs and batches."""
-        ends: Dict[str, int] = {}
-        for trial in self._sweep.trials:
-            for name, step in trial.ends.items():
-                ends[name] = max(step, ends.get(name, step))
-
-        def is_apart(name: str, best: str) -> bool:
-            low, high = sorted([ends[name], ends[best]])
-            return low > 0 and high > _OTHER_UNIT * low
-
-        best = self._question.best
-        if best is None:
-            return []
-        return sorted((name for name in ends if is_apart(name, best)), key=_natural)
-
-    def _changes(self) -> Iterator[str]:
-        for trial in self._sweep.trials:
-            for name in sorted({*trial.hparams, *trial.last_hparams}, key=_natural):
-                old, new = (
-                    _value_text(config.get(name, "(none)"), "")
-                    for config in (trial.hparams, trial.last_hparams)
-                )
-                if old != new:
-                    yield f"{name} of {trial.name} from {old} to {new}"
-
-    def _missing_members(self) -> Iterator[str]:
-        """Name each trial that has no number where others of its group have one."""
-        for group in self._groups:
-            finite = [trial.finite_scalars() for trial in group]
-            of_any = set().union(*finite)
-            for trial, own in zip(group, finite):
-                names = sorted(of_any - own, key=_natural)
-                if names:
-                    yield f"{trial.name} ({_and_more(names[0], len(names) - 1)})"
-
-
-# ==== Profiles: what memory and report share ====
-
-
-class _Profile(NamedTuple):
-    """The statistics of the nodes that ran on one device."""
-
-    title: str  # says where it was logged
-    device: str
-    nodes: List[_Message]
-
-
-class _Cost(NamedTuple):
-    """What some nodes took together."""
-
-    scope: str
-    nodes: int
-    micros: int
-    size: int  # the sum of their total_bytes, which TensorBoard shows as memory
-    peak: int  # the highest of their peak_bytes. That may be a level, so it is no sum.
-
-
-def _memory_sum(node: _Message, field: str) -> int:
-    return sum(each.get(field, 0) for each in node.get("memory", ()))
-
-
-def _cost(scope: str, nodes: List[_Message]) -> _Cost:
-    return _Cost(
-        scope,
-        len(nodes),
-        sum(node.get("all_end_rel_micros", 0) for node in nodes),
-        sum(_memory_sum(node, "total_bytes") for node in nodes),
-        max((_memory_sum(node, "peak_bytes") for node in nodes), default=0),
-    )
-
-
-def _costs_by_scope(nodes: List[_Message], depth: Optional[int]) -> List[_Cost]:
-    """Add up nodes by the first `depth` parts of their names, in the log's order.
-
-    With a depth, the operations that lie directly in a shallower scope share a row.
-    """
-    paths = [node.get("node_name", "").split("/") for node in nodes]
-    names = ["/".join(path[:depth]) for path in paths]
-    if depth:
-        layers = {name for name, path in zip(names, paths) if len(path) > depth}
-        rows = {
-            at: "/".join([*paths[at][:-1], "(own)"])
-            for at, name in enumerate(names)
-            if name not in layers
-        }
-        sizes = collections.Counter(rows.values())
-        for at, row in rows.items():
-            if sizes[row] > 1:  # one alone may as well keep its name
-                names[at] = row
-
-    scopes = collections.defaultdict(list)
-    for name, node in zip(names, nodes):
-        scopes[name].append(node)
-    return [_cost(scope, members) for scope, members in scopes.items()]
-
-
-def _decoded_profiles(
-    run: _LoggedRun, path: str, offset: int, title: str, data: bytes
-) -> List[_Profile]:
-    """Return each device's part of a RunMetadata. A bad one is the run's problem."""
-    try:
-        stats = _decode("RunMetadata", data, {}).get("step_stats", {})
-    except ValueError as error:
-        cause = f"{title} is not valid RunMetadata: {error}"
-        run.problems.append(DamagedFile(path, offset, cause))
-        return []
-    return [
-        _Profile(title, each.get("device", ""), each.get("node_stats", []))
-        for each in stats.get("dev_stats", ())
-    ]
-
-
-def _logged_profiles(run: _LoggedRun, entry: _LoggedEntry) -> List[_Profile]:
-    """Return the profiles in an entry; none if it is of another kind."""
-    if "run_metadata" not in entry.kind:
-        return []
-    value = entry.load()
-    wrapped = value.get("tensor", {}).get("string_val", [b""])[0]  # by TensorFlow 2
-    title = f"run {run.name}, tag {entry.tag}, step {entry.step}"
-    data = value.get("run_metadata", wrapped)
-    return _decoded_profiles(run, entry.path, entry.offset, title, data)
-
-
-# ==== Media: what report, extract and copy share ====
-
-_MEDIA_KINDS = ("images", "audio", "text")
-
-# A file is known by its first bytes, not by what its event claims.
-_FORMATS = [
-    (rb"\x89PNG", ".png", "image/png"),
-    (rb"\xff\xd8\xff", ".jpg", "image/jpeg"),
-    (rb"GIF8", ".gif", "image/gif"),
-    (rb"RIFF....WEBP", ".webp", "image/webp"),
-    (rb"BM", ".bmp", "image/bmp"),
-    (rb"RIFF....WAVE", ".wav", "audio/wav"),
-    (rb"fLaC", ".flac", "audio/flac"),
-    (rb"OggS", ".ogg", "audio/ogg"),
-    (rb"ID3|\xff[\xf2\xf3\xfa\xfb]", ".mp3", "audio/mpeg"),
-]
-
-
-class _Medium(NamedTuple):
-    data: bytes
-    suffix: str
-    mime_type: str
-
-
-def _evenly(items: List[_Element], count: int) -> List[_Element]:
-    """Choose at most `count` evenly spaced items, the last among them."""
-    if len(items) <= count:
-        return items
-    last = len(items) - 1
-    gaps = max(count - 1, 1)
-    return [items[last - (back * last) // gaps] for back in reversed(range(count))]
-
-
-def _at_even_steps(entries: List[_LoggedEntry], count: int) -> List[_LoggedEntry]:
-    """Choose at most `count` steps, each with all its entries."""
-    steps = set(_evenly(sorted({entry.step for entry in entries}), count))
-    return [entry for entry in entries if entry.step in steps]
-
-
-def _media(entry: _LoggedEntry) -> List[_Medium]:
-    """Return the images, the clips or the text that one step of a tag holds."""
-    value = entry.load()
-    tensor = value.get("tensor", {})
-    strings = tensor.get("string_val", [])
-    if entry.kind == "text":
-        return [_Medium(_joined_text(tensor), ".txt", "text/plain")]
-
-    if "image" in value:
-        files = [value["image"].get("encoded_image_string", b"")]
-    elif "audio" in value:
-        files = [value["audio"].get("encoded_audio_string", b"")]
-    elif entry.kind == "images":
-        files = strings[2:]  # after the width and the height
-    else:
-        files = strings[0::2]  # each clip is followed by its label
-    return [_recognized(data) for data in files]
-
-
-def _recognized(data: bytes) -> _Medium:
-    for start, suffix, mime_type in _FORMATS:
-        if re.match(start, data, re.DOTALL):
-            return _Medium(data, suffix, mime_type)
-    return _Medium(data, ".bin", "application/octet-stream")
-
-
-def _text_rows(tensor: _Message) -> List[List[bytes]]:
-    """Return a table's strings by row; of a list, each is a row."""
-    strings = tensor.get("string_val", [])
-    sizes = _dim_sizes(tensor.get("tensor_shape", {}))
-    width = max(sizes[-1], 1) if len(sizes) > 1 else 1
-    return [strings[at : at + width] for at in range(0, len(strings), width)]
-
-
-def _without_fences(text: bytes) -> bytes:
-    """Undo add_text's `verbatim`, which puts a line of backticks above and below."""
-    fence, _, rest = text.partition(b"\n")
-    inner, _, closing = rest.rpartition(b"\n")
-    is_fenced = re.fullmatch(b"`{3,}", fence) and closing == fence
-    return inner if is_fenced and fence not in inner else text
-
-
-def _joined_text(tensor: _Message) -> bytes:
-    """Put each row on a line, with tabs between its strings."""
-    rows = _text_rows(tensor)
-    return b"\n".join(b"\t".join(map(_without_fences, row)) for row in rows)
-
-
-# ==== summary ====
-
-_TREND_WIDTH = 24
-_BLOCKS = "".join(map(chr, range(0x2581, 0x2589)))  # from one eighth to a full block
-_ASCII_BLOCKS = "_.-:=+*#"
-
-
-def _pooled(first: Tuple[float, int], second: Tuple[float, int]) -> Tuple[float, int]:
-    """Join two means, each with its count. Dividing first keeps off an overflow."""
-    if not (first[1] and second[1]):
-        return first if first[1] else second
-    count = first[1] + second[1]
-    one_in = count / second[1]
-    return first[0] + (second[0] / one_in - first[0] / one_in), count
-
-
-class _Trend:
-    """A curve as a few means, in constant memory. When they run out, pairs merge."""
-
-    def __init__(self) -> None:
-        # Each is a mean, and how many finite numbers it is taken over.
-        self._means: List[Tuple[float, int]] = []
-        self._capacity = 1  # how many numbers each stands for, finite or not
-        self._filled = 1  # how many the last has so far
-
-    def add(self, numbers: Sequence[float], all_finite: bool) -> None:
-        at = 0
-        while at < len(numbers):
-            if self._filled == self._capacity:
-                self._start_a_mean()
-            taken = numbers[at : at + self._capacity - self._filled]
-            at += len(taken)
-            self._filled += len(taken)
-
-            finite = taken if all_finite else list(filter(math.isfinite, taken))
-            if finite:
-                self._means[-1] = _pooled(self._means[-1], (_mean(finite), len(finite)))
-
-    def sparkline(self) -> str:
-        """Return a bar for each mean, and a gap where no number was finite."""
-        levels = _BLOCKS if _encodable(_BLOCKS) == _BLOCKS else _ASCII_BLOCKS
-        # No difference of halves overflows.
-        halves = [mean / 2 for mean, count in self._means if count]
-        low = min(halves, default=0)
-        span = (max(halves, default=0) - low) or 1
-        top = len(levels) - 1
-        return "".join(
-            levels[round((mean / 2 - low) / span * top)] if count else " "
-            for mean, count in self._means
-        )
-
-    def _start_a_mean(self) -> None:
-        if len(self._means) == _TREND_WIDTH:
-            self._means = list(map(_pooled, self._means[0::2], self._means[1::2]))
-            self._capacity *= 2
-        self._means.append((0.0, 0))
-        self._filled = 0
-
-
-class _Statistics:
-    """A tag's row of the summary, in constant memory."""
-
-    def __init__(self) -> None:
-        self._count = 0
-        self._min_step = math.inf
-        self._max_step = -math.inf
-        self._last: Optional[float] = None
-        self._low = math.inf
-        self._high = -math.inf
-        self._trend = _Trend()
-        self.first_bad: Optional[int] = None  # the step of a number that is not finite
-
-    def add_steps(self, steps: Sequence[int]) -> None:
-        self._count += len(steps)
-        self._min_step = min(self._min_step, min(steps))
-        self._max_step = max(self._max_step, max(steps))
-
-    def add_points(self, steps: Sequence[int], numbers: Sequence[float]) -> None:
-        self.add_steps(steps)
-        self._last = numbers[-1]
-        bad = _first_not_finite(numbers)
-        self._trend.add(numbers, all_finite=bad is None)
-        if bad is not None:
-            numbers = [number for number in numbers if not math.isnan(number)]
-            if self.first_bad is None:
-                self.first_bad = steps[bad]
-
-        self._low = min(self._low, min(numbers, default=math.inf))
-        self._high = max(self._high, max(numbers, default=-math.inf))
-
-    def cells(self) -> List[str]:
-        cells = [str(self._count), f"{self._min_step}..{self._max_step}"]
-        if self._last is None:
-            return cells + ["", "", "", ""]
-
-        numbers = [self._last, self._low, self._high]
-        if self._low > self._high:  # there was nothing but NaN
-            numbers = [math.nan] * 3
-        cells += [f"{number:.4g}" for number in numbers]
-        return cells + [self._trend.sparkline()]
-
-
-def _summary(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
-    for run in logs.runs:
-        tags: Dict[Tuple[str, str], _Statistics] = collections.defaultdict(_Statistics)
-        for batch in run.surviving(args.rewind):
-            for series in batch.curves():
-                tags[series.tag, "scalars"].add_points(series.steps, series.numbers)
-            for entry in batch.entries:
-                tags[entry.tag, entry.kind].add_steps([entry.step])
-
-        console.print([f"run {run.name}"])
-        keys = sorted(tags, key=lambda key: (_natural(key[0]), key[1]))
-        if keys:
-            header = "tag kind count steps last min max trend".split()
-            rows = [[*key, *tags[key].cells()] for key in keys]
-            console.print(_table(header, rows, "<<><>>><"))
-
-        steps = [(tags[key].first_bad, key[0]) for key in keys]
-        bad = _culprit([(step, tag) for step, tag in steps if step is not None])
-        if bad:
-            step, tag, others = bad
-            where = f"at step {step} in {_and_more(tag, others)}"
-            console.note(f"run {run.name}: first NaN or infinite {where}")
-
-
-# ==== scalars ====
-
-
-def _scalars(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
-    if args.wide:
-        _wide_scalars(logs, args.rewind, console)
-        return
-
-    console.print(["run,tag,step,wall_time,value"])
-    for run in logs.runs:
-        run_cell = _csv_cell(run.name)
-        for batch in run.surviving(args.rewind):
-            rows = []
-            for tag, *columns in batch.series:
-                names = f"{run_cell},{_csv_cell(tag)}"
-                for offset, step, number, wall_time in zip(*columns):
-                    rows.append((offset, f"{names},{step},{wall_time},{number}"))
-
-            rows.sort(key=operator.itemgetter(0))  # an event's values keep their order
-            console.print(line for _, line in rows)
-
-
-def _wide_scalars(logs: _Logs, rewind: bool, console: _Console) -> None:
-    """The header needs all tags, so the logs are read twice, a run at a time."""
-    found = {
-        series.tag
-        for run in logs.runs
-        for batch in run.from_the_start().surviving(rewind)
-        for series in batch.series
-    }
-    tags = sorted(found, key=_natural)
-    header = ["run", "step"]
-    for tag in tags:
-        name = tag
-        while name in ("run", "step") or (name != tag and name in found):
-            name += " (scalar)"
-        header.append(name)
-    console.print([",".join(map(_csv_cell, header))])
-
-    for run in logs.runs:
-        rows, replaced = _numbers_by_step(run, rewind)
-        name = _csv_cell(run.name)
-        for step in sorted(rows):
-            cells = [str(rows[step].get(tag, "")) for tag in tags]
-            console.print([",".join([name, str(step), *cells])])
-        if replaced:
-            points = _counted(replaced, "point")
-            console.note(
-                f"run {run.name}: {points} gave way to a later one at its step"
-            )
-
-
-def _numbers_by_step(
-    run: _LoggedRun, rewind: bool
-) -> Tuple[Dict[int, Dict[str, float]], int]:
-    """Return the last number of each step and tag, and how many others there were."""
-    rows: Dict[int, Dict[str, float]] = collections.defaultdict(dict)
-    count = 0
-    for batch in run.surviving(rewind):
-        for series in batch.curves():
-            count += len(series.steps)
-            for step, number in zip(series.steps, series.numbers):
-                rows[step][series.tag] = number
-    return rows, count - sum(map(len, rows.values()))
-
-
-# ==== memory ====
-
-_COST_ORDERS = {"time": "micros", "bytes": "size"}  # from --sort to a field of _Cost
-
-
-def _memory(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
-    found: Dict[str, int] = {}  # how often, by heading; a restarted job repeats one
-    for run in logs.runs:
-        for title, device, nodes in _profiles(run):
-            heading = f"{title}, on {device}"
-            repeats = found.get(heading, 0)
-            found[heading] = repeats + 1
-            console.print([f"{heading} (repeat {repeats})" if repeats else heading])
-            if args.depth or args.sort:
-                console.print(_cost_table(nodes, args.depth, args.sort))
-            else:
-                console.print(_node_table(nodes))
-
-    if not found and not logs.damage():
-        _require_a_tag(logs)
-        raise _Refusal(
-            f"{logs}: no run metadata; add_graph(..., profile=True) logs some"
-        )
-
-
-def _profiles(run: _LoggedRun) -> Iterator[_Profile]:
-    """Yield all profiles of a run, which may also be a file of one bare RunMetadata."""
-    first = run.files[0]
-    if "tfevents" not in os.path.basename(first.path):
-        with open(first.path, "rb") as file:
-            if _stated_length(file.read(_HEADER_SIZE)) is None:  # so it is a bare one
-                if first.size > _MAX_SIZE:
-                    raise _Refusal(f"{first.path}: too large to be a RunMetadata")
-                file.seek(0)
-                title = "the file" if run.name == "." else f"the file {run.name}"
-                yield from _decoded_profiles(run, first.path, 0, title, file.read())
-                return
-
-    for batch in run.surviving(rewind=False):
-        for entry in batch.entries:
-            yield from _logged_profiles(run, entry)
-
-
-def _cost_table(
-    nodes: List[_Message], depth: Optional[int], order: Optional[str]
-) -> List[str]:
-    """Return a row for each scope, and a total. Names are long, so they come last."""
-    costs = _costs_by_scope(nodes, depth)
-    if order:
-        costs.sort(key=operator.attrgetter(_COST_ORDERS[order]), reverse=True)
-
-    shared = os.path.commonprefix([cost.scope for cost in costs])
-    shared = shared[: shared.rfind("/") + 1]
-    costs = [cost._replace(scope=cost.scope[len(shared) :]) for cost in costs]
-    total = _cost("total", nodes)
-
-    def share(part: int, whole: int) -> str:
-        return f"{part / whole:.0%}" if whole else ""
-
-    header = ["micros", "", "bytes", "", "peak", "nodes", "scope"]
-    if shared:
-        header[-1] += f" in {shared}"
-    rows = [header]
-    for scope, count, micros, size, peak in [*costs, total]:
-        row = [f"{micros:,}", share(micros, total.micros)]
-        row += [f"{size:,}", share(size, total.size), f"{peak:,}"]
-        rows.append([*row, str(count), scope])
-    if not total.peak:
-        rows = [row[:4] + row[5:] for row in rows]
-    return _table(rows[0], rows[1:], ">" * (len(rows[0]) - 1) + "<")
-
-
-def _node_table(nodes: List[_Message]) -> List[str]:
-    """Return a row for each node. Total bytes are shown unless they equal the peaks."""
-    header = "node micros outputs requested allocated peak live allocator".split()
-    rows = [_node_row(node) for node in nodes]
-    totals = [_memory_sum(node, "total_bytes") for node in nodes]
-    if any(totals) and totals != [_memory_sum(node, "peak_bytes") for node in nodes]:
-        at = header.index("peak")
-        header.insert(at, "total")
-        for row, total in zip(rows, totals):
-            row.insert(at, total)
-    return _table(header, rows, "<><".ljust(len(header) - 1, ">") + "<")
-
-
-def _node_row(node: _Message) -> List[object]:
-    tensors = [each.get("tensor_description", {}) for each in node.get("output", ())]
-    shapes = [str(_dim_sizes(tensor.get("shape", {}))) for tensor in tensors]
-    outputs = [tensor.get("allocation_description", {}) for tensor in tensors]
-    memory = node.get("memory", [])
-    allocators = {each.get("allocator_name", "") for each in outputs + memory}
-    return [
-        node.get("node_name", ""),
-        node.get("all_end_rel_micros", 0),
-        "".join(shapes).replace(" ", ""),
-        sum(each.get("requested_bytes", 0) for each in outputs),
-        sum(each.get("allocated_bytes", 0) for each in outputs),
-        _memory_sum(node, "peak_bytes"),
-        _memory_sum(node, "live_bytes"),
-        ",".join(sorted(allocators - {""})),
-    ]
-
-
-# ==== dump ====
-
-
-def _dump(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
-    for run in logs.runs:
-        for file in run.files:
-            for event in file.events():
-                tags = [value.tag for value in _tagged_values(event, {})]
-                if any(map(run.wanted, tags or [_UNTAGGED])):
-                    line = json.dumps(_jsonable({"run": run.name, **event}))
-                    console.print([line])
-
-
-def _jsonable(value: object) -> object:
-    """Write bytes and non-finite numbers as protobuf's JSON mapping does."""
-    if isinstance(value, dict):
-        return {name: _jsonable(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_jsonable(item) for item in value]
-    if isinstance(value, bytes):
-        return base64.b64encode(value).decode("ascii")
-    if isinstance(value, float) and not math.isfinite(value):
-        return json.dumps(value)  # "NaN", "Infinity" or "-Infinity"
-    return value
-
-
-# ==== verify ====
-
-
-def _verify(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
-    files = [file for run in logs.runs for file in run.files]
-    events = 0
-    for file in files:
-        while file.has_more():
-            events += sum(len(part.group.offsets) for part in _read_parts(file))
-
-    damage = logs.damage()
-    lines = [DamagedFile.__str__(each) for each in damage]  # all with offset and cause
-    for file in files:
-        if file.cut_off:
-            note = DamagedFile(file.path, file.offset, "the last record is cut off")
-            lines.append(f"{note}; the run is in progress or was stopped")
-    lines.append(f"files: {len(files)}, damaged: {len(damage)}, good events: {events}")
-    console.print(lines)
-
-
-# ==== compare ====
-
-_NO_LIMIT = 10**6  # the width of what is not a terminal
-
-
-def _compare(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
-    sweep = _Sweep(logs, args.question)
-    sweep.check_groups()
-    sweep.read()
-    sweep.check_tags()
-
-    table = _SweepTable(sweep)
-    key, order = table.ranking()
-    if args.sort is not None:
-        key = _sort_column(table, args.sort)
-        order = key.order(args.descending)
-
-    if args.csv:
-        console.print(_sweep_csv(table, order))
-        for note in table.notes():
-            console.note(note)
-    else:
-        width = shutil.get_terminal_size((_NO_LIMIT, 0)).columns
-        console.print(_sweep_lines(table, key, order, width))
-
 
 def _named_columns(table: _SweepTable) -> Dict[str, _Column]:
     """Return all columns by name. Only a name that is taken gets its kind added."""
@@ -3845,129 +4301,97 @@ def _named_columns(table: _SweepTable) -> Dict[str, _Column]:
     return {names[column]: column for column in in_order}
 
 
-def _sort_column(table: _SweepTable, name: str) -> _Column:
-    columns = _named_columns(table)
-    if name not in columns:
-        raise _Refusal(
-            f"cannot sort by {name!r}: there is no such hparam or scalar among those "
-            f"chosen; {_closest(name, columns)}"
-        )
-    return columns[name]
+# ==== viewer/terminal/ ================================================================
+# Tables and charts as lines of text.
 
 
-def _sweep_csv(table: _SweepTable, order: List[int]) -> Iterator[str]:
-    named = _named_columns(table).items()
-    columns = {name: column for name, column in named if column not in table.progress}
-    yield ",".join(map(_csv_cell, columns))
-    for row in order:
-        cells = [column.cells[row] for column in columns.values()]
-        yield ",".join(
-            _csv_cell(cell) if isinstance(cell, str) else _value_text(cell, digits="")
-            for cell in cells
-        )
+# ---- viewer/terminal/console.py ------------------------------------------------------
+# Standard output and error: what they can show, notes, and the line of progress.
 
 
-def _sweep_lines(
-    table: _SweepTable, key: _Column, order: List[int], width: int
-) -> List[str]:
-    """Return the table, its notes, and what there was no room for."""
-    relevant = {table.names, key, *table.differing, *table.asked}
-    relevant.update(table.scalars, table.progress)
-    columns = {
-        name: column
-        for name, column in _named_columns(table).items()
-        if column in relevant
-    }
+class _Console:
+    """Standard output; and on standard error, notes and a line of progress."""
 
-    texts = _column_texts(columns, order, width)
-    shown = {table.names.name}
-    room = width - _column_width(texts[table.names.name])
-    for name in _by_importance(columns, key):
-        if name not in shown and _column_width(texts[name]) <= room:
-            shown.add(name)
-            room -= _column_width(texts[name])
+    def __init__(self) -> None:
+        self.is_terminal = sys.stdout.isatty()
+        self._progress_due = time.monotonic() + 1
+        self._progress_width = 0
 
-    names = [name for name in columns if name in shown]
-    header, *rows = zip(*(texts[name] for name in names))
-    align = "".join(">" if columns[name].is_numeric() else "<" for name in names)
-    lines = list(filter(None, _table(header, rows, align)))
+    def print(self, lines: Iterable[str]) -> None:
+        """Print lines that may hold any text."""
+        self.write("".join([_printable(line) + "\n" for line in lines]))
 
-    shared = [f"{name}={text}" for name, text in table.shared.items()]
-    left_out = [name for name in columns if name not in shown]
-    notes = [_Note(table.shared_title, shared), *table.notes()]
-    if table.best is not None:
-        notes.insert(
-            0, _Note(f"Each run is taken at its {table.direction}", [table.best])
-        )
-    for title, items in [
-        *notes,
-        _Note("Left out for room (a pipe gets all)", left_out),
-    ]:
-        if items:
-            lines += ["", *_listed(title, items, width)]
-    return lines
+    def write(self, text: str) -> None:
+        """Write text in which users' names have been escaped already."""
+        if self.is_terminal:
+            self.clear_progress()
+        with _einval_as_broken_pipe():
+            sys.stdout.write(_encodable(text))
 
+    def flush(self) -> None:
+        with _einval_as_broken_pipe():
+            sys.stdout.flush()
 
-def _column_texts(
-    columns: Dict[str, _Column], order: List[int], width: int
-) -> Dict[str, List[str]]:
-    """Return each column's heading and cells. If room is short, a heading wraps."""
-    longest = width // 3
-    texts = {}
-    for name, column in columns.items():
-        cells = [column.texts[row] for row in order]
-        if column.details:
-            cells = list(map(_with_plain_sign, cells))
-        if column.is_numeric():  # a number is shown whole or not at all
-            cells = _lined_up(cells)
-        else:
-            cells = _shortened_together(cells, longest)
-        texts[name] = [_shortened(name, longest), *cells]
+    def note(self, text: object) -> None:
+        """Tell the user something that does not belong in a script's input."""
+        self.flush()
+        self.clear_progress()
+        print(f"{_PROGRAM}: note: {_printable(str(text))}", file=sys.stderr)
 
-    if sum(map(_column_width, texts.values())) > width:
-        for name, cells in texts.items():
-            cells[:1] = [_shortened(half, longest) for half in _in_two_lines(name)]
-    return texts
+    def show_progress(self, path: str, offset: int, size: int) -> None:
+        """Show how far a file has been read, after a second without output."""
+        if time.monotonic() > self._progress_due:
+            text = f"reading {ascii(path)[1:-1][-60:]} {offset / size:4.0%}"
+            text = text.ljust(self._progress_width)
+            print("\r" + text, end="", file=sys.stderr, flush=True)
+            self._progress_due = time.monotonic() + 0.2
+            self._progress_width = len(text)
+
+    def clear_progress(self) -> None:
+        if self._progress_width:
+            blank = " " * self._progress_width
+            print(f"\r{blank}\r", end="", file=sys.stderr, flush=True)
+        self._progress_due = time.monotonic() + 1
+        self._progress_width = 0
 
 
-def _lined_up(cells: List[str]) -> List[str]:
-    """Pad what follows each mean, so that the means end in one column."""
-    rests = [len(cell) - len(cell.partition(" ")[0]) for cell in cells]
-    longest = max(rests, default=0)
-    return [cell + " " * (longest - rest) for cell, rest in zip(cells, rests)]
+@contextlib.contextmanager
+def _einval_as_broken_pipe() -> Iterator[None]:
+    """Raise BrokenPipeError on Windows too, which says EINVAL for a closed pipe."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno == errno.EINVAL:
+            raise BrokenPipeError from error
+        raise
 
 
-def _column_width(cells: List[str]) -> int:
-    return 2 + max(map(_text_width, cells))
+def _takes_control_codes() -> bool:
+    """Say whether standard output is a terminal that acts on escape sequences."""
+    name = os.environ.get("TERM", "")
+    known = name not in ("", "dumb") or "WT_SESSION" in os.environ  # Windows Terminal
+    return known and sys.stdout.isatty()
 
 
-def _in_two_lines(name: str) -> Tuple[str, str]:
-    """Break a heading after the separator that is closest to its middle."""
-    breaks = [match.end() for match in re.finditer(r"[/._ ](?=.)", name)]
-    at = min(breaks, key=lambda at: abs(2 * at - len(name)), default=0)
-    return name[:at].rstrip(), name[at:]
+def _encodable(text: str) -> str:
+    """Spell out the characters that standard output's encoding lacks."""
+    encoding = sys.stdout.encoding or "ascii"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
-def _by_importance(columns: Dict[str, _Column], key: _Column) -> List[str]:
-    """Name the sort key, what tells of the runs, and scalars and hparams by turns."""
-    first = [name for name, column in columns.items() if column is key]
-    about_runs, scalars, hparams = (
-        [name for name in columns if columns[name].kind == kind and name not in first]
-        for kind in ("run", "scalar", "hparam")
-    )
-    kin = key.name.partition("/")[0] + "/"  # beside val/loss, val/accuracy tells most
-    scalars = sorted(_metrics_first(scalars), key=lambda name: not name.startswith(kin))
-    turns = itertools.zip_longest(scalars, hparams)
-    others = [name for turn in turns for name in turn if name is not None]
-    return first + about_runs + others
+def _escaped(text: str) -> str:
+    """Return text as the terminal will get it."""
+    return _encodable(_printable(text))
 
 
-# ==== plot ====
+def _with_plain_sign(text: str) -> str:
+    """Write a spread as "+-" for a terminal that lacks the sign."""
+    return text if _encodable(text) == text else text.replace(_PLUS_OR_MINUS, "+-")
 
-_PLOT_HEIGHT = 19  # lines of a chart, without its legend
-_MIN_PLOT_HEIGHT = 12  # when the screen is all the room there is
-_MIN_PLOT_WIDTH = 78  # of each of two charts side by side
-_POLL_SECONDS = 1.0
+
+# ---- viewer/terminal/canvas.py -------------------------------------------------------
+# Drawing lines with characters: braille dots or marks, and their colours.
+
 
 # A braille character is this one, plus a bit for each of its 4 by 2 dots.
 _BRAILLE = 0x2800
@@ -3978,12 +4402,7 @@ _MARKS = "*ox+#@%=abcdefghijkmnpqrstuvwyzABCDEFGHJKLMNPQRSTUVWYZ"  # a run's, in
 _BOLD = "\x1b[1m"
 _FAINT = "\x1b[2m"
 _PLAIN = "\x1b[0m"
-_ANY_STYLE = re.compile(r"\x1b\[[0-9;]*m")
-_TAKE_SCREEN = "\x1b[?1049h\x1b[?25l"  # the alternate screen, without a cursor
-_RETURN_SCREEN = "\x1b[0m\x1b[?25h\x1b[?1049l"
-_HOME = "\x1b[H"
-_CLEAR_LINE = "\x1b[K"
-_CLEAR_BELOW = "\x1b[J"
+
 _CUBE_LEVELS = [0, 95, 135, 175, 215, 255]  # of red, green and blue, in colours 16..231
 
 
@@ -3999,13 +4418,6 @@ class _AxisGlyphs(NamedTuple):
 
 _BOX_GLYPHS = _AxisGlyphs(*"\u2502\u2524\u2514\u2500\u252c")
 _ASCII_GLYPHS = _AxisGlyphs(*"|++-+")
-
-
-def _takes_control_codes() -> bool:
-    """Say whether standard output is a terminal that acts on escape sequences."""
-    name = os.environ.get("TERM", "")
-    known = name not in ("", "dumb") or "WT_SESSION" in os.environ  # Windows Terminal
-    return known and sys.stdout.isatty()
 
 
 class _Pens:
@@ -4112,6 +4524,104 @@ def _clipped(points: List[Tuple[float, float]]) -> List[List[Tuple[float, float]
     return pieces
 
 
+# ---- viewer/terminal/csv_text.py -----------------------------------------------------
+# Cells, and a sweep's table, as CSV that a spreadsheet takes for text.
+
+
+def _csv_cell(text: str) -> str:
+    text = _printable(text)
+    if text.lstrip().startswith(("=", "+", "-", "@")):  # a spreadsheet would run it
+        text = "'" + text
+    if any(char in text for char in ',;"'):
+        text = '"' + text.replace('"', '""') + '"'
+    return text
+
+
+def _sweep_csv(table: _SweepTable, order: List[int]) -> Iterator[str]:
+    named = _named_columns(table).items()
+    columns = {name: column for name, column in named if column not in table.progress}
+    yield ",".join(map(_csv_cell, columns))
+    for row in order:
+        cells = [column.cells[row] for column in columns.values()]
+        yield ",".join(
+            _csv_cell(cell) if isinstance(cell, str) else _value_text(cell, digits="")
+            for cell in cells
+        )
+
+
+# ---- viewer/terminal/layout.py -------------------------------------------------------
+# Fitting text into columns: widths, shortened names, tables and lists.
+
+
+_MAX_PADDING = 60  # one long name does not push a whole column to the right
+
+_ANY_STYLE = re.compile(r"\x1b\[[0-9;]*m")
+
+
+def _text_width(text: str) -> int:
+    """Count the columns that printable text takes in a terminal."""
+    width = 0
+    for char in text:
+        if char <= "~":
+            width += 1
+        elif unicodedata.category(char) not in ("Mn", "Me"):  # these sit on another
+            width += 2 if unicodedata.east_asian_width(char) in "WF" else 1
+    return width
+
+
+def _shortened(text: str, width: int) -> str:
+    """Escape text, and cut out its middle if it is wider than `width`."""
+    text = _escaped(text)
+    if _text_width(text) <= width:
+        return text
+
+    count = max(width - 2, 0)  # of the characters to keep
+    while True:
+        tail = count // 2
+        short = text[: count - tail] + ".." + text[len(text) - tail :]
+        if not count or _text_width(short) <= width:
+            return short
+        count -= 1
+
+
+def _shortened_together(names: List[str], width: int) -> List[str]:
+    """Shorten names for one list. The words that all start with are the first to go."""
+    excess = max((_text_width(_escaped(name)) for name in names), default=0) - width
+    start = os.path.commonprefix(names)
+    shared = max(map(start.rfind, "/_- ")) + 1  # of lr0.1 and lr0.01, all must stay
+    if excess > 0 and shared > 2 and len(set(names)) > 1:
+        names = [".." + name[min(excess + 2, shared) :] for name in names]
+    return [_shortened(name, width) for name in names]
+
+
+def _table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], align: str
+) -> List[str]:
+    """Return aligned lines. `align` has "<" or ">" for each column."""
+    cells = [[_escaped(str(cell)) for cell in row] for row in [header, *rows]]
+    widths = [max(map(_text_width, column)) for column in zip(*cells)]
+
+    lines = []
+    for row in cells:
+        line = ""
+        for cell, width, side in zip(row, widths, align):
+            padding = " " * (min(width, _MAX_PADDING) - _text_width(cell))
+            line += "  " + (cell + padding if side == "<" else padding + cell)
+        lines.append(line.rstrip())
+    return lines
+
+
+def _listed(title: str, items: List[str], width: int) -> List[str]:
+    """Return a title and a list, broken into lines only between its items."""
+    lines = [_shortened(title + ":", width)]
+    for index, item in enumerate(items):
+        text = _shortened(item, width - 3) + ("," if index < len(items) - 1 else "")
+        if _text_width(f"{lines[-1]} {text}") > min(width, 160):
+            lines.append(" ")
+        lines[-1] += " " + text
+    return lines
+
+
 def _note_lines(note: _Note, width: int, most_lines: int) -> List[str]:
     """Return a note with as many of its items as fit, and a count of the rest."""
     if not note.items:
@@ -4122,6 +4632,26 @@ def _note_lines(note: _Note, width: int, most_lines: int) -> List[str]:
         if len(lines) <= most_lines:
             break
     return lines
+
+
+def _padded(text: str, width: int) -> str:
+    return text + " " * (width - _text_width(_ANY_STYLE.sub("", text)))
+
+
+def _side_by_side(blocks: List[List[str]], width: int) -> List[str]:
+    return [
+        "".join(_padded(text, width) for text in row).rstrip()
+        for row in itertools.zip_longest(*blocks, fillvalue="")
+    ]
+
+
+# ---- viewer/terminal/plotter.py ------------------------------------------------------
+# Charts laid out on a screen, each with its title, axes, legend and notes.
+
+
+_PLOT_HEIGHT = 19  # lines of a chart, without its legend
+_MIN_PLOT_HEIGHT = 12  # when the screen is all the room there is
+_MIN_PLOT_WIDTH = 78  # of each of two charts side by side
 
 
 class _Plotter:
@@ -4277,30 +4807,18 @@ def _step_ruler(
     return [glyphs.corner.rjust(indent) + "".join(ruler), labels]
 
 
-def _padded(text: str, width: int) -> str:
-    return text + " " * (width - _text_width(_ANY_STYLE.sub("", text)))
+# ---- viewer/terminal/following.py ----------------------------------------------------
+# Drawing the screen again as the logs grow.
 
 
-def _side_by_side(blocks: List[List[str]], width: int) -> List[str]:
-    return [
-        "".join(_padded(text, width) for text in row).rstrip()
-        for row in itertools.zip_longest(*blocks, fillvalue="")
-    ]
+_POLL_SECONDS = 1.0
 
-
-def _plot(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
-    plotter = _Plotter(logs, args)
-    if args.follow:
-        _follow(logs, plotter, console)
-        return
-
-    lines = plotter.lines(shutil.get_terminal_size().columns - 1, None)
-    if not lines and not logs.damage():
-        where = " under such a tag" if args.tag else ""
-        raise _Refusal(
-            "; ".join([f"{logs}: no scalars{where}", *logs.wanted_tag.misses()])
-        )
-    console.write("".join(line + "\n" for line in lines))
+# xterm's control sequences.
+_TAKE_SCREEN = "\x1b[?1049h\x1b[?25l"  # the alternate screen, without a cursor
+_RETURN_SCREEN = "\x1b[0m\x1b[?25h\x1b[?1049l"
+_HOME = "\x1b[H"
+_CLEAR_LINE = "\x1b[K"
+_CLEAR_BELOW = "\x1b[J"
 
 
 def _follow(logs: _Logs, plotter: _Plotter, console: _Console) -> None:
@@ -4356,26 +4874,282 @@ def _follow_screen(
     return _HOME + (_CLEAR_LINE + "\n").join(shown) + _CLEAR_BELOW
 
 
-# ==== Markup: users' text as HTML ====
-#
-# All text from the logs goes through _html, _html_name or _html_text. The Markdown is
-# the part of it that TensorBoard renders, but raw HTML and links stay text. It takes
-# one pass over the text for each level of nesting.
+# ---- viewer/terminal/sparklines.py ---------------------------------------------------
+# A curve as one short row of bars.
 
-_MAX_NESTING = 10  # of lists and quotations; what lies deeper is shown as it is
+
+_TREND_WIDTH = 24
+_BLOCKS = "".join(map(chr, range(0x2581, 0x2589)))  # from one eighth to a full block
+_ASCII_BLOCKS = "_.-:=+*#"
+
+
+def _pooled(first: Tuple[float, int], second: Tuple[float, int]) -> Tuple[float, int]:
+    """Join two means, each with its count. Dividing first keeps off an overflow."""
+    if not (first[1] and second[1]):
+        return first if first[1] else second
+    count = first[1] + second[1]
+    one_in = count / second[1]
+    return first[0] + (second[0] / one_in - first[0] / one_in), count
+
+
+class _Trend:
+    """A curve as a few means, in constant memory. When they run out, pairs merge."""
+
+    def __init__(self) -> None:
+        # Each is a mean, and how many finite numbers it is taken over.
+        self._means: List[Tuple[float, int]] = []
+        self._capacity = 1  # how many numbers each stands for, finite or not
+        self._filled = 1  # how many the last has so far
+
+    def add(self, numbers: Sequence[float], all_finite: bool) -> None:
+        at = 0
+        while at < len(numbers):
+            if self._filled == self._capacity:
+                self._start_a_mean()
+            taken = numbers[at : at + self._capacity - self._filled]
+            at += len(taken)
+            self._filled += len(taken)
+
+            finite = taken if all_finite else list(filter(math.isfinite, taken))
+            if finite:
+                self._means[-1] = _pooled(self._means[-1], (_mean(finite), len(finite)))
+
+    def sparkline(self) -> str:
+        """Return a bar for each mean, and a gap where no number was finite."""
+        levels = _BLOCKS if _encodable(_BLOCKS) == _BLOCKS else _ASCII_BLOCKS
+        # No difference of halves overflows.
+        halves = [mean / 2 for mean, count in self._means if count]
+        low = min(halves, default=0)
+        span = (max(halves, default=0) - low) or 1
+        top = len(levels) - 1
+        return "".join(
+            levels[round((mean / 2 - low) / span * top)] if count else " "
+            for mean, count in self._means
+        )
+
+    def _start_a_mean(self) -> None:
+        if len(self._means) == _TREND_WIDTH:
+            self._means = list(map(_pooled, self._means[0::2], self._means[1::2]))
+            self._capacity *= 2
+        self._means.append((0.0, 0))
+        self._filled = 0
+
+
+# ---- viewer/terminal/sweep_table.py --------------------------------------------------
+# A sweep's table in the width of a terminal: which columns get room, and how.
+
+
+def _sweep_lines(
+    table: _SweepTable, key: _Column, order: List[int], width: int
+) -> List[str]:
+    """Return the table, its notes, and what there was no room for."""
+    relevant = {table.names, key, *table.differing, *table.asked}
+    relevant.update(table.scalars, table.progress)
+    columns = {
+        name: column
+        for name, column in _named_columns(table).items()
+        if column in relevant
+    }
+
+    texts = _column_texts(columns, order, width)
+    shown = {table.names.name}
+    room = width - _column_width(texts[table.names.name])
+    for name in _by_importance(columns, key):
+        if name not in shown and _column_width(texts[name]) <= room:
+            shown.add(name)
+            room -= _column_width(texts[name])
+
+    names = [name for name in columns if name in shown]
+    header, *rows = zip(*(texts[name] for name in names))
+    align = "".join(">" if columns[name].is_numeric() else "<" for name in names)
+    lines = list(filter(None, _table(header, rows, align)))
+
+    shared = [f"{name}={text}" for name, text in table.shared.items()]
+    left_out = [name for name in columns if name not in shown]
+    notes = [_Note(table.shared_title, shared), *table.notes()]
+    if table.best is not None:
+        notes.insert(
+            0, _Note(f"Each run is taken at its {table.direction}", [table.best])
+        )
+    for title, items in [
+        *notes,
+        _Note("Left out for room (a pipe gets all)", left_out),
+    ]:
+        if items:
+            lines += ["", *_listed(title, items, width)]
+    return lines
+
+
+def _column_texts(
+    columns: Dict[str, _Column], order: List[int], width: int
+) -> Dict[str, List[str]]:
+    """Return each column's heading and cells. If room is short, a heading wraps."""
+    longest = width // 3
+    texts = {}
+    for name, column in columns.items():
+        cells = [column.texts[row] for row in order]
+        if column.details:
+            cells = list(map(_with_plain_sign, cells))
+        if column.is_numeric():  # a number is shown whole or not at all
+            cells = _lined_up(cells)
+        else:
+            cells = _shortened_together(cells, longest)
+        texts[name] = [_shortened(name, longest), *cells]
+
+    if sum(map(_column_width, texts.values())) > width:
+        for name, cells in texts.items():
+            cells[:1] = [_shortened(half, longest) for half in _in_two_lines(name)]
+    return texts
+
+
+def _lined_up(cells: List[str]) -> List[str]:
+    """Pad what follows each mean, so that the means end in one column."""
+    rests = [len(cell) - len(cell.partition(" ")[0]) for cell in cells]
+    longest = max(rests, default=0)
+    return [cell + " " * (longest - rest) for cell, rest in zip(cells, rests)]
+
+
+def _column_width(cells: List[str]) -> int:
+    return 2 + max(map(_text_width, cells))
+
+
+def _in_two_lines(name: str) -> Tuple[str, str]:
+    """Break a heading after the separator that is closest to its middle."""
+    breaks = [match.end() for match in re.finditer(r"[/._ ](?=.)", name)]
+    at = min(breaks, key=lambda at: abs(2 * at - len(name)), default=0)
+    return name[:at].rstrip(), name[at:]
+
+
+def _by_importance(columns: Dict[str, _Column], key: _Column) -> List[str]:
+    """Name the sort key, what tells of the runs, and scalars and hparams by turns."""
+    first = [name for name, column in columns.items() if column is key]
+    about_runs, scalars, hparams = (
+        [name for name in columns if columns[name].kind == kind and name not in first]
+        for kind in ("run", "scalar", "hparam")
+    )
+    kin = key.name.partition("/")[0] + "/"  # beside val/loss, val/accuracy tells most
+    scalars = sorted(_metrics_first(scalars), key=lambda name: not name.startswith(kin))
+    turns = itertools.zip_longest(scalars, hparams)
+    others = [name for turn in turns for name in turn if name is not None]
+    return first + about_runs + others
+
+
+# ==== viewer/page/ ====================================================================
+# The report: its HTML, and the data for its script.
+
+
+# ---- viewer/page/arrays.py -----------------------------------------------------------
+# Rows of numbers as the page stores them for its script.
+
+
+_Json = Dict[str, object]
+
+
+class _Arrays:
+    """Rows of numbers as text, each stored once. A method returns its row's index."""
+
+    def __init__(self) -> None:
+        self.indices: Dict[str, int] = {}
+
+    def packed(self, code: str, numbers: Sequence[float]) -> int:
+        data = struct.pack(f"<{len(numbers)}{code}", *numbers)
+        text = code + base64.b64encode(data).decode("ascii")
+        return self.indices.setdefault(text, len(self.indices))
+
+    def whole(self, numbers: Sequence[int]) -> int:
+        is_short = max(map(abs, numbers), default=0) < 2**31
+        return self.packed("i" if is_short else "q", numbers)
+
+    def rounded(self, numbers: Sequence[float]) -> int:
+        """Store float32, unless a number is too large for it."""
+        try:
+            return self.packed("f", numbers)
+        except OverflowError:
+            return self.packed("d", numbers)
+
+
+def _float_code(numbers: "array[float]") -> str:
+    """Return struct's code for the shortest float that holds all of these exactly."""
+    rounded = array("d", array("f", numbers))
+    return "f" if rounded.tobytes() == numbers.tobytes() else "d"
+
+
+# ---- viewer/page/distributions.py ----------------------------------------------------
+# The script's histograms and PR curves.
+
+
+# Each run gets its share of these, within limits for each of its tags.
+_PAGE_HISTOGRAMS = 30_000
+_MOST_HISTOGRAMS = 300
+_FEWEST_HISTOGRAMS = 30
+
+
+def _survives_float32(percentiles: List[float]) -> bool:
+    """Say whether rounding moves none by more than a thousandth of their range."""
+    room = ((percentiles[-1] - percentiles[0]) or abs(percentiles[0])) / 1000
+    pairs = zip(array("f", percentiles), percentiles)
+    return max(abs(rounded - exact) for rounded, exact in pairs) <= min(room, _LARGEST)
+
+
+def _packed_histograms(
+    run: int, entries: List[_LoggedEntry], limit: int, arrays: _Arrays
+) -> List[_Json]:
+    """Return one run's histograms of a tag as one item; none if all are empty."""
+    steps = []
+    percentiles = []
+    shapes = []
+    chosen = _telling_histograms(entries, limit)
+    for entry in chosen:
+        buckets = _buckets(entry.load())
+        if buckets:
+            steps.append(entry.step)
+            percentiles.append(_percentiles(buckets))
+            shapes += _equal_bins(buckets)
+    if not steps:
+        return []
+    code = "f" if all(map(_survives_float32, percentiles)) else "d"
+    packed: _Json = dict(
+        run=run,
+        logged=len(entries),
+        empty=len(chosen) - len(steps),
+        steps=arrays.whole(steps),
+        percentiles=[arrays.packed(code, row) for row in zip(*percentiles)],
+        shapes=arrays.packed("H", shapes),
+    )
+    return [packed]
+
+
+def _packed_pr_curve(run: int, entry: _LoggedEntry, arrays: _Arrays) -> List[_Json]:
+    """Return a PR curve as one item; none if it has no point.
+
+    Its tensor has six rows, with a column for each threshold from 0 to 1.
+    """
+    numbers = _tensor_numbers(entry.load().get("tensor", {}))
+    count = len(numbers) // 6
+    true, false, _, _, precisions, recalls = (
+        numbers[row * count : (row + 1) * count] for row in range(6)
+    )
+    points = [
+        (recalls[at], precisions[at], at / max(count - 1, 1))
+        for at in reversed(range(count))
+        # Where nothing passes the threshold, the precision means nothing.
+        if true[at] + false[at] > 0 and _all_finite([recalls[at], precisions[at]])
+    ]
+    if not points:
+        return []
+    points.sort(key=operator.itemgetter(0))
+    rows = map(arrays.rounded, zip(*points))
+    packed: _Json = dict(zip(["recalls", "precisions", "thresholds"], rows))
+    return [dict(packed, run=run, step=str(entry.step))]
+
+
+# ---- viewer/page/markup.py -----------------------------------------------------------
+# Users' text as HTML, and the frames that the page's parts share.
+#
+# All text from the logs goes through _html, _html_name or _html_text.
+
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_INLINE_MARK = re.compile(r"(\\[\\`*_{}\[\]()>#+.!|-]|`+|\*+|_+)")
-_EMPHASES = {"*": "em", "_": "em", "**": "strong", "__": "strong"}
-
-_FENCE = re.compile(r" {0,3}(`{3,}|~{3,}) *(?:[\w+#.-]+ *)?$")  # and a language
-_HEADING = re.compile(r"#{1,6}(?![0-9])")  # "#1" is a rank
-_UNDERLINE = re.compile(r"(=+|-+) *$")
-_RULE = re.compile(r" {0,3}([-*_])(?: *\1){2,} *$")
-_QUOTE = re.compile(r" {0,3}> ?")
-_BULLET = re.compile(r"( {0,3})([-*+]|[0-9]{1,9}\.)[ \t]+")
-_INDENT = re.compile(r" {4}|\t")
-_TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[ |:-]+$")
 
 
 def _html(name: str) -> str:
@@ -4393,6 +5167,59 @@ def _html_name(name: str) -> str:
 def _html_text(text: str) -> str:
     """Escape prose. Line breaks and tabs stay; other controls are spelled out."""
     return html.escape(_CONTROLS.sub(lambda match: _printable(match[0]), text))
+
+
+def _rows_html(rows: Iterable[Iterable[str]], cell: str) -> str:
+    """Return a table's rows, of cells that are HTML already."""
+    return "".join(
+        "<tr>" + "".join(f"<{cell}>{each}</{cell}>" for each in row) + "</tr>"
+        for row in rows
+    )
+
+
+def _section(title: str, attributes: str, parts: Iterable[str]) -> str:
+    """Return a section of the page; nothing if it has no parts."""
+    content = "\n".join(parts)
+    if not content:
+        return ""
+    return f'<section {attributes}><h2 tabindex="-1">{title}</h2>\n{content}</section>'
+
+
+def _list_section(title: str, attributes: str, note: str, items: List[str]) -> str:
+    rows = "".join(f"<li>{_html(item)}</li>" for item in items)
+    content = f'<p class="note">{note}</p><div class="card"><ul>{rows}</ul></div>'
+    return _section(title, attributes, [content] if items else [])
+
+
+def _card(title: str, content: str) -> str:
+    caption = f"<figcaption>{_html_name(title)}</figcaption>"
+    return f'<figure class="card">{caption}{content}</figure>'
+
+
+def _notes_html(notes: Iterable[object]) -> str:
+    return "".join(f'<p class="note">{_html(str(note))}</p>' for note in notes)
+
+
+# ---- viewer/page/markdown.py ---------------------------------------------------------
+# Logged text as HTML.
+#
+# This is the part of Markdown that TensorBoard renders, but raw HTML and links stay
+# text. It takes one pass over the text for each level of nesting.
+
+
+_MAX_NESTING = 10  # of lists and quotations; what lies deeper is shown as it is
+
+_INLINE_MARK = re.compile(r"(\\[\\`*_{}\[\]()>#+.!|-]|`+|\*+|_+)")
+_EMPHASES = {"*": "em", "_": "em", "**": "strong", "__": "strong"}
+
+_FENCE = re.compile(r" {0,3}(`{3,}|~{3,}) *(?:[\w+#.-]+ *)?$")  # and a language
+_HEADING = re.compile(r"#{1,6}(?![0-9])")  # "#1" is a rank
+_UNDERLINE = re.compile(r"(=+|-+) *$")
+_RULE = re.compile(r" {0,3}([-*_])(?: *\1){2,} *$")
+_QUOTE = re.compile(r" {0,3}> ?")
+_BULLET = re.compile(r"( {0,3})([-*+]|[0-9]{1,9}\.)[ \t]+")
+_INDENT = re.compile(r" {4}|\t")
+_TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[ |:-]+$")
 
 
 def _inline_pieces(text: str) -> Iterator[Tuple[str, str]]:
@@ -4453,14 +5280,6 @@ def _inline_html(text: str) -> str:
 def _code_html(lines: List[str]) -> str:
     code = _html_text("\n".join(lines))
     return f"<pre><code>{code}</code></pre>"
-
-
-def _rows_html(rows: Iterable[Iterable[str]], cell: str) -> str:
-    """Return a table's rows, of cells that are HTML already."""
-    return "".join(
-        "<tr>" + "".join(f"<{cell}>{each}</{cell}>" for each in row) + "</tr>"
-        for row in rows
-    )
 
 
 def _table_cells(line: str) -> List[str]:
@@ -4616,11 +5435,175 @@ def _markdown_html(data: bytes) -> str:
     return "".join(_Markdown(text.split("\n")).blocks())
 
 
-# ==== Packing: the numbers that the report's script draws ====
-#
-# web/logs.js describes the JSON that this section makes.
+# ---- viewer/page/exhibits.py ---------------------------------------------------------
+# One step's images, audio, text or profile as HTML.
 
-_Json = Dict[str, object]
+
+_EXHIBITS = {
+    "images": "Images and video",
+    "audio": "Audio",
+    "text": "Text",
+    "profiles": "Time and memory",
+}
+
+_MAX_SCOPE_DEPTH = 12
+_MOST_SCOPES = 40  # within one scope; the quicker ones are added up in one row
+
+
+def _text_html(entry: _LoggedEntry) -> str:
+    """As in TensorBoard, a tensor of several strings is a table."""
+    rows = _text_rows(entry.load().get("tensor", {}))
+    cells = [list(map(_markdown_html, row)) for row in rows]
+    if sum(map(len, cells)) == 1:
+        return f'<div class="prose">{cells[0][0]}</div>'
+    return f'<div class="prose"><table>{_rows_html(cells, "td")}</table></div>'
+
+
+def _medium_html(medium: _Medium, description: str) -> str:
+    source = f"data:{medium.mime_type};base64,{base64.b64encode(medium.data).decode()}"
+    name = _html(description)
+    if medium.mime_type.startswith("image/"):
+        return f'<img alt="{name}" loading="lazy" src="{source}">'
+    if medium.mime_type.startswith("audio/"):
+        player = f'aria-label="{name}" controls preload="none"'
+        return f'<audio {player} src="{source}"></audio>'
+    return f'<p class="note">{_counted(len(medium.data), "byte")}, format unknown</p>'
+
+
+def _amount(number: int, units: Sequence[str]) -> str:
+    """Write a number to three digits. Each unit is a thousand of the one before."""
+    power = 0
+    while abs(number) >= 999.5 * 1000**power and power < len(units) - 1:
+        power += 1
+    return f"{number / 1000**power:.3g} {units[power]}"
+
+
+def _cost_html(cost: _Cost, total: _Cost) -> str:
+    """Return a scope's row, with bars for its shares of the total."""
+    cells = [f"<span>{_html_name(cost.scope)}</span>"]
+    for part, whole, units in [
+        (cost.micros, total.micros, ["&micro;s", "ms", "s"]),
+        (cost.size, total.size, ["B", "kB", "MB", "GB", "TB"]),
+    ]:
+        share = part / whole if whole else 0
+        cells.append(f'<span style="--share:{share:.0%}">{_amount(part, units)}</span>')
+    return f'<span class="scope">{"".join(cells)}</span>'
+
+
+def _scopes_html(nodes: List[_Message], depth: int, total: _Cost) -> str:
+    """Return the scopes at one level of the nodes' names, the slowest first."""
+    scopes = collections.defaultdict(list)
+    for node in nodes:
+        parts = node.get("node_name", "").split("/", _MAX_SCOPE_DEPTH)
+        scopes[parts[depth] if depth < len(parts) else "(itself)"].append(node)
+    costs = [_cost(scope, members) for scope, members in scopes.items()]
+    costs.sort(key=lambda cost: (-cost.micros, -cost.size))
+
+    rows = []
+    for cost in costs[:_MOST_SCOPES]:
+        members = scopes[cost.scope]
+        row = _cost_html(cost, total)
+        deepest = max(node.get("node_name", "").count("/") for node in members)
+        if depth < min(deepest, _MAX_SCOPE_DEPTH):
+            state = " open" if 2 * cost.micros > total.micros else ""
+            inner = _scopes_html(members, depth + 1, total)
+            row = f"<details{state}><summary>{row}</summary>{inner}</details>"
+        rows.append(row)
+
+    rest = costs[_MOST_SCOPES:]
+    if rest:
+        others = [node for cost in rest for node in scopes[cost.scope]]
+        rows.append(_cost_html(_cost(f"({len(rest):,} others)", others), total))
+    return "".join(rows)
+
+
+def _profile_html(profile: _Profile) -> str:
+    total = _cost(f"All on {profile.device}", profile.nodes)
+    head = "<span></span><span>time</span><span>memory</span>"
+    scopes = _scopes_html(profile.nodes, 0, total)
+    return (
+        f'<div class="profile"><span class="scope note">{head}</span>'
+        f"<b>{_cost_html(total, total)}</b>{scopes}</div>"
+    )
+
+
+def _entry_html(run: _LoggedRun, name: str, entry: _LoggedEntry) -> str:
+    """Return all that an entry holds. `name` is what the page calls its run."""
+    if entry.kind == "text":
+        return _text_html(entry)
+    if entry.kind not in _MEDIA_KINDS:
+        return "".join(map(_profile_html, _logged_profiles(run, entry)))
+    description = f"{entry.tag}, {name}, step {entry.step}"
+    return "".join(_medium_html(medium, description) for medium in _media(entry))
+
+
+# ---- viewer/page/media_budget.py -----------------------------------------------------
+# Which steps of images, audio, text and profiles get room on the page.
+
+
+_MEDIA_BYTES = 15_000_000  # as logged; on the page, a third more
+
+_ByRun = Dict[int, List[_LoggedEntry]]  # one tag's entries, by the number of their run
+
+
+def _at_shared_steps(by_run: _ByRun, count: int) -> _ByRun:
+    """Choose at most `count` steps of each run, its last among them.
+
+    They are evenly spaced over the steps of all runs, so runs that log at the same
+    steps keep the same. Any other gives its last step before each of those.
+    """
+    shared = sorted({entry.step for entries in by_run.values() for entry in entries})
+    targets = _evenly(shared, count)
+    chosen = {}
+    for run, entries in by_run.items():
+        steps = sorted({entry.step for entry in entries})
+        reached = {bisect.bisect_right(steps, target) for target in targets}
+        kept = {steps[at - 1] for at in reached if at}
+        chosen[run] = [entry for entry in entries if entry.step in kept]
+    return chosen
+
+
+def _logged_size(by_run: _ByRun) -> int:
+    return sum(_width(entry.place) for entries in by_run.values() for entry in entries)
+
+
+def _fitting(by_run: _ByRun, room: float) -> _ByRun:
+    """Choose as many steps as fit into so many bytes, and at least one."""
+    if _logged_size(by_run) <= room:
+        return by_run
+    fits = 1
+    too_many = sum(map(len, by_run.values()))
+    while too_many - fits > 1:
+        count = (fits + too_many) // 2
+        if _logged_size(_at_shared_steps(by_run, count)) <= room:
+            fits = count
+        else:
+            too_many = count
+    return _at_shared_steps(by_run, fits)
+
+
+def _sharing_the_room(
+    topics: Dict[Tuple[str, str], _ByRun],
+) -> Dict[Tuple[str, str], _ByRun]:
+    """Give each tag an equal share of _MEDIA_BYTES, and what smaller ones leave."""
+    room = _MEDIA_BYTES
+    chosen = {}
+    for done, key in enumerate(sorted(topics, key=lambda k: _logged_size(topics[k]))):
+        chosen[key] = _fitting(topics[key], room / (len(topics) - done))
+        room -= _logged_size(chosen[key])
+    return chosen
+
+
+def _omitted_steps(kept: Iterable[_LoggedEntry], logged: Iterable[_LoggedEntry]) -> str:
+    shown, steps = (len({entry.step for entry in each}) for each in (kept, logged))
+    return (
+        f"{shown:,} of {_counted(steps, 'step')} on this page" if shown < steps else ""
+    )
+
+
+# ---- viewer/page/scalars.py ----------------------------------------------------------
+# The script's scalar curves, thinned as far as the page's size demands.
+
 
 # Past so many numbers, about 8 MB of the page, long curves are thinned. The limit
 # on their buckets starts at the most, and is halved until they fit or it is the fewest.
@@ -4632,45 +5615,6 @@ _NUMBERS_IN_A_BUCKET = 4  # the last value, the extremes and the mean
 # The table shows all columns at one column's best step, which thinning may take from
 # the others. So their values are pinned at the best steps of so many scalars.
 _PINNED_SCALARS = 32
-
-# Each run gets its share of these, within limits for each of its tags.
-_PAGE_HISTOGRAMS = 30_000
-_MOST_HISTOGRAMS = 300
-_FEWEST_HISTOGRAMS = 30
-_SHAPE_BINS = 32
-
-# TensorBoard's percentiles: the extremes, the median and steps of half a sigma.
-_PERCENTILES = (0, 0.0668, 0.1587, 0.3085, 0.5, 0.6915, 0.8413, 0.9332, 1)
-
-
-class _Arrays:
-    """Rows of numbers as text, each stored once. A method returns its row's index."""
-
-    def __init__(self) -> None:
-        self.indices: Dict[str, int] = {}
-
-    def packed(self, code: str, numbers: Sequence[float]) -> int:
-        data = struct.pack(f"<{len(numbers)}{code}", *numbers)
-        text = code + base64.b64encode(data).decode("ascii")
-        return self.indices.setdefault(text, len(self.indices))
-
-    def whole(self, numbers: Sequence[int]) -> int:
-        is_short = max(map(abs, numbers), default=0) < 2**31
-        return self.packed("i" if is_short else "q", numbers)
-
-    def rounded(self, numbers: Sequence[float]) -> int:
-        """Store float32, unless a number is too large for it."""
-        try:
-            return self.packed("f", numbers)
-        except OverflowError:
-            return self.packed("d", numbers)
-
-
-def _float_code(numbers: "array[float]") -> str:
-    """Return struct's code for the shortest float that holds all of these exactly."""
-    rounded = array("d", array("f", numbers))
-    return "f" if rounded.tobytes() == numbers.tobytes() else "d"
-
 
 _Bucket = Tuple[float, float, float, float]  # low, high, mean and count of the finite
 _EMPTY_BUCKET = (math.nan, math.nan, math.nan, 0)
@@ -4859,313 +5803,9 @@ class _PageScalars:
         ]
 
 
-def _buckets(value: _Message) -> List[Tuple[float, float, float]]:
-    """Return the left edge, right edge and count of each bucket that is not empty."""
-    if "histo" in value:
-        histogram = value["histo"]
-        low = histogram.get("min", 0.0)
-        high = histogram.get("max", 0.0)
-        rights = [
-            min(max(edge, low), high) for edge in histogram.get("bucket_limit", ())
-        ]
-        buckets = zip([low, *rights], rights, histogram.get("bucket", ()))
-    else:
-        numbers = _tensor_numbers(value.get("tensor", {}))
-        buckets = zip(numbers[0::3], numbers[1::3], numbers[2::3])
-    return [bucket for bucket in buckets if bucket[2] > 0 and _all_finite(bucket)]
+# ---- viewer/page/sketches.py ---------------------------------------------------------
+# Curves as SVG, for a report whose script does not run.
 
-
-def _percentiles(buckets: List[Tuple[float, float, float]]) -> List[float]:
-    """Estimate _PERCENTILES, taking a bucket's values to be spread evenly over it."""
-    largest = max(count for _, _, count in buckets)
-    totals = [0.0, *itertools.accumulate(count / largest for _, _, count in buckets)]
-    found = []
-    for percentile in _PERCENTILES:
-        rank = percentile * totals[-1]
-        index = min(bisect.bisect_right(totals, rank), len(buckets)) - 1
-        left, right, _ = buckets[index]
-        weight = totals[index + 1] - totals[index]
-        share = (rank - totals[index]) / weight if weight else 1.0
-        found.append(left * (1 - share) + right * share)
-    return found
-
-
-def _equal_bins(buckets: List[Tuple[float, float, float]]) -> List[int]:
-    """Spread the counts over equal bins between the extremes. The fullest has 65535."""
-    low = buckets[0][0] / 2  # of halves, no difference overflows
-    span = (buckets[-1][1] / 2 - low) or 1.0
-    largest = max(count for _, _, count in buckets)
-
-    def place(edge: float) -> float:
-        return min(max((edge / 2 - low) / span, 0.0), 1.0) * _SHAPE_BINS
-
-    bins = [0.0] * _SHAPE_BINS
-    for left, right, count in buckets:
-        start, stop = place(left), place(right)
-        first = min(int(start), _SHAPE_BINS - 1)
-        if stop <= first + 1:
-            bins[first] += count / largest
-            continue
-        for at in range(first, math.ceil(stop)):
-            share = (min(stop, at + 1) - max(start, at)) / (stop - start)
-            bins[at] += share * (count / largest)
-    fullest = max(bins)
-    return [math.ceil(each / fullest * 0xFFFF) for each in bins]
-
-
-def _histogram_ends(entry: _LoggedEntry) -> Tuple[float, float]:
-    value = entry.load()
-    if "histo" in value:  # which is quicker than to go through its buckets
-        return value["histo"].get("min", 0.0), value["histo"].get("max", 0.0)
-    buckets = _buckets(value)
-    return (buckets[0][0], buckets[-1][1]) if buckets else (math.inf, -math.inf)
-
-
-def _telling_histograms(entries: List[_LoggedEntry], limit: int) -> List[_LoggedEntry]:
-    """Choose about `limit`: of each stretch the last, the lowest and the highest."""
-    if len(entries) <= limit:
-        return entries
-    length = math.ceil(3 * len(entries) / limit)
-    chosen = entries[:1]
-    for start in range(1, len(entries), length):
-        stretch = entries[start : start + length]
-        lows, highs = zip(*map(_histogram_ends, stretch))
-        kept = {lows.index(min(lows)), highs.index(max(highs)), len(stretch) - 1}
-        chosen += _picked(stretch, sorted(kept))
-    return chosen
-
-
-def _survives_float32(percentiles: List[float]) -> bool:
-    """Say whether rounding moves none by more than a thousandth of their range."""
-    room = ((percentiles[-1] - percentiles[0]) or abs(percentiles[0])) / 1000
-    pairs = zip(array("f", percentiles), percentiles)
-    return max(abs(rounded - exact) for rounded, exact in pairs) <= min(room, _LARGEST)
-
-
-def _packed_histograms(
-    run: int, entries: List[_LoggedEntry], limit: int, arrays: _Arrays
-) -> List[_Json]:
-    """Return one run's histograms of a tag as one item; none if all are empty."""
-    steps = []
-    percentiles = []
-    shapes = []
-    chosen = _telling_histograms(entries, limit)
-    for entry in chosen:
-        buckets = _buckets(entry.load())
-        if buckets:
-            steps.append(entry.step)
-            percentiles.append(_percentiles(buckets))
-            shapes += _equal_bins(buckets)
-    if not steps:
-        return []
-    code = "f" if all(map(_survives_float32, percentiles)) else "d"
-    packed: _Json = dict(
-        run=run,
-        logged=len(entries),
-        empty=len(chosen) - len(steps),
-        steps=arrays.whole(steps),
-        percentiles=[arrays.packed(code, row) for row in zip(*percentiles)],
-        shapes=arrays.packed("H", shapes),
-    )
-    return [packed]
-
-
-def _packed_pr_curve(run: int, entry: _LoggedEntry, arrays: _Arrays) -> List[_Json]:
-    """Return a PR curve as one item; none if it has no point.
-
-    Its tensor has six rows, with a column for each threshold from 0 to 1.
-    """
-    numbers = _tensor_numbers(entry.load().get("tensor", {}))
-    count = len(numbers) // 6
-    true, false, _, _, precisions, recalls = (
-        numbers[row * count : (row + 1) * count] for row in range(6)
-    )
-    points = [
-        (recalls[at], precisions[at], at / max(count - 1, 1))
-        for at in reversed(range(count))
-        # Where nothing passes the threshold, the precision means nothing.
-        if true[at] + false[at] > 0 and _all_finite([recalls[at], precisions[at]])
-    ]
-    if not points:
-        return []
-    points.sort(key=operator.itemgetter(0))
-    rows = map(arrays.rounded, zip(*points))
-    packed: _Json = dict(zip(["recalls", "precisions", "thresholds"], rows))
-    return [dict(packed, run=run, step=str(entry.step))]
-
-
-def _packed_hparam(
-    name: str, cells: Sequence[Optional[_HParam]], differs: bool
-) -> _Json:
-    """Return an hparam of all trials. Equal values have one rank."""
-    column = _Column(name, "hparam", cells)
-    exact = [None if x is None else _printable(_value_text(x, "")) for x in cells]
-    ranks: Dict[Optional[str], int] = {}
-    for row in column.order():
-        if not column.is_missing(row):
-            ranks.setdefault(exact[row], len(ranks))
-    return dict(
-        name=_printable(name),
-        differs=differs,
-        isNumeric=column.is_numeric(),
-        texts=list(map(_printable, column.texts)),
-        exact=exact,
-        ranks=[ranks.get(text) for text in exact],
-    )
-
-
-# ==== Exhibits: the report's images, audio, text and profiles ====
-
-_MEDIA_BYTES = 15_000_000  # as logged; on the page, a third more
-_MAX_SCOPE_DEPTH = 12
-_MOST_SCOPES = 40  # within one scope; the quicker ones are added up in one row
-
-_ByRun = Dict[int, List[_LoggedEntry]]  # one tag's entries, by the number of their run
-
-
-def _at_shared_steps(by_run: _ByRun, count: int) -> _ByRun:
-    """Choose at most `count` steps of each run, its last among them.
-
-    They are evenly spaced over the steps of all runs, so runs that log at the same
-    steps keep the same. Any other gives its last step before each of those.
-    """
-    shared = sorted({entry.step for entries in by_run.values() for entry in entries})
-    targets = _evenly(shared, count)
-    chosen = {}
-    for run, entries in by_run.items():
-        steps = sorted({entry.step for entry in entries})
-        reached = {bisect.bisect_right(steps, target) for target in targets}
-        kept = {steps[at - 1] for at in reached if at}
-        chosen[run] = [entry for entry in entries if entry.step in kept]
-    return chosen
-
-
-def _logged_size(by_run: _ByRun) -> int:
-    return sum(_width(entry.place) for entries in by_run.values() for entry in entries)
-
-
-def _fitting(by_run: _ByRun, room: float) -> _ByRun:
-    """Choose as many steps as fit into so many bytes, and at least one."""
-    if _logged_size(by_run) <= room:
-        return by_run
-    fits = 1
-    too_many = sum(map(len, by_run.values()))
-    while too_many - fits > 1:
-        count = (fits + too_many) // 2
-        if _logged_size(_at_shared_steps(by_run, count)) <= room:
-            fits = count
-        else:
-            too_many = count
-    return _at_shared_steps(by_run, fits)
-
-
-def _sharing_the_room(
-    topics: Dict[Tuple[str, str], _ByRun],
-) -> Dict[Tuple[str, str], _ByRun]:
-    """Give each tag an equal share of _MEDIA_BYTES, and what smaller ones leave."""
-    room = _MEDIA_BYTES
-    chosen = {}
-    for done, key in enumerate(sorted(topics, key=lambda k: _logged_size(topics[k]))):
-        chosen[key] = _fitting(topics[key], room / (len(topics) - done))
-        room -= _logged_size(chosen[key])
-    return chosen
-
-
-def _omitted_steps(kept: Iterable[_LoggedEntry], logged: Iterable[_LoggedEntry]) -> str:
-    shown, steps = (len({entry.step for entry in each}) for each in (kept, logged))
-    return (
-        f"{shown:,} of {_counted(steps, 'step')} on this page" if shown < steps else ""
-    )
-
-
-def _text_html(entry: _LoggedEntry) -> str:
-    """As in TensorBoard, a tensor of several strings is a table."""
-    rows = _text_rows(entry.load().get("tensor", {}))
-    cells = [list(map(_markdown_html, row)) for row in rows]
-    if sum(map(len, cells)) == 1:
-        return f'<div class="prose">{cells[0][0]}</div>'
-    return f'<div class="prose"><table>{_rows_html(cells, "td")}</table></div>'
-
-
-def _medium_html(medium: _Medium, description: str) -> str:
-    source = f"data:{medium.mime_type};base64,{base64.b64encode(medium.data).decode()}"
-    name = _html(description)
-    if medium.mime_type.startswith("image/"):
-        return f'<img alt="{name}" loading="lazy" src="{source}">'
-    if medium.mime_type.startswith("audio/"):
-        player = f'aria-label="{name}" controls preload="none"'
-        return f'<audio {player} src="{source}"></audio>'
-    return f'<p class="note">{_counted(len(medium.data), "byte")}, format unknown</p>'
-
-
-def _amount(number: int, units: Sequence[str]) -> str:
-    """Write a number to three digits. Each unit is a thousand of the one before."""
-    power = 0
-    while abs(number) >= 999.5 * 1000**power and power < len(units) - 1:
-        power += 1
-    return f"{number / 1000**power:.3g} {units[power]}"
-
-
-def _cost_html(cost: _Cost, total: _Cost) -> str:
-    """Return a scope's row, with bars for its shares of the total."""
-    cells = [f"<span>{_html_name(cost.scope)}</span>"]
-    for part, whole, units in [
-        (cost.micros, total.micros, ["&micro;s", "ms", "s"]),
-        (cost.size, total.size, ["B", "kB", "MB", "GB", "TB"]),
-    ]:
-        share = part / whole if whole else 0
-        cells.append(f'<span style="--share:{share:.0%}">{_amount(part, units)}</span>')
-    return f'<span class="scope">{"".join(cells)}</span>'
-
-
-def _scopes_html(nodes: List[_Message], depth: int, total: _Cost) -> str:
-    """Return the scopes at one level of the nodes' names, the slowest first."""
-    scopes = collections.defaultdict(list)
-    for node in nodes:
-        parts = node.get("node_name", "").split("/", _MAX_SCOPE_DEPTH)
-        scopes[parts[depth] if depth < len(parts) else "(itself)"].append(node)
-    costs = [_cost(scope, members) for scope, members in scopes.items()]
-    costs.sort(key=lambda cost: (-cost.micros, -cost.size))
-
-    rows = []
-    for cost in costs[:_MOST_SCOPES]:
-        members = scopes[cost.scope]
-        row = _cost_html(cost, total)
-        deepest = max(node.get("node_name", "").count("/") for node in members)
-        if depth < min(deepest, _MAX_SCOPE_DEPTH):
-            state = " open" if 2 * cost.micros > total.micros else ""
-            inner = _scopes_html(members, depth + 1, total)
-            row = f"<details{state}><summary>{row}</summary>{inner}</details>"
-        rows.append(row)
-
-    rest = costs[_MOST_SCOPES:]
-    if rest:
-        others = [node for cost in rest for node in scopes[cost.scope]]
-        rows.append(_cost_html(_cost(f"({len(rest):,} others)", others), total))
-    return "".join(rows)
-
-
-def _profile_html(profile: _Profile) -> str:
-    total = _cost(f"All on {profile.device}", profile.nodes)
-    head = "<span></span><span>time</span><span>memory</span>"
-    scopes = _scopes_html(profile.nodes, 0, total)
-    return (
-        f'<div class="profile"><span class="scope note">{head}</span>'
-        f"<b>{_cost_html(total, total)}</b>{scopes}</div>"
-    )
-
-
-def _entry_html(run: _LoggedRun, name: str, entry: _LoggedEntry) -> str:
-    """Return all that an entry holds. `name` is what the page calls its run."""
-    if entry.kind == "text":
-        return _text_html(entry)
-    if entry.kind not in _MEDIA_KINDS:
-        return "".join(map(_profile_html, _logged_profiles(run, entry)))
-    description = f"{entry.tag}, {name}, step {entry.step}"
-    return "".join(_medium_html(medium, description) for medium in _media(entry))
-
-
-# ==== Sketches: the curves of a report whose script does not run ====
 
 _VIEW_WIDTH = 500  # of the coordinates in which curves are drawn
 _VIEW_HEIGHT = 500
@@ -5269,41 +5909,8 @@ def _svg_line(line: _Line, x: _Axis, y: _Axis) -> str:
     return _svg_spread(line.curve, x, y) + paths
 
 
-# ==== report ====
-#
-# The page reads as it is: a table, sketches of the curves, media and text. Its script
-# puts a viewer in the place of that, which draws from the JSON and takes over the
-# media. The page's policy lets it fetch nothing, and run no script but its own.
-
-_DASHES = [("none", "solid"), ("7 4", "dashed"), ("2 3", "dotted")]  # SVG's and CSS's
-_LEGEND_LINES = 8  # more would crowd a sketch; the table has them all
-_UNFOLDED_HPARAMS = 12
-_EXHIBITS = {
-    "images": "Images and video",
-    "audio": "Audio",
-    "text": "Text",
-    "profiles": "Time and memory",
-}
-_TENSORBOARD_ONLY = {"custom_scalars": "Custom layouts", "mesh": "Meshes"}
-
-_PAGE = """<!DOCTYPE html>
-<html lang="en">
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; \
-img-src data:; media-src data:; style-src 'unsafe-inline'; \
-script-src 'sha256-{digest}'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<link rel="icon" href="data:,">
-<title>{title}</title>
-<style>{style}</style>
-<script>{script}</script>
-<header><h1>{title}</h1><p class="note">{subtitle}</p></header>
-<main id="plain">
-{sections}
-</main>
-<script id="logs" type="application/json">{logs}</script>
-</html>
-"""
+# ---- viewer/page/findings.py ---------------------------------------------------------
+# Reading a sweep once, for all that its page shows.
 
 
 class _Findings:
@@ -5377,135 +5984,15 @@ class _Findings:
         return {**counted, **_sharing_the_room(sized)}
 
 
-class _ScriptData:
-    """Makes the page's JSON. Each method gives one of its items."""
-
-    def __init__(self, findings: _Findings) -> None:
-        self._found = findings
-        self._trials = findings.sweep.trials
-        self._twins = _twins(self._trials)
-        self._question = findings.sweep.question
-        self._columns = [column.name for column in findings.table.scalars]
-
-        # The names that --group-names gives are treated as one more hparam.
-        self._names = {name for trial in self._trials for name in trial.hparams}
-        self._pattern_name = "name"
-        while self._pattern_name in self._names:
-            self._pattern_name += " (pattern)"
-
-    def text(self) -> str:
-        found = self._found
-        histograms = [
-            dict(tag=_printable(tag), curves=found.histograms[tag])
-            for tag in sorted(found.histograms, key=_natural)
-        ]
-        data = dict(
-            defaults=self._defaults(),
-            colours=_COLOURS,
-            runs=self._runs(),
-            trials=list(map(self._trial, self._trials)),
-            alarms=list(map(self._alarm, found.table.alarms())),
-            hparams=self._hparams(),
-            namePattern=self._pattern_name,
-            columns=list(map(_printable, self._columns)),
-            scalars=found.scalars.packed(found.arrays, self._columns),
-            histograms=histograms,
-            prCurves=list(map(self._pr_curves, found.tags("pr_curves"))),
-            arrays=list(found.arrays.indices),  # last, as the others add to it
-        )
-        text = json.dumps(data, separators=(",", ":"), allow_nan=False)
-        return text.replace("<", "\\u003c")  # so that no name can end the element
-
-    def _defaults(self) -> Dict[str, str]:
-        question = self._question
-        view = self._found.sketches.view
-        group = [self._pattern_name] if question.group_names else []
-        defaults = dict(
-            smooth=f"{view.smooth:.15g}",
-            log="on" if view.log else "",
-            x="time" if view.by_time else "step",
-            ylim="~".join(map(repr, view.limits or ())),
-            group="\n".join(map(_printable, [*group, *question.group])),
-            best=_printable(question.best or _likely_goal(self._columns)),
-        )
-        if question.best is not None:
-            defaults["values"] = "highest" if question.descending else "lowest"
-        elif question.descending:
-            defaults.update(sort="run", order="down")
-        return defaults
-
-    def _runs(self) -> List[_Json]:
-        runs: Dict[str, _Json] = {}
-        for number, trial in enumerate(self._trials):
-            for part, run in trial.runs.items():
-                name = _printable(self._found.run_title(run.name))
-                runs[run.name] = dict(name=name, trial=number, part=_printable(part))
-        return [runs[run.name] for run in self._found.runs]
-
-    def _trial(self, trial: _SweepTrial) -> _Json:
-        age = None if trial.last_time is None else time.time() - trial.last_time
-        bad = trial.first_bad
-        return dict(
-            name=_printable(self._found.run_title(trial.name)),
-            isTwin=trial in self._twins,
-            lastStep="" if trial.last_step is None else str(trial.last_step),
-            firstBad=dict(step=str(bad[0]), column=_printable(bad[1])) if bad else None,
-            age=age,
-            pins=self._found.arrays.whole(self._found.scalars.pins[trial]),
-        )
-
-    def _alarm(self, alarm: _Alarm) -> _Json:
-        texts = map(alarm.details.get, self._trials)
-        details = [None if text is None else _printable(text) for text in texts]
-        return dict(badge=alarm.badge, title=alarm.title, details=details)
-
-    def _hparams(self) -> List[_Json]:
-        hparams = []
-        pattern = self._question.group_names
-        if pattern:
-            words = [_group_word(pattern, t.name) or t.name for t in self._trials]
-            hparams.append(_packed_hparam(self._pattern_name, words, True))
-        for name in sorted(self._names, key=_natural):
-            cells = [trial.hparams.get(name) for trial in self._trials]
-            differs = name not in self._found.table.shared
-            hparams.append(_packed_hparam(name, cells, differs))
-        return hparams
-
-    def _pr_curves(self, tag: str) -> _Json:
-        chosen = self._found.chosen["pr_curves", tag]
-        logged = self._found.logged["pr_curves", tag]
-        curves = [
-            curve
-            for run in sorted(chosen)
-            for entry in chosen[run]
-            for curve in _packed_pr_curve(run, entry, self._found.arrays)
-        ]
-        flat = itertools.chain.from_iterable
-        note = _omitted_steps(flat(chosen.values()), flat(logged.values()))
-        return dict(tag=_printable(tag), note=note, curves=curves)
+# ---- viewer/page/plain.py ------------------------------------------------------------
+# The sections of the page as they read without a script.
 
 
-def _section(title: str, attributes: str, parts: Iterable[str]) -> str:
-    """Return a section of the page; nothing if it has no parts."""
-    content = "\n".join(parts)
-    if not content:
-        return ""
-    return f'<section {attributes}><h2 tabindex="-1">{title}</h2>\n{content}</section>'
+_DASHES = [("none", "solid"), ("7 4", "dashed"), ("2 3", "dotted")]  # SVG's and CSS's
+_LEGEND_LINES = 8  # more would crowd a sketch; the table has them all
+_UNFOLDED_HPARAMS = 12
 
-
-def _list_section(title: str, attributes: str, note: str, items: List[str]) -> str:
-    rows = "".join(f"<li>{_html(item)}</li>" for item in items)
-    content = f'<p class="note">{note}</p><div class="card"><ul>{rows}</ul></div>'
-    return _section(title, attributes, [content] if items else [])
-
-
-def _card(title: str, content: str) -> str:
-    caption = f"<figcaption>{_html_name(title)}</figcaption>"
-    return f'<figure class="card">{caption}{content}</figure>'
-
-
-def _notes_html(notes: Iterable[object]) -> str:
-    return "".join(f'<p class="note">{_html(str(note))}</p>' for note in notes)
+_TENSORBOARD_ONLY = {"custom_scalars": "Custom layouts", "mesh": "Meshes"}
 
 
 class _PlainPage:
@@ -5726,6 +6213,166 @@ class _PlainPage:
         return _list_section("Damaged files", 'class="first"', note, items)
 
 
+# ---- viewer/page/script_data.py ------------------------------------------------------
+# The JSON that the page hands to its script. browser/script/logs.js describes it.
+
+
+def _packed_hparam(
+    name: str, cells: Sequence[Optional[_HParam]], differs: bool
+) -> _Json:
+    """Return an hparam of all trials. Equal values have one rank."""
+    column = _Column(name, "hparam", cells)
+    exact = [None if x is None else _printable(_value_text(x, "")) for x in cells]
+    ranks: Dict[Optional[str], int] = {}
+    for row in column.order():
+        if not column.is_missing(row):
+            ranks.setdefault(exact[row], len(ranks))
+    return dict(
+        name=_printable(name),
+        differs=differs,
+        isNumeric=column.is_numeric(),
+        texts=list(map(_printable, column.texts)),
+        exact=exact,
+        ranks=[ranks.get(text) for text in exact],
+    )
+
+
+class _ScriptData:
+    """Makes the page's JSON. Each method gives one of its items."""
+
+    def __init__(self, findings: _Findings) -> None:
+        self._found = findings
+        self._trials = findings.sweep.trials
+        self._twins = _twins(self._trials)
+        self._question = findings.sweep.question
+        self._columns = [column.name for column in findings.table.scalars]
+
+        # The names that --group-names gives are treated as one more hparam.
+        self._names = {name for trial in self._trials for name in trial.hparams}
+        self._pattern_name = "name"
+        while self._pattern_name in self._names:
+            self._pattern_name += " (pattern)"
+
+    def text(self) -> str:
+        found = self._found
+        histograms = [
+            dict(tag=_printable(tag), curves=found.histograms[tag])
+            for tag in sorted(found.histograms, key=_natural)
+        ]
+        data = dict(
+            defaults=self._defaults(),
+            colours=_COLOURS,
+            runs=self._runs(),
+            trials=list(map(self._trial, self._trials)),
+            alarms=list(map(self._alarm, _alarms(found.sweep))),
+            hparams=self._hparams(),
+            namePattern=self._pattern_name,
+            columns=list(map(_printable, self._columns)),
+            scalars=found.scalars.packed(found.arrays, self._columns),
+            histograms=histograms,
+            prCurves=list(map(self._pr_curves, found.tags("pr_curves"))),
+            arrays=list(found.arrays.indices),  # last, as the others add to it
+        )
+        text = json.dumps(data, separators=(",", ":"), allow_nan=False)
+        return text.replace("<", "\\u003c")  # so that no name can end the element
+
+    def _defaults(self) -> Dict[str, str]:
+        question = self._question
+        view = self._found.sketches.view
+        group = [self._pattern_name] if question.group_names else []
+        defaults = dict(
+            smooth=f"{view.smooth:.15g}",
+            log="on" if view.log else "",
+            x="time" if view.by_time else "step",
+            ylim="~".join(map(repr, view.limits or ())),
+            group="\n".join(map(_printable, [*group, *question.group])),
+            best=_printable(question.best or _likely_goal(self._columns)),
+        )
+        if question.best is not None:
+            defaults["values"] = "highest" if question.descending else "lowest"
+        elif question.descending:
+            defaults.update(sort="run", order="down")
+        return defaults
+
+    def _runs(self) -> List[_Json]:
+        runs: Dict[str, _Json] = {}
+        for number, trial in enumerate(self._trials):
+            for part, run in trial.runs.items():
+                name = _printable(self._found.run_title(run.name))
+                runs[run.name] = dict(name=name, trial=number, part=_printable(part))
+        return [runs[run.name] for run in self._found.runs]
+
+    def _trial(self, trial: _SweepTrial) -> _Json:
+        age = None if trial.last_time is None else time.time() - trial.last_time
+        bad = trial.first_bad
+        return dict(
+            name=_printable(self._found.run_title(trial.name)),
+            isTwin=trial in self._twins,
+            lastStep="" if trial.last_step is None else str(trial.last_step),
+            firstBad=dict(step=str(bad[0]), column=_printable(bad[1])) if bad else None,
+            age=age,
+            pins=self._found.arrays.whole(self._found.scalars.pins[trial]),
+        )
+
+    def _alarm(self, alarm: _Alarm) -> _Json:
+        texts = map(alarm.details.get, self._trials)
+        details = [None if text is None else _printable(text) for text in texts]
+        return dict(badge=alarm.badge, title=alarm.title, details=details)
+
+    def _hparams(self) -> List[_Json]:
+        hparams = []
+        pattern = self._question.group_names
+        if pattern:
+            words = [_group_word(pattern, t.name) or t.name for t in self._trials]
+            hparams.append(_packed_hparam(self._pattern_name, words, True))
+        for name in sorted(self._names, key=_natural):
+            cells = [trial.hparams.get(name) for trial in self._trials]
+            differs = name not in self._found.table.shared
+            hparams.append(_packed_hparam(name, cells, differs))
+        return hparams
+
+    def _pr_curves(self, tag: str) -> _Json:
+        chosen = self._found.chosen["pr_curves", tag]
+        logged = self._found.logged["pr_curves", tag]
+        curves = [
+            curve
+            for run in sorted(chosen)
+            for entry in chosen[run]
+            for curve in _packed_pr_curve(run, entry, self._found.arrays)
+        ]
+        flat = itertools.chain.from_iterable
+        note = _omitted_steps(flat(chosen.values()), flat(logged.values()))
+        return dict(tag=_printable(tag), note=note, curves=curves)
+
+
+# ---- viewer/page/document.py ---------------------------------------------------------
+# The whole page.
+#
+# The page reads as it is: a table, sketches of the curves, media and text. Its script
+# puts a viewer in the place of that, which draws from the JSON and takes over the
+# media. The page's policy lets it fetch nothing, and run no script but its own.
+
+
+_PAGE = """<!DOCTYPE html>
+<html lang="en">
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; \
+img-src data:; media-src data:; style-src 'unsafe-inline'; \
+script-src 'sha256-{digest}'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<link rel="icon" href="data:,">
+<title>{title}</title>
+<style>{style}</style>
+<script>{script}</script>
+<header><h1>{title}</h1><p class="note">{subtitle}</p></header>
+<main id="plain">
+{sections}
+</main>
+<script id="logs" type="application/json">{logs}</script>
+</html>
+"""
+
+
 def _page(findings: _Findings) -> str:
     plain = _PlainPage(findings)
     digest = hashlib.sha256(_SCRIPT.encode("ascii")).digest()
@@ -5740,51 +6387,218 @@ def _page(findings: _Findings) -> str:
     )
 
 
-def _report(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
-    if os.path.exists(args.output):
-        paths = [file.path for run in logs.runs for file in run.files]
-        is_read = any(os.path.samefile(path, args.output) for path in paths)
-        if is_read or "tfevents" in os.path.basename(os.path.realpath(args.output)):
-            raise _Refusal(f"{args.output}: this is one of the event files")
-
-    page = _page(_Findings(logs, args.question, args.view, args.media)).encode("utf-8")
-    _replace_file(args.output, [page])
-    console.print([f"Wrote {args.output} ({math.ceil(len(page) / 1000):,} kB)"])
+# ==== viewer/commands/ ================================================================
+# One module for each command, and the options that several share.
 
 
-# ==== extract ====
+# ---- viewer/commands/command.py ------------------------------------------------------
+# What a command consists of, and the means to declare its options.
 
 
-class _Names:
-    """Hands out paths in a folder, which differ even where case does not count."""
+class _Option:
+    """The arguments of one call of add_argument."""
 
-    def __init__(self, folder: str) -> None:
-        self._folder = folder
-        self._uses: Dict[str, int] = {}
-        self._runs = {".": folder}
+    def __init__(self, *flags: str, **settings: Any) -> None:
+        self.flags = flags
+        self.settings = settings
 
-    def new(self, parent: str, stem: str, suffix: str = "") -> str:
-        """Return a new path. A name that is taken gets ~2, then ~3, and so on."""
-        stem = "".join(char if char.isprintable() else "_" for char in stem)
-        path = os.path.join(parent, _folder_name(stem) + suffix)
-        wanted = self._key(path)
-        while self._key(path) in self._uses:
-            self._uses[wanted] += 1
-            name = _folder_name(f"{stem}~{self._uses[wanted]}")
-            path = os.path.join(parent, name + suffix)
-        self._uses[self._key(path)] = 1
-        return path
 
-    def of_run(self, name: str) -> str:
-        """Return a run's folder. Runs are nested as they were."""
-        if name not in self._runs:
-            parent, _, last = name.rpartition("/")
-            self._runs[name] = self.new(self.of_run(parent or "."), last)
-        return self._runs[name]
+class _Command(NamedTuple):
+    name: str
+    function: Callable[[_Logs, argparse.Namespace, _Console], None]
+    help: str
+    options: Sequence[_Option] = ()
+    takes_several_paths: bool = True
 
-    @staticmethod
-    def _key(path: str) -> str:
-        return unicodedata.normalize("NFC", path).casefold()
+
+def _switch(flag: str, help: str) -> _Option:
+    return _Option(flag, action="store_true", help=help)
+
+
+def _whole_number(least: int, text: str) -> int:
+    with contextlib.suppress(ValueError):
+        if int(text) >= least:
+            return int(text)
+    expected = f"a whole number from {least} on"
+    raise argparse.ArgumentTypeError(f"expected {expected}, got {text!r}")
+
+
+# ---- viewer/commands/options.py ------------------------------------------------------
+# The options that several commands take.
+
+
+def _smoothing_weight(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) < 1:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"expected 0 or more, but below 1; got {text!r}")
+
+
+def _limit(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if math.isfinite(float(text)):
+            return float(text)
+    raise argparse.ArgumentTypeError(f"expected a finite number, got {text!r}")
+
+
+def _name_pattern(text: str) -> Pattern[str]:
+    try:
+        pattern = re.compile(text)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"{error}, in {text!r}") from None
+    if not pattern.groups:
+        raise argparse.ArgumentTypeError(
+            f"expected parentheses around what the runs of a group share, got {text!r}"
+        )
+    return pattern
+
+
+def _media_limit(help: str) -> _Option:
+    count = functools.partial(_whole_number, 0)
+    return _Option("--media", type=count, metavar="N", help=help)
+
+
+_REWIND = _switch(
+    "--rewind",
+    "let a step that repeats or goes back erase its tag's points from there on, "
+    "as TensorBoard does by default",
+)
+_BEST = [
+    _Option(
+        "--best",
+        metavar="TAG",
+        help="take each run at the step where this scalar was lowest, and rank by it",
+    ),
+    _switch("--descending", "put the highest first, and let --best mean highest"),
+]
+_GROUPS = [
+    _Option(
+        "--group",
+        action="append",
+        metavar="NAME",
+        help="take the mean of runs with equal values of this hparam; repeatable",
+    ),
+    _Option(
+        "--group-names",
+        type=_name_pattern,
+        metavar="REGEX",
+        help="the same for runs whose names are equal in the pattern's first group",
+    ),
+]
+_VIEW = [
+    _Option(
+        "--smooth",
+        type=_smoothing_weight,
+        default=0.0,
+        metavar="W",
+        help="smooth as TensorBoard's slider does: from 0, the default, to below 1",
+    ),
+    _switch("--log", "use a logarithmic scale for the values"),
+    _Option(
+        "--x",
+        choices=["step", "time"],
+        default="step",
+        help="draw along the steps, or along the time since each curve's first point",
+    ),
+    _Option(
+        "--ylim",
+        nargs=2,
+        type=_limit,
+        metavar=("LOW", "HIGH"),
+        help="the ends of the y axis; by default it fits the bulk of the runs",
+    ),
+]
+
+
+def _negative_limits_spaced(words: List[str]) -> List[str]:
+    """Put a space before each limit, or argparse would take -1e-3 for an option."""
+    spaced = list(words)
+    for at, word in enumerate(words):
+        if "--ylim" in words[max(at - 2, 0) : at] and re.match(r"-[0-9.]", word):
+            spaced[at] = " " + word
+    return spaced
+
+
+def _combine_options(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
+    """Check options against each other, and add `question` and `view` to `args`."""
+    if "group" in args:
+        best = getattr(args, "best", None)
+        descending = getattr(args, "descending", False)
+        args.question = _Question(best, descending, args.group or [], args.group_names)
+    if "ylim" in args:
+        if args.ylim and args.ylim[0] >= args.ylim[1]:
+            parser.error("--ylim: LOW must be below HIGH")
+        if args.ylim and args.log and args.ylim[0] <= 0:
+            parser.error("--ylim: with --log, LOW must be above 0")
+        limits = (args.ylim[0], args.ylim[1]) if args.ylim else None
+        args.view = _View(args.smooth, args.log, args.x == "time", limits)
+
+
+# ---- viewer/commands/compare.py ------------------------------------------------------
+# `compare`: a row for each run or group of a sweep.
+
+
+_NO_LIMIT = 10**6  # the width of what is not a terminal
+
+
+def _compare(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
+    sweep = _Sweep(logs, args.question)
+    sweep.check_groups()
+    sweep.read()
+    sweep.check_tags()
+
+    table = _SweepTable(sweep)
+    key, order = table.ranking()
+    if args.sort is not None:
+        key = _sort_column(table, args.sort)
+        order = key.order(args.descending)
+
+    if args.csv:
+        console.print(_sweep_csv(table, order))
+        for note in table.notes():
+            console.note(note)
+    else:
+        width = shutil.get_terminal_size((_NO_LIMIT, 0)).columns
+        console.print(_sweep_lines(table, key, order, width))
+
+
+def _sort_column(table: _SweepTable, name: str) -> _Column:
+    columns = _named_columns(table)
+    if name not in columns:
+        raise _Refusal(
+            f"cannot sort by {name!r}: there is no such hparam or scalar among those "
+            f"chosen; {_closest(name, columns)}"
+        )
+    return columns[name]
+
+
+_COMPARE_COMMAND = _Command(
+    "compare",
+    _compare,
+    "a row for each run: the hparams that differ, and the last or best values",
+    [
+        *_BEST,
+        *_GROUPS,
+        _Option("--sort", metavar="NAME", help="an hparam, a tag or another column"),
+        _switch("--csv", "print all hparams and scalars in full, as CSV"),
+    ],
+)
+
+
+# ---- viewer/commands/output.py -------------------------------------------------------
+# The option -o, and writing only where it points.
+
+
+def _output(text: str) -> str:
+    if not text:  # a shell variable that was not set
+        raise argparse.ArgumentTypeError("expected a path, got nothing")
+    return text
+
+
+def _destination(metavar: str, help: str) -> _Option:
+    return _Option(
+        "-o", "--output", required=True, type=_output, metavar=metavar, help=help
+    )
 
 
 def _write_inside(folder: str, path: str, chunks: Iterable[bytes]) -> None:
@@ -5794,110 +6608,8 @@ def _write_inside(folder: str, path: str, chunks: Iterable[bytes]) -> None:
     _replace_file(path, chunks)
 
 
-def _extract(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
-    names = _Names(args.output)
-    run_folders = [names.of_run(run.name) for run in logs.runs]  # before any tag's
-    count = 0
-    for run, run_folder in zip(logs.runs, run_folders):
-        folders: Dict[str, str] = {}
-        for batch in run.surviving(rewind=False):
-            for entry in batch.entries:
-                if entry.kind not in _MEDIA_KINDS:
-                    continue
-                if entry.tag not in folders:
-                    name = entry.tag.replace("/", "_")
-                    folders[entry.tag] = names.new(run_folder, name)
-                count += _extract_entry(entry, folders[entry.tag], names, args.output)
-
-    if not count and not logs.damage():
-        misses = logs.wanted_tag.misses()
-        raise _Refusal("; ".join([f"{logs}: no images, audio or text", *misses]))
-    console.print([f"Wrote {_counted(count, 'file')} to {args.output}"])
-
-
-def _extract_entry(entry: _LoggedEntry, folder: str, names: _Names, output: str) -> int:
-    """Write one step of a tag, and return the number of its files."""
-    media = _media(entry)
-    for index, medium in enumerate(media):
-        stem = f"{entry.step:06}"
-        if len(media) > 1:
-            stem += f"-{index}"
-        _write_inside(output, names.new(folder, stem, medium.suffix), [medium.data])
-    return len(media)
-
-
-# ==== copy ====
-
-# A length is below 2 GiB, so the upper four of its eight bytes are zeros. Twelve zeros
-# are no header, and a crash may leave millions of them.
-_POSSIBLE_HEADER = re.compile(rb"(?=(?s:.{4})\0{4})(?!\0{12})")
-_SEARCH_SIZE = 2**12
-_MAX_REREADS = 8  # of a whole file, in the search for good records
-
-
-class _Salvage:
-    """Reads a file on past its damage, from the next good record."""
-
-    def __init__(self, original: _FileReader) -> None:
-        self.damage: List[DamagedFile] = []  # the first of each lost stretch
-        self.lost = 0  # bytes
-        self.cut_off = 0  # bytes of a last record that is not whole, which is no damage
-        self._original = original
-        self._read_in_vain = 0  # bytes of records that failed
-
-    def blocks(self) -> Iterator[List[_Part]]:
-        """Yield the parts of each block of good records."""
-        file = self._original.from_the_start()
-        resumed_at = None
-        while True:
-            while file.has_more():
-                yield _read_parts(file)
-                if file.block_size < _BLOCK_SIZE:
-                    file.block_size *= 2
-            if not (file.damage or file.cut_off):
-                return
-
-            failed_at = file.damage.offset if file.damage else file.offset
-            resume = self._next_header(failed_at, file)
-            # Failing right where we resumed only extends the same lost stretch.
-            is_new_damage = failed_at != resumed_at
-            if file.cut_off and resume == file.size and is_new_damage:
-                self.cut_off = resume - failed_at
-                return
-
-            self.lost += resume - failed_at
-            if is_new_damage:
-                torn = DamagedFile(file.path, failed_at, "a record is cut off")
-                self.damage.append(file.damage or torn)
-
-            file = self._original.from_the_start()
-            file.offset = resumed_at = resume
-            file.block_size = _SEARCH_SIZE  # more damage may be near
-
-    def _next_header(self, failed: int, file: _FileReader) -> int:
-        """Return the offset of the next good header, or else the file's size.
-
-        The search starts inside the record that failed: if that was torn, whole ones
-        lie within its stated length. Only if the same bytes have been read over and
-        over, which takes a file full of false headers, does it start after them.
-        """
-        with open(file.path, "rb") as stream:
-            stream.seek(failed)
-            length = _stated_length(stream.read(_HEADER_SIZE)) or 0
-            start = failed + 1
-            if failed + length < file.size:  # it fits, so all of it was checksummed
-                self._read_in_vain += length
-                if self._read_in_vain > _MAX_REREADS * file.size:
-                    start += length
-
-            for at in range(start, file.size, _SEARCH_SIZE):
-                stream.seek(at)
-                data = stream.read(min(_SEARCH_SIZE + _HEADER_SIZE, file.size - at))
-                for match in _POSSIBLE_HEADER.finditer(data):
-                    header = data[match.start() : match.start() + _HEADER_SIZE]
-                    if _stated_length(header) is not None:
-                        return at + match.start()
-        return file.size
+# ---- viewer/commands/copy.py ---------------------------------------------------------
+# `copy`: new event files with only what is wanted, and without damage.
 
 
 def _raw_values(record: bytes) -> List[bytes]:
@@ -6069,211 +6781,531 @@ def _copy_runs(
     return lines
 
 
-# ==== Command line ====
-
-
-def _smoothing_weight(text: str) -> float:
-    with contextlib.suppress(ValueError):
-        if 0 <= float(text) < 1:
-            return float(text)
-    raise argparse.ArgumentTypeError(f"expected 0 or more, but below 1; got {text!r}")
-
-
-def _whole_number(least: int, text: str) -> int:
-    with contextlib.suppress(ValueError):
-        if int(text) >= least:
-            return int(text)
-    expected = f"a whole number from {least} on"
-    raise argparse.ArgumentTypeError(f"expected {expected}, got {text!r}")
-
-
-def _limit(text: str) -> float:
-    with contextlib.suppress(ValueError):
-        if math.isfinite(float(text)):
-            return float(text)
-    raise argparse.ArgumentTypeError(f"expected a finite number, got {text!r}")
-
-
-def _name_pattern(text: str) -> Pattern[str]:
-    try:
-        pattern = re.compile(text)
-    except re.error as error:
-        raise argparse.ArgumentTypeError(f"{error}, in {text!r}") from None
-    if not pattern.groups:
-        raise argparse.ArgumentTypeError(
-            f"expected parentheses around what the runs of a group share, got {text!r}"
-        )
-    return pattern
-
-
-def _output(text: str) -> str:
-    if not text:  # a shell variable that was not set
-        raise argparse.ArgumentTypeError("expected a path, got nothing")
-    return text
-
-
-class _Option:
-    """The arguments of one call of add_argument."""
-
-    def __init__(self, *flags: str, **settings: Any) -> None:
-        self.flags = flags
-        self.settings = settings
-
-
-def _switch(flag: str, help: str) -> _Option:
-    return _Option(flag, action="store_true", help=help)
-
-
-def _destination(metavar: str, help: str) -> _Option:
-    return _Option(
-        "-o", "--output", required=True, type=_output, metavar=metavar, help=help
-    )
-
-
-def _media_limit(help: str) -> _Option:
-    count = functools.partial(_whole_number, 0)
-    return _Option("--media", type=count, metavar="N", help=help)
-
-
-_REWIND = _switch(
-    "--rewind",
-    "let a step that repeats or goes back erase its tag's points from there on, "
-    "as TensorBoard does by default",
+_COPY_COMMAND = _Command(
+    "copy",
+    _copy,
+    "new event files with only what is wanted, and without damage",
+    [
+        _destination("FOLDER", "where to put the new runs"),
+        _media_limit("steps to keep of each image or audio tag; default all"),
+    ],
+    takes_several_paths=False,
 )
-_BEST = [
-    _Option(
-        "--best",
-        metavar="TAG",
-        help="take each run at the step where this scalar was lowest, and rank by it",
-    ),
-    _switch("--descending", "put the highest first, and let --best mean highest"),
-]
-_GROUPS = [
-    _Option(
-        "--group",
-        action="append",
-        metavar="NAME",
-        help="take the mean of runs with equal values of this hparam; repeatable",
-    ),
-    _Option(
-        "--group-names",
-        type=_name_pattern,
-        metavar="REGEX",
-        help="the same for runs whose names are equal in the pattern's first group",
-    ),
-]
-_VIEW = [
-    _Option(
-        "--smooth",
-        type=_smoothing_weight,
-        default=0.0,
-        metavar="W",
-        help="smooth as TensorBoard's slider does: from 0, the default, to below 1",
-    ),
-    _switch("--log", "use a logarithmic scale for the values"),
-    _Option(
-        "--x",
-        choices=["step", "time"],
-        default="step",
-        help="draw along the steps, or along the time since each curve's first point",
-    ),
-    _Option(
-        "--ylim",
-        nargs=2,
-        type=_limit,
-        metavar=("LOW", "HIGH"),
-        help="the ends of the y axis; by default it fits the bulk of the runs",
-    ),
-]
 
 
-class _Command(NamedTuple):
-    function: Callable[[_Logs, argparse.Namespace, _Console], None]
-    help: str
-    options: Sequence[_Option] = ()
-    takes_several_paths: bool = True
+# ---- viewer/commands/dump.py ---------------------------------------------------------
+# `dump`: every event as JSON.
 
 
+def _dump(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
+    for run in logs.runs:
+        for file in run.files:
+            for event in file.events():
+                tags = [value.tag for value in _tagged_values(event, {})]
+                if any(map(run.wanted, tags or [_UNTAGGED])):
+                    line = json.dumps(_jsonable({"run": run.name, **event}))
+                    console.print([line])
+
+
+def _jsonable(value: object) -> object:
+    """Write bytes and non-finite numbers as protobuf's JSON mapping does."""
+    if isinstance(value, dict):
+        return {name: _jsonable(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_jsonable(item) for item in value]
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode("ascii")
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)  # "NaN", "Infinity" or "-Infinity"
+    return value
+
+
+_DUMP_COMMAND = _Command("dump", _dump, "every event, as one JSON object a line")
+
+
+# ---- viewer/commands/extract.py ------------------------------------------------------
+# `extract`: images, audio and text as files.
+
+
+class _Names:
+    """Hands out paths in a folder, which differ even where case does not count."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._uses: Dict[str, int] = {}
+        self._runs = {".": folder}
+
+    def new(self, parent: str, stem: str, suffix: str = "") -> str:
+        """Return a new path. A name that is taken gets ~2, then ~3, and so on."""
+        stem = "".join(char if char.isprintable() else "_" for char in stem)
+        path = os.path.join(parent, _folder_name(stem) + suffix)
+        wanted = self._key(path)
+        while self._key(path) in self._uses:
+            self._uses[wanted] += 1
+            name = _folder_name(f"{stem}~{self._uses[wanted]}")
+            path = os.path.join(parent, name + suffix)
+        self._uses[self._key(path)] = 1
+        return path
+
+    def of_run(self, name: str) -> str:
+        """Return a run's folder. Runs are nested as they were."""
+        if name not in self._runs:
+            parent, _, last = name.rpartition("/")
+            self._runs[name] = self.new(self.of_run(parent or "."), last)
+        return self._runs[name]
+
+    @staticmethod
+    def _key(path: str) -> str:
+        return unicodedata.normalize("NFC", path).casefold()
+
+
+def _extract(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
+    names = _Names(args.output)
+    run_folders = [names.of_run(run.name) for run in logs.runs]  # before any tag's
+    count = 0
+    for run, run_folder in zip(logs.runs, run_folders):
+        folders: Dict[str, str] = {}
+        for batch in run.surviving(rewind=False):
+            for entry in batch.entries:
+                if entry.kind not in _MEDIA_KINDS:
+                    continue
+                if entry.tag not in folders:
+                    name = entry.tag.replace("/", "_")
+                    folders[entry.tag] = names.new(run_folder, name)
+                count += _extract_entry(entry, folders[entry.tag], names, args.output)
+
+    if not count and not logs.damage():
+        misses = logs.wanted_tag.misses()
+        raise _Refusal("; ".join([f"{logs}: no images, audio or text", *misses]))
+    console.print([f"Wrote {_counted(count, 'file')} to {args.output}"])
+
+
+def _extract_entry(entry: _LoggedEntry, folder: str, names: _Names, output: str) -> int:
+    """Write one step of a tag, and return the number of its files."""
+    media = _media(entry)
+    for index, medium in enumerate(media):
+        stem = f"{entry.step:06}"
+        if len(media) > 1:
+            stem += f"-{index}"
+        _write_inside(output, names.new(folder, stem, medium.suffix), [medium.data])
+    return len(media)
+
+
+_EXTRACT_COMMAND = _Command(
+    "extract",
+    _extract,
+    "images, audio and text as files, by run, tag and step",
+    [_destination("FOLDER", "where to put the files")],
+    takes_several_paths=False,
+)
+
+
+# ---- viewer/commands/memory.py -------------------------------------------------------
+# `memory`: the time and bytes of graph nodes.
+
+
+_COST_ORDERS = {"time": "micros", "bytes": "size"}  # from --sort to a field of _Cost
+
+
+def _memory(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
+    found: Dict[str, int] = {}  # how often, by heading; a restarted job repeats one
+    for run in logs.runs:
+        for title, device, nodes in _profiles(run):
+            heading = f"{title}, on {device}"
+            repeats = found.get(heading, 0)
+            found[heading] = repeats + 1
+            console.print([f"{heading} (repeat {repeats})" if repeats else heading])
+            if args.depth or args.sort:
+                console.print(_cost_table(nodes, args.depth, args.sort))
+            else:
+                console.print(_node_table(nodes))
+
+    if not found and not logs.damage():
+        _require_a_tag(logs)
+        raise _Refusal(
+            f"{logs}: no run metadata; add_graph(..., profile=True) logs some"
+        )
+
+
+def _profiles(run: _LoggedRun) -> Iterator[_Profile]:
+    """Yield all profiles of a run, which may also be a file of one bare RunMetadata."""
+    first = run.files[0]
+    if "tfevents" not in os.path.basename(first.path):
+        with open(first.path, "rb") as file:
+            if _stated_length(file.read(_HEADER_SIZE)) is None:  # so it is a bare one
+                if first.size > _MAX_SIZE:
+                    raise _Refusal(f"{first.path}: too large to be a RunMetadata")
+                file.seek(0)
+                title = "the file" if run.name == "." else f"the file {run.name}"
+                yield from _decoded_profiles(run, first.path, 0, title, file.read())
+                return
+
+    for batch in run.surviving(rewind=False):
+        for entry in batch.entries:
+            yield from _logged_profiles(run, entry)
+
+
+def _cost_table(
+    nodes: List[_Message], depth: Optional[int], order: Optional[str]
+) -> List[str]:
+    """Return a row for each scope, and a total. Names are long, so they come last."""
+    costs = _costs_by_scope(nodes, depth)
+    if order:
+        costs.sort(key=operator.attrgetter(_COST_ORDERS[order]), reverse=True)
+
+    shared = os.path.commonprefix([cost.scope for cost in costs])
+    shared = shared[: shared.rfind("/") + 1]
+    costs = [cost._replace(scope=cost.scope[len(shared) :]) for cost in costs]
+    total = _cost("total", nodes)
+
+    def share(part: int, whole: int) -> str:
+        return f"{part / whole:.0%}" if whole else ""
+
+    header = ["micros", "", "bytes", "", "peak", "nodes", "scope"]
+    if shared:
+        header[-1] += f" in {shared}"
+    rows = [header]
+    for scope, count, micros, size, peak in [*costs, total]:
+        row = [f"{micros:,}", share(micros, total.micros)]
+        row += [f"{size:,}", share(size, total.size), f"{peak:,}"]
+        rows.append([*row, str(count), scope])
+    if not total.peak:
+        rows = [row[:4] + row[5:] for row in rows]
+    return _table(rows[0], rows[1:], ">" * (len(rows[0]) - 1) + "<")
+
+
+def _node_table(nodes: List[_Message]) -> List[str]:
+    """Return a row for each node. Total bytes are shown unless they equal the peaks."""
+    header = "node micros outputs requested allocated peak live allocator".split()
+    rows = [_node_row(node) for node in nodes]
+    totals = [_memory_sum(node, "total_bytes") for node in nodes]
+    if any(totals) and totals != [_memory_sum(node, "peak_bytes") for node in nodes]:
+        at = header.index("peak")
+        header.insert(at, "total")
+        for row, total in zip(rows, totals):
+            row.insert(at, total)
+    return _table(header, rows, "<><".ljust(len(header) - 1, ">") + "<")
+
+
+def _node_row(node: _Message) -> List[object]:
+    tensors = [each.get("tensor_description", {}) for each in node.get("output", ())]
+    shapes = [str(_dim_sizes(tensor.get("shape", {}))) for tensor in tensors]
+    outputs = [tensor.get("allocation_description", {}) for tensor in tensors]
+    memory = node.get("memory", [])
+    allocators = {each.get("allocator_name", "") for each in outputs + memory}
+    return [
+        node.get("node_name", ""),
+        node.get("all_end_rel_micros", 0),
+        "".join(shapes).replace(" ", ""),
+        sum(each.get("requested_bytes", 0) for each in outputs),
+        sum(each.get("allocated_bytes", 0) for each in outputs),
+        _memory_sum(node, "peak_bytes"),
+        _memory_sum(node, "live_bytes"),
+        ",".join(sorted(allocators - {""})),
+    ]
+
+
+_MEMORY_COMMAND = _Command(
+    "memory",
+    _memory,
+    "time and bytes per graph node; PATH may be a bare RunMetadata",
+    [
+        _Option(
+            "--depth",
+            type=functools.partial(_whole_number, 1),
+            metavar="N",
+            help="add up the nodes by scope, N levels deep, with a total",
+        ),
+        _Option(
+            "--sort",
+            choices=list(_COST_ORDERS),
+            help="put the slowest or the biggest first, with a total",
+        ),
+    ],
+)
+
+
+# ---- viewer/commands/plot.py ---------------------------------------------------------
+# `plot`: charts in the terminal.
+
+
+def _plot(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
+    plotter = _Plotter(logs, args)
+    if args.follow:
+        _follow(logs, plotter, console)
+        return
+
+    lines = plotter.lines(shutil.get_terminal_size().columns - 1, None)
+    if not lines and not logs.damage():
+        where = " under such a tag" if args.tag else ""
+        raise _Refusal(
+            "; ".join([f"{logs}: no scalars{where}", *logs.wanted_tag.misses()])
+        )
+    console.write("".join(line + "\n" for line in lines))
+
+
+_PLOT_COMMAND = _Command(
+    "plot",
+    _plot,
+    "a chart of each scalar, in the terminal",
+    [*_GROUPS, *_VIEW, _switch("--follow", "draw again as the logs grow")],
+)
+
+
+# ---- viewer/commands/report.py -------------------------------------------------------
+# `report`: one HTML file.
+
+
+def _report(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
+    if os.path.exists(args.output):
+        paths = [file.path for run in logs.runs for file in run.files]
+        is_read = any(os.path.samefile(path, args.output) for path in paths)
+        if is_read or "tfevents" in os.path.basename(os.path.realpath(args.output)):
+            raise _Refusal(f"{args.output}: this is one of the event files")
+
+    page = _page(_Findings(logs, args.question, args.view, args.media)).encode("utf-8")
+    _replace_file(args.output, [page])
+    console.print([f"Wrote {args.output} ({math.ceil(len(page) / 1000):,} kB)"])
+
+
+_REPORT_COMMAND = _Command(
+    "report",
+    _report,
+    "one HTML file to open or send",
+    [
+        _destination("FILE", "the page to write"),
+        *_BEST,
+        *_GROUPS,
+        *_VIEW,
+        _media_limit(
+            "steps to show of each image, audio or text tag; "
+            f"default all that fit in {_MEDIA_BYTES // 10**6} MB"
+        ),
+    ],
+)
+
+
+# ---- viewer/commands/scalars.py ------------------------------------------------------
+# `scalars`: every point as CSV, long or wide.
+
+
+def _scalars(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
+    if args.wide:
+        _wide_scalars(logs, args.rewind, console)
+        return
+
+    console.print(["run,tag,step,wall_time,value"])
+    for run in logs.runs:
+        run_cell = _csv_cell(run.name)
+        for batch in run.surviving(args.rewind):
+            rows = []
+            for tag, *columns in batch.series:
+                names = f"{run_cell},{_csv_cell(tag)}"
+                for offset, step, number, wall_time in zip(*columns):
+                    rows.append((offset, f"{names},{step},{wall_time},{number}"))
+
+            rows.sort(key=operator.itemgetter(0))  # an event's values keep their order
+            console.print(line for _, line in rows)
+
+
+def _wide_scalars(logs: _Logs, rewind: bool, console: _Console) -> None:
+    """The header needs all tags, so the logs are read twice, a run at a time."""
+    found = {
+        series.tag
+        for run in logs.runs
+        for batch in run.from_the_start().surviving(rewind)
+        for series in batch.series
+    }
+    tags = sorted(found, key=_natural)
+    header = ["run", "step"]
+    for tag in tags:
+        name = tag
+        while name in ("run", "step") or (name != tag and name in found):
+            name += " (scalar)"
+        header.append(name)
+    console.print([",".join(map(_csv_cell, header))])
+
+    for run in logs.runs:
+        rows, replaced = _numbers_by_step(run, rewind)
+        name = _csv_cell(run.name)
+        for step in sorted(rows):
+            cells = [str(rows[step].get(tag, "")) for tag in tags]
+            console.print([",".join([name, str(step), *cells])])
+        if replaced:
+            points = _counted(replaced, "point")
+            console.note(
+                f"run {run.name}: {points} gave way to a later one at its step"
+            )
+
+
+def _numbers_by_step(
+    run: _LoggedRun, rewind: bool
+) -> Tuple[Dict[int, Dict[str, float]], int]:
+    """Return the last number of each step and tag, and how many others there were."""
+    rows: Dict[int, Dict[str, float]] = collections.defaultdict(dict)
+    count = 0
+    for batch in run.surviving(rewind):
+        for series in batch.curves():
+            count += len(series.steps)
+            for step, number in zip(series.steps, series.numbers):
+                rows[step][series.tag] = number
+    return rows, count - sum(map(len, rows.values()))
+
+
+_SCALARS_COMMAND = _Command(
+    "scalars",
+    _scalars,
+    "every point, as CSV",
+    [
+        _REWIND,
+        _switch("--wide", "a row for each run and step, a column for each tag"),
+    ],
+)
+
+
+# ---- viewer/commands/summary.py ------------------------------------------------------
+# `summary`: a row for each tag of each run.
+
+
+class _Statistics:
+    """A tag's row of the summary, in constant memory."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._min_step = math.inf
+        self._max_step = -math.inf
+        self._last: Optional[float] = None
+        self._low = math.inf
+        self._high = -math.inf
+        self._trend = _Trend()
+        self.first_bad: Optional[int] = None  # the step of a number that is not finite
+
+    def add_steps(self, steps: Sequence[int]) -> None:
+        self._count += len(steps)
+        self._min_step = min(self._min_step, min(steps))
+        self._max_step = max(self._max_step, max(steps))
+
+    def add_points(self, steps: Sequence[int], numbers: Sequence[float]) -> None:
+        self.add_steps(steps)
+        self._last = numbers[-1]
+        bad = _first_not_finite(numbers)
+        self._trend.add(numbers, all_finite=bad is None)
+        if bad is not None:
+            numbers = [number for number in numbers if not math.isnan(number)]
+            if self.first_bad is None:
+                self.first_bad = steps[bad]
+
+        self._low = min(self._low, min(numbers, default=math.inf))
+        self._high = max(self._high, max(numbers, default=-math.inf))
+
+    def cells(self) -> List[str]:
+        cells = [str(self._count), f"{self._min_step}..{self._max_step}"]
+        if self._last is None:
+            return cells + ["", "", "", ""]
+
+        numbers = [self._last, self._low, self._high]
+        if self._low > self._high:  # there was nothing but NaN
+            numbers = [math.nan] * 3
+        cells += [f"{number:.4g}" for number in numbers]
+        return cells + [self._trend.sparkline()]
+
+
+def _summary(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
+    for run in logs.runs:
+        tags: Dict[Tuple[str, str], _Statistics] = collections.defaultdict(_Statistics)
+        for batch in run.surviving(args.rewind):
+            for series in batch.curves():
+                tags[series.tag, "scalars"].add_points(series.steps, series.numbers)
+            for entry in batch.entries:
+                tags[entry.tag, entry.kind].add_steps([entry.step])
+
+        console.print([f"run {run.name}"])
+        keys = sorted(tags, key=lambda key: (_natural(key[0]), key[1]))
+        if keys:
+            header = "tag kind count steps last min max trend".split()
+            rows = [[*key, *tags[key].cells()] for key in keys]
+            console.print(_table(header, rows, "<<><>>><"))
+
+        steps = [(tags[key].first_bad, key[0]) for key in keys]
+        bad = _culprit([(step, tag) for step, tag in steps if step is not None])
+        if bad:
+            step, tag, others = bad
+            where = f"at step {step} in {_and_more(tag, others)}"
+            console.note(f"run {run.name}: first NaN or infinite {where}")
+
+
+_SUMMARY_COMMAND = _Command(
+    "summary",
+    _summary,
+    "each run's tags: kind, count, steps, last, min, max and trend",
+    [_REWIND],
+)
+
+
+# ---- viewer/commands/verify.py -------------------------------------------------------
+# `verify`: which files are damaged, and where.
+
+
+def _verify(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
+    files = [file for run in logs.runs for file in run.files]
+    events = 0
+    for file in files:
+        while file.has_more():
+            events += sum(len(part.group.offsets) for part in _read_parts(file))
+
+    damage = logs.damage()
+    lines = [DamagedFile.__str__(each) for each in damage]  # all with offset and cause
+    for file in files:
+        if file.cut_off:
+            note = DamagedFile(file.path, file.offset, "the last record is cut off")
+            lines.append(f"{note}; the run is in progress or was stopped")
+    lines.append(f"files: {len(files)}, damaged: {len(damage)}, good events: {events}")
+    console.print(lines)
+
+
+_VERIFY_COMMAND = _Command(
+    "verify", _verify, "each damaged file, with offset and cause"
+)
+
+
+# ==== viewer/cli/ =====================================================================
+# From a command line to a command, and to an exit status.
+
+
+# ---- viewer/cli/command_list.py ------------------------------------------------------
+# All commands. A new one is added here.
+
+
+# In the order of --help.
 _COMMANDS = {
-    "summary": _Command(
-        _summary,
-        "each run's tags: kind, count, steps, last, min, max and trend",
-        [_REWIND],
-    ),
-    "scalars": _Command(
-        _scalars,
-        "every point, as CSV",
-        [
-            _REWIND,
-            _switch("--wide", "a row for each run and step, a column for each tag"),
-        ],
-    ),
-    "memory": _Command(
-        _memory,
-        "time and bytes per graph node; PATH may be a bare RunMetadata",
-        [
-            _Option(
-                "--depth",
-                type=functools.partial(_whole_number, 1),
-                metavar="N",
-                help="add up the nodes by scope, N levels deep, with a total",
-            ),
-            _Option(
-                "--sort",
-                choices=list(_COST_ORDERS),
-                help="put the slowest or the biggest first, with a total",
-            ),
-        ],
-    ),
-    "dump": _Command(_dump, "every event, as one JSON object a line"),
-    "verify": _Command(_verify, "each damaged file, with offset and cause"),
-    "compare": _Command(
-        _compare,
-        "a row for each run: the hparams that differ, and the last or best values",
-        [
-            *_BEST,
-            *_GROUPS,
-            _Option(
-                "--sort", metavar="NAME", help="an hparam, a tag or another column"
-            ),
-            _switch("--csv", "print all hparams and scalars in full, as CSV"),
-        ],
-    ),
-    "plot": _Command(
-        _plot,
-        "a chart of each scalar, in the terminal",
-        [*_GROUPS, *_VIEW, _switch("--follow", "draw again as the logs grow")],
-    ),
-    "report": _Command(
-        _report,
-        "one HTML file to open or send",
-        [
-            _destination("FILE", "the page to write"),
-            *_BEST,
-            *_GROUPS,
-            *_VIEW,
-            _media_limit(
-                "steps to show of each image, audio or text tag; "
-                f"default all that fit in {_MEDIA_BYTES // 10**6} MB"
-            ),
-        ],
-    ),
-    "extract": _Command(
-        _extract,
-        "images, audio and text as files, by run, tag and step",
-        [_destination("FOLDER", "where to put the files")],
-        takes_several_paths=False,
-    ),
-    "copy": _Command(
-        _copy,
-        "new event files with only what is wanted, and without damage",
-        [
-            _destination("FOLDER", "where to put the new runs"),
-            _media_limit("steps to keep of each image or audio tag; default all"),
-        ],
-        takes_several_paths=False,
-    ),
+    command.name: command
+    for command in [
+        _SUMMARY_COMMAND,
+        _SCALARS_COMMAND,
+        _MEMORY_COMMAND,
+        _DUMP_COMMAND,
+        _VERIFY_COMMAND,
+        _COMPARE_COMMAND,
+        _PLOT_COMMAND,
+        _REPORT_COMMAND,
+        _EXTRACT_COMMAND,
+        _COPY_COMMAND,
+    ]
 }
+
+
+# ---- viewer/cli/statuses.py ----------------------------------------------------------
+# The exit statuses, other than 0.
+
+
+_DAMAGED = 1
+_FAILED = 2
+_INTERRUPTED = 130
+_TERMINATED = 143
+
+
+# ---- viewer/cli/parser.py ------------------------------------------------------------
+# Parsing a command line, with the arguments that every command takes.
 
 
 class _Parser(argparse.ArgumentParser):
@@ -6319,15 +7351,6 @@ def _command_before_dashes(argv: Sequence[str]) -> List[str]:
     return words
 
 
-def _negative_limits_spaced(words: List[str]) -> List[str]:
-    """Put a space before each limit, or argparse would take -1e-3 for an option."""
-    spaced = list(words)
-    for at, word in enumerate(words):
-        if "--ylim" in words[max(at - 2, 0) : at] and re.match(r"-[0-9.]", word):
-            spaced[at] = " " + word
-    return spaced
-
-
 def _arguments(argv: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(
         prog=_PROGRAM,
@@ -6356,24 +7379,18 @@ def _arguments(argv: Sequence[str]) -> argparse.Namespace:
     args = parser.parse_args(_negative_limits_spaced(_command_before_dashes(argv)))
     args.run = (args.early_run + args.run) or None
     args.tag = (args.early_tag + args.tag) or None
-    if "group" in args:
-        best = getattr(args, "best", None)
-        descending = getattr(args, "descending", False)
-        args.question = _Question(best, descending, args.group or [], args.group_names)
-    if "ylim" in args:
-        if args.ylim and args.ylim[0] >= args.ylim[1]:
-            parser.error("--ylim: LOW must be below HIGH")
-        if args.ylim and args.log and args.ylim[0] <= 0:
-            parser.error("--ylim: with --log, LOW must be above 0")
-        limits = (args.ylim[0], args.ylim[1]) if args.ylim else None
-        args.view = _View(args.smooth, args.log, args.x == "time", limits)
+    _combine_options(parser, args)
     return args
+
+
+# ---- viewer/cli/main.py --------------------------------------------------------------
+# Running a command: its errors, signals and exit status.
 
 
 def _execute(args: argparse.Namespace, console: _Console) -> List[DamagedFile]:
     """Run a command, and return the damage that it met."""
     progress = console.show_progress if sys.stderr.isatty() else None
-    wait = args.command == "plot" and args.follow
+    wait = getattr(args, "follow", False)
     logs = _Logs(
         *args.paths, runs=args.run, tags=args.tag, progress=progress, wait=wait
     )
@@ -6471,12 +7488,12 @@ def main(argv: Optional[Sequence[_Path]] = None) -> int:
 _main = main  # the name that the installed scripts of release 1.1 call
 
 
-# ==== Embedded ====
-#
-# Copies of the styles and the scripts in web/, made by web/embed.py. Edit those files.
+# ==== viewer/browser/ =================================================================
+# The report's styles and script.
+
 
 _STYLE = r"""
-/* ==== Colours and type ==== */
+/* ==== Base: colours, type and notes ==== */
 
 :root {
   color-scheme: light dark;
@@ -6573,7 +7590,7 @@ figure {
   translate: 0 -0.25em;
 }
 
-/* ==== Controls ==== */
+/* ==== Controls: buttons, fields and focus ==== */
 
 button,
 input,
@@ -6645,7 +7662,7 @@ summary {
   clip-path: inset(50%);
 }
 
-/* ==== Layout ==== */
+/* ==== Layout: sections, and the panel beside them ==== */
 
 section {
   margin-top: 26px;
@@ -6782,6 +7799,8 @@ h2 + .note {
   }
 }
 
+/* ==== Cards: folds, their grids, and the enlarged card ==== */
+
 /* Small folds share a row. A fold has --cards cards, each at least --wide. */
 .folds {
   display: flex;
@@ -6897,7 +7916,7 @@ dialog .axes {
   height: max(62vh, 200px);
 }
 
-/* ==== Table ==== */
+/* ==== Table: the overview, and what stands beside it ==== */
 
 .scroll {
   padding: 0;
@@ -7005,7 +8024,7 @@ table {
   break-inside: avoid;
 }
 
-/* ==== Charts ==== */
+/* ==== Charts: axes, legends and the tip ==== */
 
 .axes {
   position: relative;
@@ -7157,7 +8176,8 @@ table {
   font-weight: 600;
 }
 
-/* Those of the plain page. */
+/* ==== Sketches: the charts of the plain page ==== */
+
 .axes svg {
   display: block;
 }
@@ -7203,7 +8223,7 @@ table {
   margin-bottom: 6px;
 }
 
-/* ==== Media ==== */
+/* ==== Media: the stepper, images and audio ==== */
 
 .stepper {
   display: flex;
@@ -7318,6 +8338,8 @@ audio {
   width: 260px;
 }
 
+/* ==== Prose: logged text ==== */
+
 .prose {
   max-height: 26em;
   padding: 8px 10px;
@@ -7381,6 +8403,8 @@ dialog .prose {
   text-align: left;
 }
 
+/* ==== Profiles: time and memory by scope ==== */
+
 /* Each bar of a scope is --share of the whole. */
 .panels.profiles {
   column-gap: 32px;
@@ -7425,6 +8449,8 @@ summary > .scope > :first-child::before {
   white-space: nowrap;
   background: linear-gradient(to left, #2f7fe040 var(--share, 0%), transparent 0);
 }
+
+/* ==== Print ==== */
 
 @media print {
   .viewer {
@@ -7661,7 +8687,7 @@ function firstFew(items, limit, show) {
   return [...items.slice(0, limit).map(show), more];
 }
 
-// ==== Logs: the data that proto_wire.py has put into the page ====
+// ==== Logs: the data that page/script_data.py has put into the page ====
 //
 // It is JSON. A long row of numbers is stored once, in `arrays`, and named by its index
 // there. A single step is a string, as it may be too large for a float.
@@ -10287,6 +11313,7 @@ document.addEventListener("DOMContentLoaded", () => {
   startViewer();
 });
 """
+
 
 if __name__ == "__main__":
     sys.exit(main())

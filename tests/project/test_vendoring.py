@@ -8,7 +8,7 @@ import sys
 
 import pytest
 from interpreters import CPYTHONS, find, run_bare
-from judges import ROOT, points
+from judges import DATA, ROOT, points
 
 import proto_wire
 import tfevents_lite
@@ -35,9 +35,10 @@ def test_renamed_inside_a_package(version, tmp_path):
 
 
 @pytest.mark.parametrize("version", CPYTHONS)
-def test_the_reader_inside_a_package_and_as_a_script(version, tmp_path, example):
+@pytest.mark.parametrize("names", [MODULES, ["proto_wire.py"]], ids=["both", "alone"])
+def test_the_reader_inside_a_package_and_as_a_script(version, names, tmp_path, example):
     (tmp_path / "pkg").mkdir()
-    for name in MODULES:
+    for name in names:
         shutil.copy(ROOT / name, tmp_path / "pkg")
     for how in ["-m", "pkg.proto_wire"], ["pkg/proto_wire.py"]:
         assert "cost/test" in run_bare(
@@ -45,10 +46,20 @@ def test_the_reader_inside_a_package_and_as_a_script(version, tmp_path, example)
         )
 
 
-@pytest.mark.parametrize(
-    "name, siblings", [(MODULES[0], set()), (MODULES[1], {".", "tfevents_lite"})]
-)
-def test_only_the_standard_library_is_imported(name, siblings):
+@pytest.mark.parametrize("version", ["3.6", "3.13"])
+@pytest.mark.parametrize("writer", [None, "raise ImportError"], ids=["none", "unfit"])
+def test_the_reader_makes_a_report_whatever_is_beside_it(version, writer, tmp_path):
+    shutil.copy(ROOT / "proto_wire.py", tmp_path)
+    if writer:
+        (tmp_path / "tfevents_lite.py").write_text(writer)
+    command = "proto_wire.py", "report", DATA / "release-1.0" / "run", "-o", "a.html"
+    run_bare(find(version), *command, cwd=tmp_path)
+    assert "cost/test" in (tmp_path / "a.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_only_the_standard_library_is_imported(name):
+    is_writer = name == "tfevents_lite.py"
     source = (ROOT / name).read_text(encoding="ascii")
     imported = set()
     for node in ast.walk(ast.parse(source)):
@@ -57,10 +68,10 @@ def test_only_the_standard_library_is_imported(name, siblings):
         elif isinstance(node, ast.ImportFrom):
             imported.add("." * node.level + (node.module or ""))
     assert "struct" in imported
-    for_install = {"importlib.machinery", "importlib.util"} if not siblings else set()
-    packages = {name.split(".")[0] for name in imported - siblings - for_install}
+    for_install = {"importlib.machinery", "importlib.util"} if is_writer else set()
+    packages = {name.split(".")[0] for name in imported - for_install}
     forbidden = {"ctypes", "atexit", "importlib", "pickle"}
-    if not siblings:  # only the reader, as a program of its own, may handle a signal
+    if is_writer:  # only the reader, as a program of its own, may handle a signal
         forbidden.add("signal")
     assert packages <= sys.stdlib_module_names - forbidden
     assert "__import__" not in source

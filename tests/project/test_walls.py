@@ -1,4 +1,4 @@
-"""Two files have no walls, so these tests are. Each is also breached on purpose."""
+"""One file has no walls, so these tests are. Each is also breached on purpose."""
 
 import ast
 import re
@@ -8,8 +8,6 @@ import walls
 from judges import ROOT
 
 WRITER = (ROOT / "tfevents_lite.py").read_text(encoding="ascii")
-READER = (ROOT / "proto_wire.py").read_text(encoding="ascii")
-both = pytest.mark.parametrize("source", [WRITER, READER], ids=["writer", "reader"])
 
 
 def in_first_function(source, statement):
@@ -17,35 +15,29 @@ def in_first_function(source, statement):
     return f"{source[: first.end()]}    {statement}\n{source[first.end() :]}"
 
 
-@both
-def test_each_section_uses_only_those_above_it(source):
-    assert walls.uses_from_below(source) == []
+def test_each_section_uses_only_those_above_it():
+    assert walls.uses_from_below(WRITER) == []
 
 
-@pytest.mark.parametrize(
-    "source, name", [(WRITER, "Writer"), (READER, "read_scalars")], ids=["w", "r"]
-)
-def test_a_use_from_below_is_found(source, name):
-    (breach,) = walls.uses_from_below(in_first_function(source, f"lambda: {name}()"))
-    assert f"uses {name} of" in breach
+def test_a_use_from_below_is_found():
+    (breach,) = walls.uses_from_below(in_first_function(WRITER, "lambda: Writer()"))
+    assert "uses Writer of" in breach
 
 
-@both
-def test_the_header_lists_the_sections_in_order(source):
-    header = ast.get_docstring(ast.parse(source))
+def test_the_header_lists_the_sections_in_order():
+    header = ast.get_docstring(ast.parse(WRITER))
     rows = re.findall(r"^    ([A-Za-z][\w, -]*?)(?:  .*)?$", header, re.M)
     listed = [title for row in rows for title in row.split(", ")]
-    titles = [title for _, title in walls.sections(source)]
+    titles = [title for _, title in walls.sections(WRITER)]
     assert len(titles) > 15 and listed[listed.index(titles[0]) :] == titles
 
 
 def test_no_private_name_has_two_meanings():
-    assert walls.ambiguous_names(WRITER, READER) == []
+    assert walls.ambiguous_names(WRITER) == []
 
 
-@pytest.mark.parametrize("twin", ["class _Run: pass", "_Run = 1", "_Run = _lite._Tag"])
+@pytest.mark.parametrize("twin", ["class _Run: pass", "_Run = 1"])
 def test_a_second_meaning_is_found(twin):
-    assert walls.ambiguous_names(WRITER, f"{READER}\n{twin}") == ["_Run"]
     assert walls.ambiguous_names(f"{WRITER}\n{twin}") == ["_Run"]
 
 

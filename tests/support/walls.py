@@ -1,4 +1,4 @@
-"""Find breaches of the modules' structure in their source."""
+"""Find breaches of the writer's structure in its source."""
 
 import ast
 import bisect
@@ -8,9 +8,6 @@ import symtable
 
 BANNER = re.compile(r"^# (?:={86}\n# |==== )([^:(\n]+?)(?:[:(].*| ====)?$", re.M)
 CUT_LINE = re.compile(r"^# ---- 8< .*\n", re.M)
-
-# The report's script and styles are data, and stand last so that they hide no code.
-USABLE_FROM_ABOVE = "Embedded"
 
 # Anything else in these modules counts as an effect, until it is known to be none.
 HARMLESS = {
@@ -64,19 +61,18 @@ def uses_from_below(source):
         f"{titles[place]} uses {name} of {titles[homes[name]]}"
         for statement, place in zip(body, places)
         for name in globals_used_by(statement)
-        if homes.get(name, 0) > place and titles[homes[name]] != USABLE_FROM_ABOVE
+        if homes.get(name, 0) > place
     )
 
 
-def ambiguous_names(*sources):
-    """Private names that are defined twice. Taking one from the writer is no second."""
-    counts = collections.Counter()
-    for source in sources:
-        for statement in ast.parse(source).body:
-            for name in set(defined_by(statement)):
-                is_taken_over = ast.unparse(statement) == f"{name} = _lite.{name}"
-                if re.match("_[^_]", name) and not is_taken_over:
-                    counts[name] += 1
+def ambiguous_names(source):
+    """Private names that are defined twice."""
+    counts = collections.Counter(
+        name
+        for statement in ast.parse(source).body
+        for name in set(defined_by(statement))
+        if re.match("_[^_]", name)
+    )
     return sorted(name for name, count in counts.items() if count > 1)
 
 

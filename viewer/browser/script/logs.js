@@ -1,4 +1,4 @@
-// ==== Logs: the data that proto_wire.py has put into the page ====
+// ==== Logs: the data that page/script_data.py has put into the page ====
 //
 // It is JSON. A long row of numbers is stored once, in `arrays`, and named by its index
 // there. A single step is a string, as it may be too large for a float.

@@ -1,0 +1,22 @@
+"""Read, compare and share TensorBoard runs: standard library only, Python 3.6+.
+
+    python proto_wire.py summary runs
+
+This file works alone. Nothing here opens a socket, starts a thread or a process, or
+evaluates what it reads. It writes only where the -o of report, extract or copy points,
+each file whole or not at all, and deletes only what a failed copy wrote.
+While main() runs, it handles SIGTERM; read_scalars pauses the garbage collector.
+"""
+
+from viewer.cli.main import main
+from viewer.records.files import DamagedFile
+from viewer.runs.reading import Point, read_events, read_hparams, read_scalars
+
+__all__ = [
+    "DamagedFile",
+    "Point",
+    "main",
+    "read_events",
+    "read_hparams",
+    "read_scalars",
+]

@@ -1,0 +1,8 @@
+"""Running as a program."""
+
+import sys
+
+from viewer.cli.main import main
+
+if __name__ == "__main__":
+    sys.exit(main())

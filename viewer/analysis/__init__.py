@@ -1,0 +1,1 @@
+"""What is worked out from logged values: means, percentiles, costs and media."""

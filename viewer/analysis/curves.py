@@ -1,0 +1,107 @@
+"""Curves along time, smoothed, and as the mean of a group."""
+
+import bisect
+import math
+from array import array
+from typing import List, NamedTuple, Sequence
+
+from viewer.analysis.statistics import _deviation, _mean
+
+_MAX_TIME = 2**53  # in milliseconds; a wall time can be any double
+_MIN_MEAN_POINTS = 4096  # a mean's points are never thinned to fewer
+
+
+class _PlainCurve(NamedTuple):
+    """Numbers along steps, or along milliseconds. Those never go back."""
+
+    xs: Sequence[int]
+    numbers: Sequence[float]
+
+
+def _elapsed(wall_times: Sequence[float]) -> Sequence[int]:
+    """Return milliseconds since the first time. A clock that goes back stands still."""
+    first = next(filter(math.isfinite, wall_times), 0.0)
+    elapsed = array("q")
+    latest = 0
+    for wall_time in wall_times:
+        milliseconds = (wall_time - first) * 1000
+        if latest < milliseconds < _MAX_TIME:
+            latest = round(milliseconds)
+        elapsed.append(latest)
+    return elapsed
+
+
+def _smoothed(numbers: Sequence[float], weight: float) -> Sequence[float]:
+    """TensorBoard's smoothing: a moving average, freed of its bias towards zero."""
+    if not weight or all(number == numbers[0] for number in numbers):
+        return numbers
+
+    smoothed = array("d", numbers)
+    average = 0.0
+    bias = 1.0  # how much of the average is still that first zero
+    for index, number in enumerate(numbers):
+        if math.isfinite(number):
+            average = average * weight + number * (1 - weight)
+            bias *= weight
+            smoothed[index] = average / (1 - bias)
+    return smoothed
+
+
+def _interpolated(curve: _PlainCurve, xs: Sequence[int]) -> Sequence[float]:
+    """Return a curve's numbers at other places, and NaN past its ends."""
+    if curve.xs == xs:
+        return curve.numbers
+
+    numbers = array("d")
+    for x in xs:
+        at = bisect.bisect_right(curve.xs, x) - 1
+        if at >= 0 and curve.xs[at] == x:
+            numbers.append(curve.numbers[at])
+        elif 0 <= at < len(curve.xs) - 1:
+            share = (x - curve.xs[at]) / (curve.xs[at + 1] - curve.xs[at])
+            left, right = curve.numbers[at : at + 2]
+            numbers.append(left * (1 - share) + right * share)
+        else:
+            numbers.append(math.nan)
+    return numbers
+
+
+def _shared_places(curves: Sequence[_PlainCurve]) -> Sequence[int]:
+    """Return every x of any curve; or a sample, if they have few in common.
+
+    Without that limit, the time for a mean would grow as the square of its members.
+    """
+    xs = sorted(set().union(*(curve.xs for curve in curves)))
+    limit = max(_MIN_MEAN_POINTS, *(len(curve.xs) for curve in curves))
+    if len(xs) > limit:
+        ends = [curve.xs[at] for curve in curves for at in (0, -1)]
+        xs = sorted({*xs[:: math.ceil(len(xs) / limit)], *ends})
+    return array("q", xs)
+
+
+class _MeanCurve:
+    """At each place, the mean of those curves that reach it and are finite there."""
+
+    def __init__(self, curves: Sequence[_PlainCurve]) -> None:
+        self.xs = curves[0].xs
+        self.numbers = curves[0].numbers
+        self.fewest = len(curves)  # that any of the means is taken over
+        self._members = [self.numbers]
+        if len(curves) == 1:
+            return
+
+        self.xs = _shared_places(curves)
+        self._members = [_interpolated(curve, self.xs) for curve in curves]
+        self.numbers = array("d", [sum(row) / len(row) for row in zip(*self._members)])
+        for index, mean in enumerate(self.numbers):
+            if not math.isfinite(mean):
+                finite = self._finite_at(index)
+                self.numbers[index] = _mean(finite) if finite else math.nan
+                self.fewest = min(self.fewest, len(finite))
+
+    def deviation(self, index: int) -> float:
+        return _deviation(self._finite_at(index))
+
+    def _finite_at(self, index: int) -> List[float]:
+        numbers = [member[index] for member in self._members]
+        return list(filter(math.isfinite, numbers))

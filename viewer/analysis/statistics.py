@@ -1,0 +1,52 @@
+"""The mean and the spread of some numbers, of which any may be NaN or infinite."""
+
+import math
+from typing import Optional, Sequence
+
+from viewer.basics.number_text import _short_number
+
+_PLUS_OR_MINUS = "\u00b1"
+
+
+def _all_finite(numbers: Sequence[float]) -> bool:
+    # A sum is quick, and not finite if a term is not. But it may also overflow.
+    return math.isfinite(sum(numbers)) or all(map(math.isfinite, numbers))
+
+
+def _first_not_finite(numbers: Sequence[float]) -> Optional[int]:
+    if _all_finite(numbers):
+        return None
+    return list(map(math.isfinite, numbers)).index(False)
+
+
+def _mean(numbers: Sequence[float]) -> float:
+    if numbers[0] == numbers[-1] and min(numbers) == max(numbers):
+        return numbers[0]  # rounding would give a flat curve a trend
+    total = sum(numbers)
+    if math.isfinite(total):
+        return total / len(numbers)
+    return sum(number / len(numbers) for number in numbers)
+
+
+def _deviation(numbers: Sequence[float]) -> float:
+    """Return the sample standard deviation of finite numbers; of one, NaN."""
+    if len(numbers) < 2:
+        return math.nan
+    mean = _mean(numbers)
+    halves = [number / 2 - mean / 2 for number in numbers]
+    largest = max(map(abs, halves)) or 1.0  # to divide by, so that no square overflows
+    squares = sum((half / largest) ** 2 for half in halves)
+    return math.sqrt(squares / (len(numbers) - 1)) * largest * 2
+
+
+def _spread_text(numbers: Sequence[float], members: int) -> str:
+    """Write the mean and deviation of the finite, and their count if not all are."""
+    finite = list(filter(math.isfinite, numbers))
+    text = _short_number(_mean(finite) if finite else math.nan)
+    if len(finite) > 1:
+        deviation = _deviation(finite)
+        spread = f"{deviation:.0f}" if 10 <= deviation < 1e7 else f"{deviation:.2g}"
+        text += f" {_PLUS_OR_MINUS}{spread}"
+    if 0 < len(finite) < members:
+        text += f" ({len(finite)}/{members})"
+    return text

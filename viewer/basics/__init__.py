@@ -1,0 +1,1 @@
+"""What every later folder speaks in: names, numbers as text, and notes."""

@@ -1,0 +1,1 @@
+"""The report's styles and script."""

@@ -1,0 +1,1 @@
+"""From curves to the lines and axes that any renderer draws."""

@@ -1,0 +1,123 @@
+"""The points of a curve that are worth drawing."""
+
+import bisect
+import itertools
+import math
+from array import array
+from typing import Iterable, List, Sequence, Tuple
+
+from viewer.analysis.curves import _MeanCurve, _PlainCurve, _smoothed
+from viewer.analysis.statistics import _all_finite, _spread_text
+from viewer.basics.number_text import _short_number
+from viewer.basics.sequences import _picked
+from viewer.charts.view import _View
+
+
+class _Trace:
+    """The points of a curve that are worth drawing in so many columns.
+
+    Each column keeps its lowest and its highest point, so that a spike always shows.
+    Numbers that are not finite, or not above `floor`, leave a gap.
+    """
+
+    def __init__(
+        self, xs: Sequence[int], numbers: Sequence[float], floor: float, columns: int
+    ) -> None:
+        self.xs = xs
+        self.numbers = numbers
+        self.left_out = 0
+        self._floor = floor
+
+        self.kept = {0, len(xs) - 1}  # indices, with those that mark a gap
+        for start, stop in self._columns(columns):
+            self.kept.update(
+                start + at for at in self._indices_to_keep(list(numbers[start:stop]))
+            )
+
+        # The indices of the points that are kept, in unbroken stretches.
+        self.stretches = [
+            list(indices)
+            for drawn, indices in itertools.groupby(sorted(self.kept), self._is_drawn)
+            if drawn
+        ]
+
+    def indices(self) -> List[int]:
+        return [index for stretch in self.stretches for index in stretch]
+
+    def drawn_numbers(self) -> List[float]:
+        return [self.numbers[index] for index in self.indices()]
+
+    def _is_drawn(self, index: int) -> bool:
+        return self._floor < self.numbers[index] < math.inf
+
+    def _columns(self, count: int) -> Iterable[Tuple[int, int]]:
+        """Return the range of indices of each column that has points."""
+        xs = self.xs
+        edges: Sequence[int] = range(len(xs) + 1)
+        if len(xs) > 2 * count:
+            span = xs[-1] - xs[0]
+            starts = [xs[0] + (span * column) // count for column in range(count)]
+            edges = sorted({bisect.bisect_left(xs, start) for start in starts})
+            edges = [*edges, len(xs)]
+        return zip(edges, edges[1:])
+
+    def _indices_to_keep(self, numbers: List[float]) -> List[int]:
+        """Return where a column's extremes and its first and last gap are.
+
+        The points in its gaps are counted in `left_out`.
+        """
+        low = min(numbers)
+        if _all_finite(numbers) and low > self._floor:
+            return [numbers.index(low), numbers.index(max(numbers))]
+
+        drawn = [number for number in numbers if self._floor < number < math.inf]
+        gaps = [at for at, n in enumerate(numbers) if not self._floor < n < math.inf]
+        self.left_out += len(gaps)
+
+        last = len(numbers) - 1
+        indices = [0, max(gaps[0] - 1, 0), gaps[0], gaps[-1], min(gaps[-1] + 1, last)]
+        if drawn:
+            indices += [numbers.index(min(drawn)), numbers.index(max(drawn))]
+        return indices
+
+
+class _ThinnedCurve:
+    """What is kept for drawing of one run's curve, or of the mean of a group's.
+
+    `size` counts the group's members, also those that lack the tag.
+    """
+
+    def __init__(
+        self, members: Sequence[_PlainCurve], size: int, view: _View, columns: int
+    ) -> None:
+        logged = drawn = _MeanCurve(members)
+        if view.smooth:
+            drawn = _MeanCurve(
+                [
+                    _PlainCurve(xs, _smoothed(numbers, view.smooth))
+                    for xs, numbers in members
+                ]
+            )
+
+        # As in the table. The mean curve may end with one member alone.
+        lasts = [member.numbers[-1] for member in members]
+        self.last = _spread_text(lasts, size) if size > 1 else _short_number(lasts[0])
+
+        self.size = size
+        self.fewest = logged.fewest
+        self.is_positive = view.log and any(0 < n < math.inf for n in logged.numbers)
+        floor = 0 if self.is_positive else -math.inf
+        trace = _Trace(logged.xs, logged.numbers, floor, columns)
+        self.points = len(logged.xs)
+        self.left_out = trace.left_out
+
+        kept = trace.kept
+        if view.smooth:
+            kept |= _Trace(drawn.xs, drawn.numbers, floor, columns).kept
+        indices = sorted(kept)
+        self.xs = array("q", _picked(logged.xs, indices))
+        self.logged = array("d", _picked(logged.numbers, indices))
+        self.drawn = self.logged
+        if view.smooth:
+            self.drawn = array("d", _picked(drawn.numbers, indices))
+        self.deviations = array("d", map(drawn.deviation, indices) if size > 1 else ())

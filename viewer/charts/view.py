@@ -1,0 +1,18 @@
+"""The choices that all charts share."""
+
+from typing import NamedTuple, Optional, Tuple
+
+# Each is legible on white and on black, and early ones are furthest apart.
+_COLOURS = """
+    #2f7fe0 #f0771a #22a14b #e0343f #9a5fe0 #14b0c0 #e255b5 #b5a300 #a0643a #7d8794
+    #5a55e0 #7fc12b #c02a72 #0b8a7c #f2b01e #74b6f5 #ff8f85 #c9a0f0 #5fd3a5 #6f8020
+""".split()
+
+
+class _View(NamedTuple):
+    """How the user wants curves drawn."""
+
+    smooth: float
+    log: bool
+    by_time: bool
+    limits: Optional[Tuple[float, float]]  # of the y axis

@@ -1,0 +1,1 @@
+"""From a command line to a command, and to an exit status."""

@@ -1,0 +1,36 @@
+"""What a command consists of, and the means to declare its options."""
+
+import argparse
+import contextlib
+from typing import Any, Callable, NamedTuple, Sequence
+
+from viewer.runs.logs import _Logs
+from viewer.terminal.console import _Console
+
+
+class _Option:
+    """The arguments of one call of add_argument."""
+
+    def __init__(self, *flags: str, **settings: Any) -> None:
+        self.flags = flags
+        self.settings = settings
+
+
+class _Command(NamedTuple):
+    name: str
+    function: Callable[[_Logs, argparse.Namespace, _Console], None]
+    help: str
+    options: Sequence[_Option] = ()
+    takes_several_paths: bool = True
+
+
+def _switch(flag: str, help: str) -> _Option:
+    return _Option(flag, action="store_true", help=help)
+
+
+def _whole_number(least: int, text: str) -> int:
+    with contextlib.suppress(ValueError):
+        if int(text) >= least:
+            return int(text)
+    expected = f"a whole number from {least} on"
+    raise argparse.ArgumentTypeError(f"expected {expected}, got {text!r}")

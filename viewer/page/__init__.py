@@ -1,0 +1,1 @@
+"""The report: its HTML, and the data for its script."""

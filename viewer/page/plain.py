@@ -1,0 +1,251 @@
+"""The sections of the page as they read without a script."""
+
+import collections
+import itertools
+import operator
+import os
+import time
+from typing import Dict, Set
+
+from tfevents_lite import _PROJECTOR_CONFIG
+from viewer.analysis.tag_order import _metrics_first
+from viewer.basics.names import _natural
+from viewer.basics.wording import _and_more, _counted, _Note
+from viewer.charts.chart import _ThinnedChart
+from viewer.charts.view import _COLOURS
+from viewer.page.exhibits import _EXHIBITS, _entry_html
+from viewer.page.findings import _Findings
+from viewer.page.markup import (
+    _card,
+    _html,
+    _html_name,
+    _list_section,
+    _notes_html,
+    _section,
+)
+from viewer.page.media_budget import _omitted_steps
+from viewer.page.sketches import _sketch_x_axis, _svg_axes, _svg_line
+
+_DASHES = [("none", "solid"), ("7 4", "dashed"), ("2 3", "dotted")]  # SVG's and CSS's
+_LEGEND_LINES = 8  # more would crowd a sketch; the table has them all
+_UNFOLDED_HPARAMS = 12
+
+_TENSORBOARD_ONLY = {"custom_scalars": "Custom layouts", "mesh": "Meshes"}
+
+
+class _PlainPage:
+    """Makes what reads without a script. Each method gives one part of it."""
+
+    def __init__(self, findings: _Findings) -> None:
+        self._found = findings
+        self._table = findings.table
+
+        # Whatever has a colour: the runs, or else the groups first.
+        names = [
+            *findings.sketches.names,
+            *findings.sweep.groups,
+            *findings.run_indices,
+        ]
+        if not findings.sweep.question.is_grouped():
+            names = list(findings.run_indices)
+        self._pens: Dict[str, int] = {}
+        for name in names:
+            self._pens.setdefault(name, len(self._pens))
+
+    def sections(self) -> str:
+        exhibits = [self._exhibits(kind, title) for kind, title in _EXHIBITS.items()]
+        sections = [self._overview(), self._scalars(), *exhibits, self._left_out()]
+        damage = self._damage()  # of which the exhibits may have found more
+        return "\n".join(filter(None, [damage, self._script_note(), *sections]))
+
+    def subtitle(self) -> str:
+        trials = len(self._found.sweep.trials)
+        runs = _counted(trials, "run")
+        if len(self._found.runs) > trials:
+            runs += f" with {_counted(len(self._found.runs) - trials, 'sub-run')}"
+        points = _counted(self._found.sweep.points, "point")
+        now = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime())
+        return f"{runs} &middot; {points} &middot; as of {now}"
+
+    def pen_styles(self) -> str:
+        """Give each run a colour. When those run out, they come again with dashes."""
+        rules = []
+        for pen in self._pens.values():
+            turn, index = divmod(pen, len(_COLOURS))
+            dashes, border = _DASHES[turn % len(_DASHES)]
+            colour = _COLOURS[index]
+            rules.append(
+                f".r{pen}{{--colour:{colour};--dashes:{dashes};--border:{border}}}"
+            )
+        return "\n".join(rules)
+
+    def _label(self, name: str) -> str:
+        """Return a run's name after a stroke of its colour."""
+        text = _html_name(self._found.run_title(name))
+        return (
+            f'<span class="run r{self._pens[name]}"><i></i><span>{text}</span></span>'
+        )
+
+    def _script_note(self) -> str:
+        tags = [*self._found.histograms, *self._found.tags("pr_curves")]
+        more = f", and {_counted(len(tags), 'chart')} of histograms and PR curves"
+        text = "With its script, this page has exact curves to zoom and compare"
+        return _notes_html([text + (more if tags else "") + "."])
+
+    def _overview(self) -> str:
+        table = self._table
+        parts = []
+        if table.differing or table.scalars:
+            parts.append(self._sweep_table())
+
+        # The viewer's table tells the rest itself, of the runs that are shown.
+        lasting = table.notes_on_the_logs()
+        parts.append(_notes_html(n for n in table.notes() if n not in lasting))
+        dropped = self._found.dropped
+        if len(dropped) > 12:
+            dropped = [*dropped[:9], _and_more(dropped[9], len(dropped) - 10)]
+        if dropped:
+            lasting.append(_Note("Resumes and repeated steps hide entries", dropped))
+        beside = _notes_html(lasting)
+        if table.shared:
+            shared = " ".join(
+                f"<li>{_html_name(name)} = <b>{_html(text)}</b></li>"
+                for name, text in table.shared.items()
+            )
+            state = " open" if len(table.shared) <= _UNFOLDED_HPARAMS else ""
+            beside += (
+                f"<details{state}><summary><h3>{table.shared_title}</h3></summary>"
+                f'<ul class="shared">{shared}</ul></details>'
+            )
+        if beside:
+            parts.append(f'<div class="beside-table">{beside}</div>')
+        return _section("Overview", "", filter(None, parts))
+
+    def _sweep_table(self) -> str:
+        table = self._table
+        filled = [
+            column
+            for column in table.differing
+            if 2 * column.cells.count(None) < len(column.cells)
+        ]
+        sparse = [column for column in table.differing if column not in filled]
+        by_name = {column.name: column for column in table.scalars}
+        ranked = [] if table.best is None else [by_name.pop(table.best)]
+        scalars = [by_name[name] for name in _metrics_first(by_name)]
+        columns = ranked + filled + table.asked + scalars + table.progress + sparse
+
+        taken = "last" if self._found.sweep.question.best is None else "at best step"
+        head = f"<th>{table.names.name}"
+        rows = [f"<tr><th><div>{self._label(name)}</div>" for name in table.names.texts]
+        for column in columns:  # the ends of cells and rows go without saying
+            style = " class=number" if column.is_numeric() else ""
+            kind = {"hparam": "hparam", "scalar": taken}.get(column.kind, "")
+            if column.kind == "scalar" and column.name == table.best:
+                kind = table.direction
+            name = _html_name(column.name)
+            head += f"<th{style}><small>{kind}</small><div>{name}</div>"
+            for row, text in enumerate(map(_html, column.texts)):
+                rows[row] += f"<td{style}>" + (text if style else f"<div>{text}</div>")
+
+        _, order = table.ranking()
+        body = "\n".join(rows[row] for row in order)
+        return (
+            f'<div class="card scroll"><table><thead><tr>{head}</thead>'
+            f"<tbody>{body}</tbody></table></div>"
+        )
+
+    def _scalars(self) -> str:
+        sketches = self._found.sketches
+        cards = [
+            _card(tag, self._sketch(sketches.chart(tag))) for tag in sketches.tags()
+        ]
+        if not cards:
+            return ""
+
+        words = ["By time" if sketches.view.by_time else "By step"]
+        if self._found.sweep.question.is_grouped():
+            words.append("mean and standard deviation")
+        if sketches.view.log:
+            words.append("log scale")
+        if sketches.view.smooth:
+            words.append(f"smoothed by {sketches.view.smooth:g}")
+        grid = '<div class="grid">' + "\n".join(cards) + "</div>"
+        return _section("Scalars", "", [_notes_html([", ".join(words)]), grid])
+
+    def _sketch(self, chart: _ThinnedChart) -> str:
+        y = chart.y_axis(gaps=6)
+        x = _sketch_x_axis(chart, y)
+        lines = [
+            f'<g class="r{self._pens[line.name]}">{_svg_line(line, x, y)}</g>'
+            for line in chart.lines
+        ]
+        numbers = [n for line in chart.lines for n in line.drawn.drawn_numbers()]
+        clip = any(not 0 <= y.reach(number) <= 1 for number in numbers)
+        content = _svg_axes(x, y, "".join(lines), clip)
+        if len(chart.lines) <= _LEGEND_LINES:
+            entries = [
+                f"<span>{self._label(line.name)} <b>{line.curve.last}</b></span>"
+                for line in chart.lines
+            ]
+            content += f'<div class="legend">{"".join(entries)}</div>'
+        return content + _notes_html(chart.notes(y))
+
+    def _exhibits(self, kind: str, title: str) -> str:
+        cards = []
+        for tag in self._found.tags(kind):
+            runs = sorted(self._found.logged[kind, tag])
+            cards.append(_card(tag, "".join(self._shelf(kind, tag, r) for r in runs)))
+        return _section(title, f'data-kind="{kind}"', cards)
+
+    def _shelf(self, kind: str, tag: str, number: int) -> str:
+        """Show the chosen steps of one run's tag, each with all its entries."""
+        run = self._found.runs[number]
+        chosen = self._found.chosen[kind, tag][number]
+        figures = []
+        for step, entries in itertools.groupby(chosen, operator.attrgetter("step")):
+            name = self._found.run_title(run.name)
+            content = "".join(_entry_html(run, name, entry) for entry in entries)
+            figures.append(
+                f'<figure><figcaption class="note">step {step:,}</figcaption>'
+                f'<div data-step="{step}">{content}</div></figure>'
+            )
+
+        omitted = _omitted_steps(chosen, self._found.logged[kind, tag][number])
+        heading = f'{self._label(run.name)} <small class="omitted">{omitted}</small>'
+        strip = "".join(figures)
+        return f'<div data-run="{number}"><p>{heading}</p><div>{strip}</div></div>'
+
+    def _left_out(self) -> str:
+        found = self._found
+        tags: Dict[str, Set[str]] = collections.defaultdict(set)  # by their heading
+        for (kind, tag), by_run in found.logged.items():
+            if kind == "graph":  # it has no tag
+                runs = (found.run_title(found.runs[run].name) for run in by_run)
+                tags["Graphs, in runs"].update(runs)
+            elif (kind, tag) not in found.chosen and kind != "hparams":
+                tags[_TENSORBOARD_ONLY.get(kind, f"Other data ({kind})")].add(tag)
+
+        for run in found.runs:
+            folder = os.path.dirname(run.files[0].path)
+            if os.path.exists(os.path.join(folder, _PROJECTOR_CONFIG)):
+                tags["Embeddings, in runs"].add(found.run_title(run.name))
+
+        items = []
+        for heading in sorted(tags):
+            names = sorted(tags[heading], key=_natural)
+            if len(names) > 12:
+                names[10:] = [f"and {len(names) - 10} more"]
+            items.append(f"{heading}: {', '.join(names)}")
+        note = "For these, open the logs in TensorBoard."
+        return _list_section("Not on this page", 'class="last"', note, items)
+
+    def _damage(self) -> str:
+        logs = self._found.logs
+        above = os.path.dirname(os.path.abspath(logs.path))
+        items = []
+        for damage in logs.damage():
+            path = os.path.relpath(damage.path, above)
+            items.append(str(type(damage)(path, damage.offset, damage.cause)))
+        note = "What follows a damaged record is missing; "
+        note += "bad hparams or run metadata cost only themselves."
+        return _list_section("Damaged files", 'class="first"', note, items)

@@ -1,0 +1,1 @@
+"""From events to the points of each run and tag."""

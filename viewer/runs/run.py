@@ -1,0 +1,107 @@
+"""One run: its files, read in order into points, a history or hparams."""
+
+import math
+from typing import Iterator, List, Optional
+
+from tfevents_lite import _HPARAMS_TAG
+from viewer.basics.names import _Filter
+from viewer.records.files import DamagedFile, _FileReader
+from viewer.records.shapes import _read_parts
+from viewer.runs.history import _History
+from viewer.runs.hparams import _CONFIG_TAG, _config, _HParams
+from viewer.runs.points import _Batch, _LoggedEntry
+from viewer.runs.starts import _end_of_last, _starts
+from viewer.runs.tagging import _Tagger
+
+
+class _LoggedRun:
+    """The event files of one folder. Every read goes on where the last one ended."""
+
+    def __init__(self, name: str, wanted: _Filter) -> None:
+        self.name = name
+        self.wanted = wanted  # the test for tags
+        self.files: List[_FileReader] = []
+        self.history = _History()  # filled by catch_up()
+        self.problems: List[DamagedFile] = []  # with what good records hold
+        self._tagger = _Tagger(wanted)
+
+    def from_the_start(self) -> "_LoggedRun":
+        """Return a second reader of the same bytes."""
+        other = _LoggedRun(self.name, self.wanted)
+        other.files = [file.from_the_start() for file in self.files]
+        return other
+
+    def read(self) -> Iterator[_Batch]:
+        """Yield all that is new, under neither rule."""
+        for file in self.files:
+            while file.has_more():
+                yield self._tagger.batch(file.path, _read_parts(file))
+
+    def catch_up(self, wanted: _Filter) -> None:
+        """Take all that is new into the history, with this test for its tags."""
+        self._tagger.wanted = wanted
+        for index, file in enumerate(self.files):
+            while file.has_more():
+                batch = self._tagger.batch(file.path, _read_parts(file))
+                self.history.add(batch, index)
+
+    def release(self) -> None:
+        """Free the memory of a run that will not be read any further."""
+        self.history = _History()
+        self._tagger = _Tagger(self.wanted)
+
+    def surviving(self, rewind: bool) -> Iterator[_Batch]:
+        """Yield what the rewind rule leaves of the run, or else the purge rule."""
+        if not rewind:
+            return self._purged()
+        history = _History(rewind_only=True)
+        for batch in self.read():
+            history.add(batch)
+        return history.batches()
+
+    def configs(self) -> List[_HParams]:
+        """Return the run's first config and its last, without moving its readers.
+
+        A file is decoded only as far as the bytes of their tag appear in it.
+        """
+        tagger = _Tagger(lambda tag: tag == _HPARAMS_TAG)
+        entries: List[_LoggedEntry] = []
+        for original in self.files:
+            file = original.from_the_start()
+            stop = _end_of_last(_CONFIG_TAG, file)
+            while file.has_more(stop):
+                found = tagger.batch(file.path, _read_parts(file, stop)).entries
+                entries += [entry for entry in found if entry.kind == "hparams"]
+                del entries[1:-1]
+        return [self.config_in(entry) or {} for entry in entries]
+
+    def config_in(self, entry: _LoggedEntry) -> Optional[_HParams]:
+        try:
+            return _config(entry.load())
+        except ValueError as error:
+            cause = f"the hparams are malformed: {error}"
+            problem = DamagedFile(entry.path, entry.offset, cause)
+            if problem.args not in [known.args for known in self.problems]:
+                self.problems.append(problem)
+            return None
+
+    def _purged(self) -> Iterator[_Batch]:
+        """Yield what no later START purges.
+
+        The STARTs are found beforehand, so that no point has to be held back. They cut
+        the files into stretches, and what a stretch logged survives if its step is
+        below that of every later START.
+        """
+        # Each is (file, offset where it ends, step limit), the last stretch first.
+        stretches = []
+        limit = math.inf
+        for file in reversed(self.files):
+            stretches.append((file, math.inf, limit))
+            for offset, step in reversed(_starts(file)):
+                limit = min(limit, step)
+                stretches.append((file, offset, limit))
+
+        for file, stop, limit in reversed(stretches):
+            while file.has_more(stop):
+                batch = self._tagger.batch(file.path, _read_parts(file, stop))
+                yield batch if limit == math.inf else batch.before_step(limit)

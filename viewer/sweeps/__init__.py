@@ -1,0 +1,1 @@
+"""Runs compared: trials, groups, their table and its notes."""

@@ -1,0 +1,88 @@
+"""One column of a sweep's table: its cells, their texts and their order."""
+
+import math
+from typing import List, Optional, Sequence, Union
+
+from viewer.analysis.statistics import _deviation, _mean, _spread_text
+from viewer.basics.names import _natural
+from viewer.basics.number_text import _short_number, _value_text
+from viewer.runs.hparams import _HParam
+
+_Cell = Union[_HParam, int, None]  # None if a row has no such value
+
+
+def _distinct_texts(cells: Sequence[_Cell]) -> List[str]:
+    """Write six digits, or all if those would make different values look alike."""
+    short = [_value_text(cell) for cell in cells]
+    exact = [_value_text(cell, digits="") for cell in cells]
+    return short if len(set(short)) == len(set(exact)) else exact
+
+
+class _Column:
+    """One thing about all rows. `kind` is "hparam", "scalar" or "run"."""
+
+    def __init__(
+        self,
+        name: str,
+        kind: str,
+        cells: Sequence[_Cell],
+        texts: Optional[List[str]] = None,
+    ) -> None:
+        self.name = name
+        self.kind = kind
+        self.cells = cells
+        self.texts = texts or _distinct_texts(cells)
+        self.details: List[_Column] = []  # what the texts tell, as columns for a CSV
+
+    def is_numeric(self) -> bool:
+        return not any(isinstance(cell, (str, bool)) for cell in self.cells)
+
+    def is_missing(self, row: int) -> bool:
+        cell = self.cells[row]
+        return cell is None or (isinstance(cell, float) and math.isnan(cell))
+
+    def order(self, descending: bool = False, finite: bool = False) -> List[int]:
+        """Return the rows as sorted by this column. What is missing or NaN is last.
+
+        With `finite`, so is what is infinite.
+        """
+        keys = {}  # (is text, number, natural text), so that numbers come first
+        missing = []
+        for row, cell in enumerate(self.cells):
+            if isinstance(cell, str):
+                keys[row] = (True, 0.0, _natural(cell))
+            elif cell is None or math.isnan(cell) or (finite and math.isinf(cell)):
+                missing.append(row)
+            else:
+                keys[row] = (False, cell, _natural(""))
+        return sorted(keys, key=keys.__getitem__, reverse=descending) + missing
+
+
+def _plain_column(name: str, kind: str, cells: Sequence[Optional[float]]) -> _Column:
+    texts = [
+        _short_number(cell) if isinstance(cell, float) else _value_text(cell)
+        for cell in cells
+    ]
+    return _Column(name, kind, cells, texts)
+
+
+def _mean_column(name: str, kind: str, groups: List[List[Optional[float]]]) -> _Column:
+    """Return each group's mean. If some of its members have no number, it says so."""
+    means: List[Optional[float]] = []
+    deviations = []
+    counts = []
+    texts = []
+    for members in groups:
+        given = [float(number) for number in members if number is not None]
+        finite = list(filter(math.isfinite, given))
+        mean = _mean(finite) if finite else math.nan
+        means.append(mean if given else None)
+        deviations.append(_deviation(finite) if len(finite) > 1 else None)
+        counts.append(len(finite))
+        texts.append(_spread_text(given, len(members)) if given else "")
+
+    column = _Column(name, kind, means, texts)
+    column.details.append(_Column(f"{name} std", kind, deviations))
+    if counts != list(map(len, groups)):
+        column.details.append(_Column(f"{name} n", kind, counts))
+    return column

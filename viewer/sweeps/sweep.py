@@ -1,0 +1,158 @@
+"""A sweep: its trials put into groups, and read one at a time.
+
+A group is the trials that make one row of the table and one line of a chart. Without
+--group, each is a group of its own.
+"""
+
+import collections
+from typing import Callable, Dict, List, Optional, Pattern
+
+from viewer.basics.names import _closest, _natural
+from viewer.basics.number_text import _value_text
+from viewer.basics.wording import _counted, _Note, _Refusal
+from viewer.charts.gallery import _Gallery
+from viewer.runs.logs import _Logs, _require_a_tag
+from viewer.runs.run import _LoggedRun
+from viewer.sweeps.trials import (
+    _above,
+    _column_name,
+    _Question,
+    _SweepTrial,
+    _trials,
+    _twins,
+)
+
+
+def _below(name: str, part: str) -> str:
+    """Join the parts of a name. An empty one, and the folder ".", add nothing."""
+    return "/".join(each for each in (name, part) if each not in ("", ".")) or name
+
+
+def _group_word(pattern: Pattern[str], name: str) -> Optional[str]:
+    match = pattern.search(name)
+    return match[1] if match else None
+
+
+class _Sweep:
+    """The answer to a question: trials by group. `read` must be called once.
+
+    Without `tabulate`, hparams are looked for only where the groups need them, or
+    --tag may name a sub-run's column.
+    """
+
+    def __init__(self, logs: _Logs, question: _Question, tabulate: bool = True) -> None:
+        self.question = question
+        self.points = 0  # that the rules for resumed runs leave
+        self.has_all_tags = logs.wanted_tag.takes_all
+        self._logs = logs
+        self._hidden: Dict[str, int] = {}  # the points that they do not, by run
+        self._ungrouped: List[str] = []
+        self._twins: List[str] = []
+
+        needs_all = tabulate or question.is_grouped()
+        holders = {name for run in logs.runs for name in _above(run.name)}
+        alone = []
+        for run in logs.runs:
+            names_columns = run.name in holders and not logs.wanted_tag.takes_all
+            configs = run.configs() if needs_all or names_columns else []
+            alone.append(_SweepTrial(run, configs))
+        self.trials = _trials(alone)
+
+        if question.is_grouped():  # in which a link must not count as one more seed
+            twins = _twins(self.trials)
+            self._twins = [trial.name for trial in self.trials if trial in twins]
+            self.trials = [trial for trial in self.trials if trial not in twins]
+
+        groups = collections.defaultdict(list)
+        for trial in self.trials:
+            groups[self._group_name(trial)].append(trial)
+        self.groups = {name: groups[name] for name in sorted(groups, key=_natural)}
+
+    def read(
+        self,
+        gallery: Optional[_Gallery] = None,
+        finish: Callable[[_SweepTrial], None] = _SweepTrial.release,
+    ) -> None:
+        """Read trial by trial. `finish` gets each while it has its history."""
+        for name, trials in self.groups.items():
+            for trial in trials:
+                for part, run in trial.runs.items():
+                    self._catch_up(run, part)
+                trial.conclude(self.question)
+
+                if gallery:
+                    for part, run in trial.runs.items():
+                        gallery.add_member(_below(name, part), run.history)
+                finish(trial)
+            if gallery:
+                gallery.close_group(len(trials))
+
+    def check_groups(self) -> None:
+        """Refuse to group by what no run has."""
+        known = {name for trial in self.trials for name in trial.hparams}
+        for name in self.question.group:
+            if name not in known:
+                raise _Refusal(
+                    f"cannot group by {name!r}: no run has such an hparam; "
+                    + _closest(name, known)
+                )
+        if self._ungrouped and len(self._ungrouped) == len(self.trials):
+            example = self._ungrouped[0]
+            raise _Refusal(f"--group-names matches no run; one is called {example!r}")
+
+    def check_tags(self) -> None:
+        """Refuse, after the reading, if a tag that was asked for is not there."""
+        _require_a_tag(self._logs)
+        best = self.question.best
+        known = {name for trial in self.trials for name in trial.values}
+        if best is not None and best not in known:
+            raise _Refusal(
+                f"cannot find the best of {best!r}: there is no such scalar; "
+                + _closest(best, known.union(self._logs.wanted_tag.seen))
+            )
+
+    def notes(self) -> List[_Note]:
+        """Say what was left out of the rows and the curves."""
+        hidden = sum(self._hidden.values())
+        total = _counted(hidden + self.points, "point")
+        notes = [
+            _Note(
+                f"Resumes and repeated steps hide {hidden:,} of {total}",
+                [f"{count:,} in {name}" for name, count in self._hidden.items()],
+            ),
+            _Note("Not matched by --group-names", self._ungrouped),
+            _Note("Counted once, under another name", self._twins),
+            _Note("Sub-runs that --run leaves out", self._unchosen_sub_runs()),
+        ]
+        return [note for note in notes if note.items]
+
+    def _catch_up(self, run: _LoggedRun, part: str) -> None:
+        def wanted(tag: str) -> bool:
+            """A sub-run's tag may also be asked for by the name of its column."""
+            column = _column_name(part, tag)
+            answers = [self._logs.wanted_tag(name) for name in (tag, column)]
+            return any(answers) or column == self.question.best
+
+        run.catch_up(wanted)
+        hidden = run.history.hidden()
+        self.points += run.history.logged - hidden
+        if hidden:
+            self._hidden[run.name] = hidden
+
+    def _unchosen_sub_runs(self) -> List[str]:
+        parents = {trial.name for trial in self.trials if trial.hparams}
+        seen = self._logs.wanted_run.seen
+        names = [name for name in seen if not seen[name] and parents & {*_above(name)}]
+        return sorted(names, key=_natural)
+
+    def _group_name(self, trial: _SweepTrial) -> str:
+        words = []
+        pattern = self.question.group_names
+        if pattern:
+            word = _group_word(pattern, trial.name)
+            if not word:
+                self._ungrouped.append(trial.name)
+            words.append(word or trial.name)
+        for name in self.question.group:
+            words.append(f"{name}={_value_text(trial.hparams.get(name, '(none)'), '')}")
+        return ", ".join(words) or trial.name
