@@ -6,18 +6,18 @@ import time
 import unicodedata
 
 import pytest
-from handmade import scalar, write_run
-from shell import HOSTILE, run
+from handmade import config, scalar, write_run
+from shell import HOSTILE, compare, run
 
 from tfevents_lite import Writer
 
 HOURS_AGO = time.time() - 3 * 3600
 
 
-def log_run(folder, config, **last_values):
+def log_run(folder, hparams, **last_values):
     with Writer(folder) as writer:
-        if config:
-            writer.add_hparams(config, {})
+        if hparams:
+            writer.add_hparams(hparams, {})
         for tag, value in last_values.items():
             writer.add_scalar(tag, 99, 0, HOURS_AGO)
             writer.add_scalar(tag, value, 1, HOURS_AGO)
@@ -136,3 +136,20 @@ def test_hostile_names_and_values_stay_text(tmp_path, encoding):
     for cell in sum(rows, []):
         assert cell.isprintable()
         assert cell == "-1" or not cell.lstrip().startswith(("=", "+", "-", "@"))
+
+
+def test_hparams_that_differ_look_different(tmp_path):
+    write_run(tmp_path / "a", config(lr=0.10000001), scalar(0, value=9999.6))
+    write_run(tmp_path / "b", config(lr=0.10000002), scalar(0, value=1))
+    rows, _ = compare(tmp_path)
+    assert [row[1:3] for row in rows] == [["0.10000001", "10000"], ["0.10000002", "1"]]
+
+
+def test_layers_leave_room_for_the_metrics_and_names_keep_their_numbers(tmp_path):
+    tags = [*(f"grad_norm/layer{n}" for n in range(12)), "train/loss", "val/loss"]
+    for name in "lr0.1-seed0", "lr0.01-seed0", "lr0.001-seed0 (a second, longer try)":
+        write_run(tmp_path / name, *(scalar(0, tag) for tag in tags))
+    lines, _ = run("compare", tmp_path, columns=80)
+    assert {"train/", "val/"} <= set(lines[0].split())
+    assert [line.split()[0] for line in lines[3:5]] == ["lr0.01-seed0", "lr0.1-seed0"]
+    assert run("plot", tmp_path, columns=80)[0][0] == "train/loss"

@@ -14,7 +14,7 @@ import pytest
 from handmade import NAME, records, scalar, start, write_run
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from judges import DATA, files, frame, masked, parse, pixels, served
+from judges import DATA, files, frame, masked, parse, pixels, served, values
 from shell import run
 from tbserve import serve
 from tensorboard.compat.proto.event_pb2 import Event
@@ -188,3 +188,12 @@ def test_nothing_is_overwritten_and_nothing_is_added_to_the_source(tmp_path):
 def test_a_file_of_any_name_becomes_one_that_tensorboard_finds(tmp_path):
     (tmp_path / "backup").write_bytes(records(scalar(1)))
     assert copied(tmp_path / "backup", tmp_path / "out")[0] == [scalar(1)]
+
+
+def test_copy_keeps_a_step_whole_and_counts_what_it_drops(writer, tmp_path_factory):
+    for step in 0, 0, 1, 2, 2, 2:
+        writer.add_image("image", [[0]], step, dataformats="HW")
+    out = tmp_path_factory.mktemp("out")
+    lines, _ = run("copy", writer.filename, "-o", out, "--media", 2)
+    assert len(values(out)) == 5
+    assert lines[-1] == "Left out 1 of the images and clips, for --media"

@@ -11,9 +11,10 @@ import tempfile
 import time
 
 import pytest
-from handmade import scalar, start, write_run
-from shell import COMMAND, HOSTILE, run
+from handmade import config, scalar, start, write_run
+from shell import COMMAND, HOSTILE, compare, run
 
+import proto_wire
 from tfevents_lite import Writer
 
 BRAILLE = "[\u2801-\u28ff]"
@@ -293,3 +294,44 @@ def test_purged_points_are_not_drawn_and_are_counted(tmp_path):
     lines, _ = run("plot", tmp_path, encoding="ascii", columns=80)
     assert "gone" not in lines and lines[-3].split() == ["*", ".", "1"]
     assert lines[-1] == "Resumes and repeated steps hide 2 of 3 points: 2 in ."
+
+
+@pytest.mark.parametrize("encoding, sign", [("utf-8", "±"), ("ascii", "+-")])
+def test_a_groups_legend_is_its_cell_in_the_table(tmp_path, encoding, sign):
+    write_run(tmp_path / "a", config(lr=1), scalar(0, value=5), scalar(10, value=1))
+    write_run(tmp_path / "b", config(lr=1), scalar(0, value=5), scalar(9, value=3))
+    lines, _ = run("plot", tmp_path, "--group", "lr", encoding=encoding)
+    assert f"lr=1 (n=2)  2 {sign}1.4" in "\n".join(lines)
+    run("report", tmp_path, "--group", "lr", "-o", tmp_path / "page")
+    assert "<b>2 ±1.4</b>" in (tmp_path / "page").read_text("utf-8")
+
+
+def test_a_sub_run_is_plotted_by_its_column_and_named_if_left_out(tmp_path):
+    write_run(tmp_path / "a", config(lr=1), scalar(0, "loss", 1))
+    write_run(tmp_path / "a/val", scalar(0, "loss", 2))
+    assert run("plot", tmp_path, "--tag", "val/loss")[0][-1].split()[1:] == [
+        "a/val",
+        "2",
+    ]
+    assert (
+        compare(tmp_path, "--run", "a")[1][-1]
+        == "Sub-runs that --run leaves out: a/val"
+    )
+
+
+def test_following_draws_a_sub_run_by_its_column(tmp_path, monkeypatch, capsys):
+    def interrupt(seconds):
+        raise KeyboardInterrupt
+
+    write_run(tmp_path / "a", config(lr=1))
+    write_run(tmp_path / "a/val", scalar(0, "loss", 2))
+    monkeypatch.setattr("time.sleep", interrupt)
+    options = "--group lr --tag val/loss --follow".split()
+    assert proto_wire.main(["plot", tmp_path, *options]) == 130
+    assert "lr=1/val (n=1)  2" in capsys.readouterr().out
+
+
+def test_a_limit_may_be_negative_with_an_exponent(tmp_path):
+    write_run(tmp_path, scalar(0), scalar(1))
+    spelled_out = run("plot", tmp_path, "--ylim", "-0.002", "-0.001")
+    assert run("plot", tmp_path, "--ylim", "-2e-3", "-1e-3") == spelled_out

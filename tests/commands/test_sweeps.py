@@ -11,13 +11,11 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pytest
-from handmade import NAME, records, scalar, start, write_run
+from handmade import NAME, config, records, scalar, start, write_run
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from shell import run
+from shell import compare, run
 from tbserve import serve
-from tensorboard.compat.proto.event_pb2 import Event
-from tensorboard.plugins.hparams import summary_v2
 
 import proto_wire
 from tfevents_lite import Writer
@@ -38,10 +36,6 @@ def runs(draw):
 
 
 sweeps = st.lists(runs(), min_size=1, max_size=5)
-
-
-def config(**hparams):
-    return Event(summary=summary_v2.hparams_pb(hparams))
 
 
 def printed(sweep, *args):
@@ -275,3 +269,12 @@ def test_a_run_is_let_go_before_the_next_is_read(tmp_path, command, capsys):
         (tmp_path / str(number)).mkdir()
         (tmp_path / str(number) / NAME).write_bytes(Path(writer.filename).read_bytes())
     assert peak() - alone < 2 * 20_000 * 24  # the bytes of two runs' points
+
+
+def test_forks_of_one_file_are_two_runs(tmp_path):
+    base = write_run(tmp_path / "base", config(lr=1), scalar(0))
+    for name, loss in ("x", 1), ("y", 5):
+        path = write_run(tmp_path / "forks" / name, scalar(1, value=loss))
+        path.with_name("events.out.tfevents.0").symlink_to(base)
+    (row,), _ = compare(tmp_path / "forks", "--group", "lr")
+    assert row[:3] == ["lr=1", "2", "3"]

@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pages import EXACT, card, hover, table
 from playwright.sync_api import expect
+from shell import run
 
 import proto_wire
 from tfevents_lite import Writer
@@ -158,3 +159,10 @@ def test_media_have_all_steps_that_fit_and_runs_keep_the_same(tmp_path, monkeypa
     for count, steps in (41, everything), (2, [[0, 40], [0, 25]]), (0, [[], []]):
         page = made(tmp_path / "logs", "--media", count)
         assert steps_by_run(page, "images") == steps_by_run(page, "text") == steps
+
+
+def test_a_report_counts_the_entries_that_a_step_back_hid(writer, tmp_path):
+    for step in 0, 1, 2, 3, 0:
+        writer.add_text("t", "words", step)
+    run("report", tmp_path, "-o", tmp_path / "page")
+    assert "hide entries: 4 of t/text_summary" in (tmp_path / "page").read_text("utf-8")

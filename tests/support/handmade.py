@@ -4,6 +4,7 @@ from pathlib import Path
 
 from judges import frame
 from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.plugins.hparams import summary_v2
 
 NAME = "events.out.tfevents.1"
 TENSOR_IN_AN_EVENT = 5, 1, 8  # the field numbers of summary, value and tensor
@@ -42,3 +43,7 @@ def write_run(folder, *events):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(records(*events))
     return path
+
+
+def config(**hparams):
+    return Event(summary=summary_v2.hparams_pb(hparams))

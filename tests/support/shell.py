@@ -27,3 +27,14 @@ def run(*args, status=0, encoding="utf-8", columns=None, notes=0):
     assert done.returncode == status, done.stderr
     assert status or [line[: len(NOTE)] for line in errors] == [NOTE] * notes, errors
     return done.stdout.splitlines(), errors
+
+
+def compare(*args):
+    """Return the words of each row, and the notes."""
+    lines, _ = run("compare", *args)
+    end = lines.index("") if "" in lines else len(lines)
+    return [line.split() for line in lines[1:end]], list(filter(None, lines[end:]))
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
