@@ -893,7 +893,8 @@ class _Choice:
 # Values, hparams and ages as text.
 
 
-_TIME_UNITS = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s")]  # in ms
+# In milliseconds.
+_TIME_UNITS = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "min"), (1000, "s")]
 
 
 def _short_number(number: float) -> str:
@@ -5799,7 +5800,7 @@ class _PageScalars:
                     packed(c) for c in sorted(self._curves[tag], key=lambda c: c.run)
                 ],
             )
-            for tag in sorted(self._curves, key=_natural)
+            for tag in _metrics_first(self._curves)
         ]
 
 
@@ -5945,7 +5946,7 @@ class _Findings:
         return self.title if name == "." else name
 
     def tags(self, kind: str) -> List[str]:
-        return sorted((tag for of, tag in self.logged if of == kind), key=_natural)
+        return _metrics_first(tag for of, tag in self.logged if of == kind)
 
     def _take(self, trial: _SweepTrial) -> None:
         self.scalars.add(trial, self.run_indices)
@@ -6257,7 +6258,7 @@ class _ScriptData:
         found = self._found
         histograms = [
             dict(tag=_printable(tag), curves=found.histograms[tag])
-            for tag in sorted(found.histograms, key=_natural)
+            for tag in _metrics_first(found.histograms)
         ]
         data = dict(
             defaults=self._defaults(),
@@ -6268,6 +6269,8 @@ class _ScriptData:
             hparams=self._hparams(),
             namePattern=self._pattern_name,
             columns=list(map(_printable, self._columns)),
+            columnOrder=self._column_order(),
+            otherUnit=_OTHER_UNIT,
             scalars=found.scalars.packed(found.arrays, self._columns),
             histograms=histograms,
             prCurves=list(map(self._pr_curves, found.tags("pr_curves"))),
@@ -6294,6 +6297,10 @@ class _ScriptData:
             defaults.update(sort="run", order="down")
         return defaults
 
+    def _column_order(self) -> List[int]:
+        places = {name: at for at, name in enumerate(self._columns)}
+        return [places[name] for name in _metrics_first(places)]
+
     def _runs(self) -> List[_Json]:
         runs: Dict[str, _Json] = {}
         for number, trial in enumerate(self._trials):
@@ -6311,6 +6318,7 @@ class _ScriptData:
             lastStep="" if trial.last_step is None else str(trial.last_step),
             firstBad=dict(step=str(bad[0]), column=_printable(bad[1])) if bad else None,
             age=age,
+            ageText=_age_text(age),
             pins=self._found.arrays.whole(self._found.scalars.pins[trial]),
         )
 
@@ -8474,6 +8482,9 @@ _SCRIPT = r"""
 "use strict";
 
 // ==== Axes: scales, ticks, and numbers as text ====
+//
+// These have twins in charts/axes.py and basics/number_text.py, as a page that zooms
+// and regroups cannot be handed their results. test_twins.py has the cases for both.
 
 const TINY = 1e-290; // below it, floats are too coarse for ticks
 const DECADES = 700; // more than floats span
@@ -8494,16 +8505,27 @@ const TIME_UNITS = [
   [1, "ms"],
 ];
 
+function roundedTo(value, digits) {
+  const [mantissa, exponent] = value.toExponential(99).split("e");
+  const kept = mantissa.slice(0, mantissa.indexOf(".") + digits);
+  const isHalfway = /^50*$/.test(mantissa.slice(kept.length));
+  const isEven = /[02468]\.?$/.test(kept);
+  return Number(
+    isHalfway && isEven ? `${kept}e${exponent}` : value.toPrecision(digits),
+  );
+}
+
 function numberText(value, digits = 4) {
   if (Number.isNaN(value)) return "NaN";
   if (!Number.isFinite(value)) return value > 0 ? "inf" : "-inf";
 
   const size = Math.abs(value);
   if (size >= 10 ** digits && size < 1e7) {
-    return size < 1e4 ? value.toFixed(0) : wholeText(value.toFixed(0));
+    const whole = roundedTo(value, String(Math.trunc(size)).length);
+    return size < 1e4 ? String(whole) : wholeText(whole);
   }
-  const rounded = Number(value.toPrecision(digits));
-  if (size === 0 || (size >= 1e-4 && size < 1e7)) return String(rounded);
+  const rounded = roundedTo(value, digits);
+  if (size === 0 || (Math.abs(rounded) >= 1e-4 && size < 1e7)) return String(rounded);
   return rounded.toExponential().replace("+", "");
 }
 
@@ -8515,14 +8537,14 @@ function counted(count, noun) {
   return `${wholeText(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-function timeUnit(ms) {
-  const unit = TIME_UNITS.find(([size]) => Math.abs(ms) >= 2 * size);
+function timeUnit(ms, count) {
+  const unit = TIME_UNITS.find(([size]) => Math.abs(ms) >= count * size);
   return unit ?? TIME_UNITS[TIME_UNITS.length - 1];
 }
 
-function durationText(ms, digits = 4) {
-  const [size, name] = timeUnit(ms);
-  return `${numberText(ms / size, digits)} ${name}`;
+function durationText(ms) {
+  const [size, name] = timeUnit(ms, 2);
+  return `${numberText(ms / size)} ${name}`;
 }
 
 function isDivisible([low, high]) {
@@ -8565,7 +8587,7 @@ function logValues([low, high], most) {
 function tickLabels(values) {
   const sizes = values.filter(Boolean).map(Math.abs);
   const largest = Math.max(...sizes);
-  if (largest >= 1e12 || Math.min(...sizes) < 1e-4) {
+  if (largest < 1e-3 || largest >= 1e12 || Math.min(...sizes) < 1e-4) {
     return values.map((value) =>
       value ? value.toExponential().replace("+", "") : "0",
     );
@@ -8615,7 +8637,7 @@ class Axis {
 
   ticks(most) {
     if (this.kind === "time") {
-      const [size, name] = timeUnit(this.range[1]);
+      const [size, name] = timeUnit(this.range[1], 4);
       const counts = roundValues([this.range[0] / size, this.range[1] / size], most);
       return counts.map((count) => ({
         value: count * size,
@@ -8690,7 +8712,8 @@ function firstFew(items, limit, show) {
 // ==== Logs: the data that page/script_data.py has put into the page ====
 //
 // It is JSON. A long row of numbers is stored once, in `arrays`, and named by its index
-// there. A single step is a string, as it may be too large for a float.
+// there. A single step is a string, as it may be too large for a float. Tags come in
+// the order in which they are shown.
 
 const ARRAY_TYPES = {
   H: Uint16Array,
@@ -8925,7 +8948,6 @@ function tagFilter() {
 // ==== Cards: a frame for each tag, drawn only while it is in sight ====
 
 const OPEN_CARDS = 60; // so many of a section are unfolded at first
-const FEW_TAGS = 4; // as in proto_wire.py
 
 const drawers = new WeakMap();
 
@@ -9027,17 +9049,8 @@ function prefixOf(tag) {
   return own.slice(0, own.indexOf("/") + 1);
 }
 
-function metricsFirst(tags) {
-  const sizes = new Map();
-  for (const prefix of tags.map(prefixOf))
-    sizes.set(prefix, (sizes.get(prefix) ?? 0) + 1);
-  const size = (/** @type {string} */ tag) =>
-    Math.max(sizes.get(prefixOf(tag)), FEW_TAGS);
-  return [...tags].sort((a, b) => size(a) - size(b));
-}
-
 function byPrefix(topics) {
-  const tags = metricsFirst(topics.map((topic) => topic.tag));
+  const tags = topics.map((topic) => topic.tag);
   const { values, best } = logs.defaults;
   const ranked = tags.filter((tag) => values && columnsOf(tag).includes(best));
   const prefixes = [...ranked.map(prefixOf), "", ...tags.map(prefixOf)];
@@ -10153,9 +10166,9 @@ function groupedSeries(curves) {
 
   const short = groups
     .filter(({ fewest, size }) => fewest < size)
-    .map(({ series, fewest, size }) => `${series.name} (down to ${fewest} of ${size})`);
+    .map(({ series, fewest, size }) => `${series.name} down to ${fewest} of ${size}`);
   const notes = short.length
-    ? [noteOfNames("Not all members count throughout:", short)]
+    ? [noteOfNames("Means over fewer runs in places:", short)]
     : [];
   return { series: groups.map((group) => group.series), notes };
 }
@@ -10730,8 +10743,6 @@ function prContent({ tag, note: omitted, curves: all }, isLarge) {
 
 // ==== Rows: each trial's last or best values, as `compare` has them ====
 
-const OTHER_UNIT = 10; // as in proto_wire.py
-
 function allTrials() {
   const shown = shownRuns();
   const inView = shownTrials();
@@ -10758,7 +10769,7 @@ function misfits(trials, columns, goal) {
   }
   return columns.filter((column) => {
     const [low, high] = rangeOf([end(column), end(goal.column)]);
-    return low > 0 && high > OTHER_UNIT * low;
+    return low > 0 && high > logs.otherUnit * low;
   });
 }
 
@@ -10949,14 +10960,10 @@ function lastStepCell({ members }) {
 }
 
 function ageCell({ members }) {
-  const age = Math.min(
-    ...members.map(({ index }) => logs.trials[index].age ?? Infinity),
-  );
-  if (!Number.isFinite(age)) return BLANK;
-  return {
-    content: age < 60 ? "now" : durationText(1000 * age, 1),
-    key: age,
-  };
+  const trials = members.map(({ index }) => logs.trials[index]);
+  const age = Math.min(...trials.map((trial) => trial.age ?? Infinity));
+  const latest = trials.find((trial) => trial.age === age);
+  return latest ? { content: latest.ageText, key: age } : BLANK;
 }
 
 function firstBadCell({ members }) {
@@ -10977,8 +10984,8 @@ function plainColumn(name, cell, isNumeric = true) {
 }
 
 function chosenMetrics(goal) {
-  const found = logs.columns.filter(tagFilter());
-  const kept = new Set(metricsFirst(found).slice(0, MOST_METRICS));
+  const found = logs.columnOrder.map((at) => logs.columns[at]).filter(tagFilter());
+  const kept = found.slice(0, MOST_METRICS);
 
   const isKey = (/** @type {string} */ name) => setting("sort") === `metric:${name}`;
   const others = [...kept, ...logs.columns.filter(isKey)];

@@ -277,7 +277,7 @@ def test_time_counts_from_the_first_point_and_never_goes_back(tmp_path):
     lines, _ = run(
         "plot", tmp_path / "run", "--x", "time", encoding="ascii", columns=80
     )
-    assert lines[-2].split() == "0m 10m 20m 30m 40m 50m 60m".split()
+    assert lines[-2].split() == "0min 10min 20min 30min 40min 50min 60min".split()
     assert dict(drawn(lines))["2"] == [36]
 
 

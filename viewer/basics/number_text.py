@@ -2,7 +2,8 @@
 
 from typing import Optional, Union
 
-_TIME_UNITS = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s")]  # in ms
+# In milliseconds.
+_TIME_UNITS = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "min"), (1000, "s")]
 
 
 def _short_number(number: float) -> str:

@@ -4,6 +4,7 @@ import os
 from typing import Dict, List, Optional, Tuple
 
 from viewer.analysis.media import _MEDIA_KINDS
+from viewer.analysis.tag_order import _metrics_first
 from viewer.basics.names import _natural
 from viewer.charts.gallery import _Gallery
 from viewer.charts.view import _View
@@ -57,7 +58,7 @@ class _Findings:
         return self.title if name == "." else name
 
     def tags(self, kind: str) -> List[str]:
-        return sorted((tag for of, tag in self.logged if of == kind), key=_natural)
+        return _metrics_first(tag for of, tag in self.logged if of == kind)
 
     def _take(self, trial: _SweepTrial) -> None:
         self.scalars.add(trial, self.run_indices)

@@ -9,7 +9,7 @@ from typing import Dict, List, Optional, Sequence, Tuple
 
 from viewer.analysis.curves import _elapsed
 from viewer.analysis.statistics import _all_finite, _first_not_finite, _mean
-from viewer.basics.names import _natural
+from viewer.analysis.tag_order import _metrics_first
 from viewer.basics.sequences import _picked
 from viewer.basics.wording import _printable
 from viewer.page.arrays import _Arrays, _float_code, _Json
@@ -210,5 +210,5 @@ class _PageScalars:
                     packed(c) for c in sorted(self._curves[tag], key=lambda c: c.run)
                 ],
             )
-            for tag in sorted(self._curves, key=_natural)
+            for tag in _metrics_first(self._curves)
         ]

@@ -5,9 +5,9 @@ import json
 import time
 from typing import Dict, List, Optional, Sequence
 
-from viewer.analysis.tag_order import _likely_goal
+from viewer.analysis.tag_order import _likely_goal, _metrics_first
 from viewer.basics.names import _natural
-from viewer.basics.number_text import _value_text
+from viewer.basics.number_text import _age_text, _value_text
 from viewer.basics.wording import _printable
 from viewer.charts.view import _COLOURS
 from viewer.page.arrays import _Json
@@ -16,7 +16,7 @@ from viewer.page.findings import _Findings
 from viewer.page.media_budget import _omitted_steps
 from viewer.runs.hparams import _HParam
 from viewer.sweeps.columns import _Column
-from viewer.sweeps.remarks import _Alarm, _alarms
+from viewer.sweeps.remarks import _OTHER_UNIT, _Alarm, _alarms
 from viewer.sweeps.sweep import _group_word
 from viewer.sweeps.trials import _SweepTrial, _twins
 
@@ -61,7 +61,7 @@ class _ScriptData:
         found = self._found
         histograms = [
             dict(tag=_printable(tag), curves=found.histograms[tag])
-            for tag in sorted(found.histograms, key=_natural)
+            for tag in _metrics_first(found.histograms)
         ]
         data = dict(
             defaults=self._defaults(),
@@ -72,6 +72,8 @@ class _ScriptData:
             hparams=self._hparams(),
             namePattern=self._pattern_name,
             columns=list(map(_printable, self._columns)),
+            columnOrder=self._column_order(),
+            otherUnit=_OTHER_UNIT,
             scalars=found.scalars.packed(found.arrays, self._columns),
             histograms=histograms,
             prCurves=list(map(self._pr_curves, found.tags("pr_curves"))),
@@ -98,6 +100,10 @@ class _ScriptData:
             defaults.update(sort="run", order="down")
         return defaults
 
+    def _column_order(self) -> List[int]:
+        places = {name: at for at, name in enumerate(self._columns)}
+        return [places[name] for name in _metrics_first(places)]
+
     def _runs(self) -> List[_Json]:
         runs: Dict[str, _Json] = {}
         for number, trial in enumerate(self._trials):
@@ -115,6 +121,7 @@ class _ScriptData:
             lastStep="" if trial.last_step is None else str(trial.last_step),
             firstBad=dict(step=str(bad[0]), column=_printable(bad[1])) if bad else None,
             age=age,
+            ageText=_age_text(age),
             pins=self._found.arrays.whole(self._found.scalars.pins[trial]),
         )
 

@@ -1,4 +1,7 @@
 // ==== Axes: scales, ticks, and numbers as text ====
+//
+// These have twins in charts/axes.py and basics/number_text.py, as a page that zooms
+// and regroups cannot be handed their results. test_twins.py has the cases for both.
 
 /**
  * @typedef {[number, number]} Range
@@ -29,6 +32,21 @@ const TIME_UNITS = [
 ];
 
 /**
+ * Round to so many digits. As in Python, a number exactly halfway goes to the even one.
+ * @param {number} value
+ * @param {number} digits
+ */
+function roundedTo(value, digits) {
+  const [mantissa, exponent] = value.toExponential(99).split("e");
+  const kept = mantissa.slice(0, mantissa.indexOf(".") + digits);
+  const isHalfway = /^50*$/.test(mantissa.slice(kept.length));
+  const isEven = /[02468]\.?$/.test(kept);
+  return Number(
+    isHalfway && isEven ? `${kept}e${exponent}` : value.toPrecision(digits),
+  );
+}
+
+/**
  * A number to so many digits, without trailing zeros.
  * @param {number} value
  */
@@ -38,10 +56,11 @@ export function numberText(value, digits = 4) {
 
   const size = Math.abs(value);
   if (size >= 10 ** digits && size < 1e7) {
-    return size < 1e4 ? value.toFixed(0) : wholeText(value.toFixed(0));
+    const whole = roundedTo(value, String(Math.trunc(size)).length);
+    return size < 1e4 ? String(whole) : wholeText(whole);
   }
-  const rounded = Number(value.toPrecision(digits));
-  if (size === 0 || (size >= 1e-4 && size < 1e7)) return String(rounded);
+  const rounded = roundedTo(value, digits);
+  if (size === 0 || (Math.abs(rounded) >= 1e-4 && size < 1e7)) return String(rounded);
   return rounded.toExponential().replace("+", "");
 }
 
@@ -62,18 +81,19 @@ export function counted(count, noun) {
 }
 
 /**
- * The largest unit of which there are two.
+ * The largest unit of which there are so many.
  * @param {number} ms
+ * @param {number} count
  */
-function timeUnit(ms) {
-  const unit = TIME_UNITS.find(([size]) => Math.abs(ms) >= 2 * size);
+function timeUnit(ms, count) {
+  const unit = TIME_UNITS.find(([size]) => Math.abs(ms) >= count * size);
   return unit ?? TIME_UNITS[TIME_UNITS.length - 1];
 }
 
 /** @param {number} ms */
-export function durationText(ms, digits = 4) {
-  const [size, name] = timeUnit(ms);
-  return `${numberText(ms / size, digits)} ${name}`;
+export function durationText(ms) {
+  const [size, name] = timeUnit(ms, 2);
+  return `${numberText(ms / size)} ${name}`;
 }
 
 /**
@@ -140,7 +160,7 @@ function logValues([low, high], most) {
 function tickLabels(values) {
   const sizes = values.filter(Boolean).map(Math.abs);
   const largest = Math.max(...sizes);
-  if (largest >= 1e12 || Math.min(...sizes) < 1e-4) {
+  if (largest < 1e-3 || largest >= 1e12 || Math.min(...sizes) < 1e-4) {
     return values.map((value) =>
       value ? value.toExponential().replace("+", "") : "0",
     );
@@ -214,7 +234,7 @@ export class Axis {
    */
   ticks(most) {
     if (this.kind === "time") {
-      const [size, name] = timeUnit(this.range[1]);
+      const [size, name] = timeUnit(this.range[1], 4);
       const counts = roundValues([this.range[0] / size, this.range[1] / size], most);
       return counts.map((count) => ({
         value: count * size,

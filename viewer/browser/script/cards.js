@@ -22,7 +22,6 @@ import { isOn, setting, tagFilter, turn, watch, Watcher } from "./view.js";
  */
 
 const OPEN_CARDS = 60; // so many of a section are unfolded at first
-const FEW_TAGS = 4; // as in proto_wire.py
 
 /** @type {WeakMap<Element, {watcher: Watcher, charts: Chart[], width: number}>} */
 const drawers = new WeakMap();
@@ -150,24 +149,11 @@ function prefixOf(tag) {
 }
 
 /**
- * Put the tags of a prefix with many, as for each layer, after the others.
- * @param {string[]} tags
- */
-export function metricsFirst(tags) {
-  const sizes = new Map();
-  for (const prefix of tags.map(prefixOf))
-    sizes.set(prefix, (sizes.get(prefix) ?? 0) + 1);
-  const size = (/** @type {string} */ tag) =>
-    Math.max(sizes.get(prefixOf(tag)), FEW_TAGS);
-  return [...tags].sort((a, b) => size(a) - size(b));
-}
-
-/**
- * @param {Topic[]} topics
+ * @param {Topic[]} topics In the order in which they were handed to the page
  * @returns {Fold[]} That of --best comes first, then those without a prefix
  */
 function byPrefix(topics) {
-  const tags = metricsFirst(topics.map((topic) => topic.tag));
+  const tags = topics.map((topic) => topic.tag);
   const { values, best } = logs.defaults;
   const ranked = tags.filter((tag) => values && columnsOf(tag).includes(best));
   const prefixes = [...ranked.map(prefixOf), "", ...tags.map(prefixOf)];

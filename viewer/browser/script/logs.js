@@ -1,7 +1,8 @@
 // ==== Logs: the data that page/script_data.py has put into the page ====
 //
 // It is JSON. A long row of numbers is stored once, in `arrays`, and named by its index
-// there. A single step is a string, as it may be too large for a float.
+// there. A single step is a string, as it may be too large for a float. Tags come in
+// the order in which they are shown.
 
 import { required } from "./elements.js";
 
@@ -16,7 +17,9 @@ import { required } from "./elements.js";
  * @property {Alarm[]} alarms
  * @property {Hparam[]} hparams
  * @property {string} namePattern The hparam that stands for --group-names
- * @property {string[]} columns The scalars' names in the table, in order
+ * @property {string[]} columns The scalars' names in the table, in natural order
+ * @property {number[]} columnOrder Their indices, in the order of showing
+ * @property {number} otherUnit Last steps so many times apart count other things
  * @property {{tag: string, curves: Curve[]}[]} scalars
  * @property {{tag: string, curves: Histograms[]}[]} histograms
  * @property {{tag: string, note: string, curves: PrCurve[]}[]} prCurves
@@ -33,6 +36,7 @@ import { required } from "./elements.js";
  * @property {string} lastStep "" if it has no scalars
  * @property {{step: string, column: string} | null} firstBad NaN or infinite
  * @property {number | null} age Seconds from its last scalar to the making of the page
+ * @property {string} ageText
  * @property {number} pins Steps at which its thinned curves have their exact values
  *
  * @typedef {object} Alarm One way in which trials may have gone wrong

@@ -16,8 +16,6 @@ import { shownRuns, shownTrials } from "./runs.js";
  * @property {boolean} isShown
  */
 
-const OTHER_UNIT = 10; // as in proto_wire.py
-
 /**
  * All trials, shown or not.
  * @returns {Trial[]}
@@ -55,7 +53,7 @@ export function misfits(trials, columns, goal) {
   }
   return columns.filter((column) => {
     const [low, high] = rangeOf([end(column), end(goal.column)]);
-    return low > 0 && high > OTHER_UNIT * low;
+    return low > 0 && high > logs.otherUnit * low;
   });
 }
 

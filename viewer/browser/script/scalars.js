@@ -197,9 +197,9 @@ function groupedSeries(curves) {
 
   const short = groups
     .filter(({ fewest, size }) => fewest < size)
-    .map(({ series, fewest, size }) => `${series.name} (down to ${fewest} of ${size})`);
+    .map(({ series, fewest, size }) => `${series.name} down to ${fewest} of ${size}`);
   const notes = short.length
-    ? [noteOfNames("Not all members count throughout:", short)]
+    ? [noteOfNames("Means over fewer runs in places:", short)]
     : [];
   return { series: groups.map((group) => group.series), notes };
 }

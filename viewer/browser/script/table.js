@@ -1,7 +1,7 @@
 // ==== Table: a row for each trial or group ====
 
-import { ABOUT, counted, durationText, numberText, wholeText } from "./axes.js";
-import { drawWhileInSight, metricsFirst } from "./cards.js";
+import { ABOUT, counted, numberText, wholeText } from "./axes.js";
+import { drawWhileInSight } from "./cards.js";
 import { breakable, button, element, fill, note, within } from "./elements.js";
 import { logs } from "./logs.js";
 import { compareKeys, rangeOf, spread } from "./numbers.js";
@@ -148,14 +148,10 @@ function lastStepCell({ members }) {
  * @returns {Cell}
  */
 function ageCell({ members }) {
-  const age = Math.min(
-    ...members.map(({ index }) => logs.trials[index].age ?? Infinity),
-  );
-  if (!Number.isFinite(age)) return BLANK;
-  return {
-    content: age < 60 ? "now" : durationText(1000 * age, 1),
-    key: age,
-  };
+  const trials = members.map(({ index }) => logs.trials[index]);
+  const age = Math.min(...trials.map((trial) => trial.age ?? Infinity));
+  const latest = trials.find((trial) => trial.age === age);
+  return latest ? { content: latest.ageText, key: age } : BLANK;
 }
 
 /**
@@ -189,8 +185,8 @@ function plainColumn(name, cell, isNumeric = true) {
  * @param {Goal | null} goal
  */
 function chosenMetrics(goal) {
-  const found = logs.columns.filter(tagFilter());
-  const kept = new Set(metricsFirst(found).slice(0, MOST_METRICS));
+  const found = logs.columnOrder.map((at) => logs.columns[at]).filter(tagFilter());
+  const kept = found.slice(0, MOST_METRICS);
 
   const isKey = (/** @type {string} */ name) => setting("sort") === `metric:${name}`;
   const others = [...kept, ...logs.columns.filter(isKey)];
