@@ -9117,8 +9117,8 @@ function foldsOf(section, topics) {
 
 // ==== Numbers: smoothing, means over runs, and the fitted range ====
 //
-// smoothed, meanCurve and bulkRange have twins in proto_wire.py, and a test holds each
-// pair together.
+// smoothed, meanCurve and bulkRange have twins in analysis/curves.py and
+// charts/chart.py, and a test holds each pair together.
 
 const GROUP_POSITIONS = 4096;
 

@@ -1,7 +1,7 @@
 // ==== Numbers: smoothing, means over runs, and the fitted range ====
 //
-// smoothed, meanCurve and bulkRange have twins in proto_wire.py, and a test holds each
-// pair together.
+// smoothed, meanCurve and bulkRange have twins in analysis/curves.py and
+// charts/chart.py, and a test holds each pair together.
 
 /**
  * @import {Range} from "./axes.js"
