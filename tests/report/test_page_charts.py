@@ -43,7 +43,7 @@ def untick(page, *names):
 def test_hover_gives_the_logged_value(visit, small):
     loss = card(visit(small), "train/loss")
     assert pointed(loss, 0.5, 0.5) == ["step 50", "t3", "2.390625"]
-    assert pointed(loss, 0.25, 0.1) == ["step 25", "t10", "1.195313"]
+    assert pointed(loss, 0.25, 0.1) == ["step 25", "t10", "1.195312"]  # of 1.1953125
 
 
 @slow
