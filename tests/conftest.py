@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 from injection import Injector
 from judges import ROOT, numpy_hidden
 
-from tfevents_lite import Writer
+import tfevents_lite
 
 settings.register_profile(
     "seeded",
@@ -45,9 +45,15 @@ def pytest_runtest_makereport(item):
 
 
 @pytest.fixture
-def writer(tmp_path):
+def edition(request):
+    """The writer's module: the full edition, unless a test has `both_editions`."""
+    return getattr(request, "param", tfevents_lite)
+
+
+@pytest.fixture
+def writer(edition, tmp_path):
     """A writer whose folder is tmp_path."""
-    with Writer(tmp_path) as writer:
+    with edition.Writer(tmp_path) as writer:
         yield writer
 
 

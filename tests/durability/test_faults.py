@@ -7,6 +7,7 @@ import time
 
 import faults
 import pytest
+from editions import both_editions
 from judges import events, files, points
 
 from tfevents_lite import Writer
@@ -16,6 +17,18 @@ from tfevents_lite import Writer
 @pytest.mark.slow
 def test_scenario_holds(name):
     problems, _ = faults.run("lite", name)
+    assert problems == []
+
+
+# The small edition rescues no deleted file, is not pickled, and can lose the order of
+# its files if a signal handler logs just as one is begun.
+FULL_ONLY = {"folder_deleted", "spawn_worker", "signal_handler_logs"}
+
+
+@pytest.mark.parametrize("name", [n for n in faults.SCENARIOS if n not in FULL_ONLY])
+@pytest.mark.slow
+def test_scenario_holds_in_the_small_edition(name):
+    problems, _ = faults.run("small", name)
     assert problems == []
 
 
@@ -53,6 +66,7 @@ def test_a_deleted_sub_run_starts_again(writer, tmp_path):
     assert points(tmp_path / "m_a", "m") == [(1, 2)]
 
 
+@both_editions
 @pytest.mark.parametrize("error", [OSError(errno.ENOSPC, "full"), KeyboardInterrupt()])
 def test_no_record_follows_a_torn_one(writer, tmp_path, inject, error):
     writer.add_scalar("a", 0, 0)
@@ -64,8 +78,9 @@ def test_no_record_follows_a_torn_one(writer, tmp_path, inject, error):
     assert points(tmp_path, "a", torn_ok=True) == [(0, 0), (2, 2)]
 
 
+@both_editions
 def test_a_short_write_is_completed(writer, tmp_path, inject):
-    writer.open()
+    writer.add_text("first", "starts the file")
     inject.into_next_write(lambda: None)
     writer.add_scalar("a", 1, 1)
     assert points(tmp_path, "a") == [(1, 1)]
@@ -115,6 +130,7 @@ def test_a_handler_may_close_during_a_sync(writer, tmp_path, inject):
     assert synced[0] == files(tmp_path)[0].stat().st_ino
 
 
+@both_editions
 def test_a_full_disk_does_not_collect_empty_files(writer, tmp_path, inject):
     inject.fail_every_write(OSError(errno.ENOSPC, "full"))
     with pytest.raises(OSError, match="full"):

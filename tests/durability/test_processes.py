@@ -5,6 +5,7 @@ import signal
 import threading
 
 import pytest
+from editions import both_editions
 from interpreters import find, python
 from judges import files, points
 from loader import steps
@@ -12,15 +13,16 @@ from loader import steps
 import tfevents_lite as lite
 
 
+@both_editions
 @pytest.mark.slow
-def test_ctrl_c_always_arrives_and_leaves_no_lock(tmp_path):
+def test_ctrl_c_always_arrives_and_leaves_no_lock(edition, tmp_path):
     fired = []
 
     def interrupt(*_):
         fired.append(True)
         raise KeyboardInterrupt
 
-    writer = lite.Writer(tmp_path)
+    writer = edition.Writer(tmp_path)
     delays = random.Random(0)
     previous = signal.signal(signal.SIGALRM, interrupt)
     try:
@@ -103,9 +105,9 @@ def test_a_handler_that_logs_at_any_moment_loses_and_repeats_nothing(tmp_path, t
 
 
 FORKS = """
-import os, signal, sys, threading, tfevents_lite
+import importlib, os, signal, sys, threading
 sys.setswitchinterval(1e-5)
-writer = tfevents_lite.Writer(sys.argv[1])
+writer = importlib.import_module(sys.argv[2]).Writer(sys.argv[1])
 def log():
     for step in range(10**9):
         writer.add_scalar("thread", 1, step)
@@ -123,17 +125,20 @@ os._exit(0)
 """
 
 
+@both_editions
 @pytest.mark.parametrize("interpreter", ["3.6", "pypy3"])
-def test_no_fork_inherits_a_held_lock(tmp_path, interpreter):
-    assert python(FORKS, tmp_path, executable=find(interpreter)).returncode == 0
+def test_no_fork_inherits_a_held_lock(edition, tmp_path, interpreter):
+    done = python(FORKS, tmp_path, edition.__name__, executable=find(interpreter))
+    assert done.returncode == 0
     assert len(files(tmp_path)) == 41
 
 
+@both_editions
 def test_a_signal_handlers_own_exception_passes_unchanged(writer, inject):
     class Preempted(Exception):
         pass
 
-    writer.open()
+    writer.add_text("t", "starts the file")
     inject.fail_next_write(Preempted())
     with pytest.raises(Preempted):
         writer.add_text("t", "words")

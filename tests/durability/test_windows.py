@@ -1,29 +1,14 @@
 """Windows CPython, under wine."""
 
-import os
 import shutil
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from elsewhere import content, write_every_kind
+from elsewhere import content, on_windows, write_every_kind
 from judges import ROOT
 from loader import loaded, steps
 
 pytestmark = pytest.mark.slow
-
-SUPPORT = ROOT / "tests" / "support"
-HOME = Path(os.environ.get("WINDOWS_PYTHON", Path.home() / ".cache/windows-python"))
-
-
-def on_windows(script, cwd):
-    if not (shutil.which("wine") and (HOME / "prefix").exists()):
-        pytest.skip("Windows Python is not installed: tests/support/windows.sh -V")
-    command = ["bash", SUPPORT / "windows.sh", "-W", "error", script]
-    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout
-    return done.stdout
 
 
 def test_what_is_particular_to_windows():

@@ -4,6 +4,7 @@ import array
 
 import crc32c
 import pytest
+from editions import both_editions
 from google.protobuf.descriptor import FieldDescriptor as F
 from google.protobuf.message import DecodeError
 from hypothesis import given, settings
@@ -29,6 +30,7 @@ KINDS = {
 }
 
 
+@both_editions
 @pytest.mark.parametrize(
     "data, expected",
     [
@@ -47,22 +49,26 @@ KINDS = {
         ),
     ],
 )
-def test_crc32c_matches_rfc_3720(data, expected):
-    assert lite.crc32c(data) == expected
+def test_crc32c_matches_rfc_3720(edition, data, expected):
+    assert edition.crc32c(data) == expected
 
 
+@both_editions
 @given(st.binary(max_size=600))
-def test_crc32c_matches_the_crc32c_package(data):
-    assert lite.crc32c(data) == crc32c.crc32c(data)
-    assert lite.masked_crc32c(data).to_bytes(4, "little") == masked(data)
+def test_crc32c_matches_the_crc32c_package(edition, data):
+    assert edition.crc32c(data) == crc32c.crc32c(data)
+    assert edition.masked_crc32c(data).to_bytes(4, "little") == masked(data)
 
 
-def test_crc32c_takes_any_buffer_and_no_text():
+@both_editions
+def test_crc32c_takes_any_buffer_and_no_text(
+    edition,
+):
     numbers = array.array("i", range(300))
-    assert lite.crc32c(numbers) == crc32c.crc32c(numbers.tobytes())
-    assert lite.crc32c(memoryview(b"abcdef")[::2]) == crc32c.crc32c(b"ace")
+    assert edition.crc32c(numbers) == crc32c.crc32c(numbers.tobytes())
+    assert edition.crc32c(memoryview(b"abcdef")[::2]) == crc32c.crc32c(b"ace")
     with pytest.raises(TypeError):
-        lite.crc32c("abc")
+        edition.crc32c("abc")
 
 
 def test_the_schema_agrees_with_tensorboards_descriptors():

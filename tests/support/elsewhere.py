@@ -1,33 +1,45 @@
-"""Run every_kind.py on some interpreter, and describe what it wrote."""
+"""Run a script on some interpreter, and describe what every_kind.py wrote."""
 
 import io
+import os
 import shutil
 import subprocess
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 
 import pytest
 from interpreters import find, run_bare
 from judges import ROOT, events
 from PIL import Image, ImageSequence
 
+SUPPORT = ROOT / "tests" / "support"
+HOME = Path(os.environ.get("WINDOWS_PYTHON", Path.home() / ".cache/windows-python"))
+
+
+def on_windows(script, cwd):
+    if not (shutil.which("wine") and (HOME / "prefix").exists()):
+        pytest.skip("Windows Python is not installed: tests/support/windows.sh -V")
+    command = ["bash", SUPPORT / "windows.sh", "-W", "error", script]
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
 
 def write_every_kind(interpreter, folder):
     for name in "tfevents_lite.py", "proto_wire.py", "tests/support/every_kind.py":
         shutil.copy(ROOT / name, folder)
+    run_script(interpreter, "every_kind.py", folder)
+    return folder
+
+
+def run_script(interpreter, script, folder):
     if interpreter != "pyodide":
-        run_bare(find(interpreter), "every_kind.py", cwd=folder)
-        return folder
+        run_bare(find(interpreter), script, cwd=folder)
+        return
     home = ROOT / ".venv" / "node_modules" / "pyodide"
     if not home.exists():
         pytest.skip("Pyodide is not installed: npm install --prefix .venv pyodide")
-    command = [
-        find("node"),
-        ROOT / "tests" / "support" / "pyodide.cjs",
-        home,
-        "every_kind.py",
-    ]
+    command = [find("node"), SUPPORT / "pyodide.cjs", home, script]
     subprocess.run(command, cwd=folder, check=True)
-    return folder
 
 
 def content(folder):

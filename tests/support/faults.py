@@ -1,8 +1,8 @@
 """Fault injection for TensorBoard event-file writers (POSIX; needs tensorboard).
 
-    python tests/support/faults.py {lite|torch|tbx} [scenario number or name ...]
+    python tests/support/faults.py {lite|small|torch|tbx} [scenario number or name ...]
 
-`lite` is the tfevents_lite of this checkout. Each scenario runs in its own
+`lite` and `small` are the two editions in this checkout. Each scenario runs in its own
 process group and temporary folder, and notes in a ledger what must end up on disk.
 The parent reads the event files with its own strict reader and compares. Every event's
 value is its step.
@@ -38,6 +38,7 @@ from typing import Any
 # name: (module, seconds allowed per scenario, events in a long burst)
 WRITERS = {
     "lite": ("tfevents_lite", 15, 10_000),
+    "small": ("small.tfevents_lite", 15, 10_000),
     "torch": ("torch.utils.tensorboard", 30, 500),
     "tbx": ("tensorboardX", 30, 500),
 }
@@ -568,7 +569,7 @@ def run(impl: str, name: str) -> tuple[list[str], float]:
             FAULTS_ROOT=str(root),
             PYTHONDONTWRITEBYTECODE="1",
         )
-        if impl == "lite":
+        if impl in ("lite", "small"):
             env["PYTHONPATH"] = str(Path(__file__).resolve().parents[2])
         command = [sys.executable, os.path.abspath(__file__), "--child", name]
         with open(root / "output", "wb") as out:

@@ -6,16 +6,21 @@ import resource
 from contextlib import contextmanager
 
 import tfevents_lite
+from small import tfevents_lite as small
+
+
+class _SmallEditionsFile(io.FileIO):
+    """Unlike FileIO itself, it lets its methods be replaced."""
 
 
 class Injector:
     def __init__(self, monkeypatch):
         self._monkeypatch = monkeypatch
+        monkeypatch.setattr(small, "FileIO", _SmallEditionsFile)
 
     def _replace_write(self, write):
-        self._monkeypatch.setattr(
-            tfevents_lite._AppendOnlyFile, "write", write, raising=False
-        )
+        for kind in tfevents_lite._AppendOnlyFile, _SmallEditionsFile:
+            self._monkeypatch.setattr(kind, "write", write, raising=False)
 
     def into_next_write(self, then, after_bytes=20):
         """Cut the next write to an event file short, and call `then` as it returns."""

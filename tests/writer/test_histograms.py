@@ -7,6 +7,7 @@ from contextlib import nullcontext
 
 import numpy as np
 import pytest
+from editions import both_editions
 from hypothesis import given
 from hypothesis import strategies as st
 from interpreters import python
@@ -94,6 +95,7 @@ def test_numpys_other_estimators_need_numpy(writer, tmp_path):
         writer.add_histogram("h", range(16), bins="sqrt")
 
 
+@both_editions
 @pytest.mark.parametrize("data", [[], [math.nan] * 3, [math.inf, -math.inf]])
 def test_no_finite_value_warns_once_and_writes_nothing(writer, tmp_path, backend, data):
     with pytest.warns(UserWarning, match="'h'") as caught, backend():

@@ -7,13 +7,12 @@ import wave
 
 import numpy as np
 import pytest
+from editions import both_editions, full
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 from judges import files, numpy_hidden, pixels, values
 from PIL import Image, ImageSequence
-
-from tfevents_lite import Writer
 
 RANDOM = np.random.default_rng(0)
 RGB = RANDOM.integers(0, 256, (5, 7, 3), "u1")
@@ -29,15 +28,18 @@ def last_sound(folder):
         return samples.reshape(-1, file.getnchannels()).T.tolist(), file.getframerate()
 
 
+@both_editions
 @given(
     hnp.arrays(
         "u1",
         st.tuples(st.integers(1, 9), st.integers(1, 9), st.sampled_from([1, 3, 4])),
     ),
-    st.permutations("HWC"),
+    st.data(),
 )
-def test_pixels_survive_in_any_layout(image, axes):
-    with tempfile.TemporaryDirectory() as folder, Writer(folder) as writer:
+def test_pixels_survive_in_any_layout(edition, image, choices):
+    layouts = st.sampled_from(["CHW", "HWC"])
+    axes = choices.draw(st.permutations("HWC") if edition is full else layouts)
+    with tempfile.TemporaryDirectory() as folder, edition.Writer(folder) as writer:
         moved = image.transpose(["HWC".index(axis) for axis in axes])
         writer.add_image("i", moved, dataformats="".join(axes))
         data = last_image(folder)
@@ -45,6 +47,7 @@ def test_pixels_survive_in_any_layout(image, axes):
     assert np.atleast_3d(pixels(data)).tolist() == image.tolist()
 
 
+@both_editions
 @pytest.mark.parametrize(
     "row, expected",
     [
@@ -60,8 +63,8 @@ def test_pixels_survive_in_any_layout(image, axes):
 )
 def test_ranges_are_clipped_and_never_wrap(writer, tmp_path, backend, row, expected):
     with backend():
-        writer.add_image("i", [np.asarray(row).tolist()])
-    writer.add_image("i", np.asarray(row)[None])
+        writer.add_image("i", [np.asarray(row).tolist()], dataformats="HW")
+    writer.add_image("i", np.asarray(row)[None], dataformats="HW")
     found = [
         pixels(value.image.encoded_image_string).tolist() for value in values(tmp_path)
     ]
@@ -84,6 +87,8 @@ def test_lists_without_numpy_give_the_same_bytes(writer, tmp_path):
 def test_channels_last_is_recognised(writer, tmp_path):
     writer.add_image("i", RGB)
     assert pixels(last_image(tmp_path)).tolist() == RGB.tolist()
+    writer.add_image("i", RGB[..., 0])
+    assert pixels(last_image(tmp_path)).tolist() == RGB[..., 0].tolist()
     for options in {}, {"dataformats": "HWC"}:
         writer.add_images("i", [RGB, RGB[::-1]], **options)
         assert (

@@ -8,6 +8,7 @@ import tempfile
 
 import numpy as np
 import pytest
+from editions import both_editions
 from hypothesis import given
 from hypothesis import strategies as st
 from judges import events, files, points, served
@@ -15,16 +16,16 @@ from tbserve import serve
 from tensorboard.compat.proto.event_pb2 import Event
 
 from proto_wire import read_scalars
-from tfevents_lite import Writer
 
 TAGS = st.lists(st.text(max_size=150).map("t".__add__), min_size=1, unique=True)
 STEPS = st.integers(0, 2**35) | st.integers(-(2**63), 2**63 - 1)
 
 
+@both_editions
 @given(st.lists(TAGS, min_size=1, max_size=3), st.data())
-def test_each_call_is_one_event_with_good_checksums(tag_sets, data):
+def test_each_call_is_one_event_with_good_checksums(edition, tag_sets, data):
     expected = []
-    with tempfile.TemporaryDirectory() as folder, Writer(folder) as writer:
+    with tempfile.TemporaryDirectory() as folder, edition.Writer(folder) as writer:
         for tags in tag_sets * 3:  # the later rounds take the fast path
             metrics = {tag: data.draw(st.floats(allow_nan=False)) for tag in tags}
             step = data.draw(STEPS)

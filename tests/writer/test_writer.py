@@ -14,10 +14,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from editions import both_editions, full
 from google.protobuf.internal.encoder import _VarintBytes
 from hypothesis import given
 from hypothesis import strategies as st
-from judges import DATA, events, files, points, values
+from judges import DATA, events, files, parse, points, values
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 from tensorboard.compat.proto.summary_pb2 import Summary
@@ -26,29 +27,40 @@ from tensorboard.plugin_util import markdown_to_safe_html
 from tfevents_lite import Checkpoints, Node, Writer, save_weights
 
 
-def test_the_default_folder_is_named_like_torchs(tmp_path, monkeypatch):
+@both_editions
+def test_the_default_folder_is_named_like_torchs(edition, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    writer = Writer(comment="_x")
+    writer = edition.Writer(comment="_x")
     name = rf"[A-Z][a-z]{{2}}\d\d_\d\d-\d\d-\d\d_{re.escape(socket.gethostname())}_x"
     assert re.fullmatch(f"{re.escape(str(tmp_path))}/runs/{name}", writer.log_dir)
-    assert writer.log_dir == writer.logdir == writer.get_logdir()
+    assert writer.log_dir == writer.get_logdir()
+
+
+def test_logdir_is_another_name_for_log_dir(writer, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert writer.logdir == writer.log_dir
     assert Writer(logdir="b").log_dir == str(tmp_path / "b")
 
 
+@both_editions
 @pytest.mark.parametrize(
     "url", ["s3://bucket/run", "gs://bucket", Path("s3://bucket/run")]
 )
-def test_a_url_is_refused(url, tmp_path, monkeypatch):
+def test_a_url_is_refused(edition, url, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(ValueError, match="URL; log to a local folder"):
-        Writer(url)
+        edition.Writer(url)
     assert os.listdir() == []
 
 
-def test_a_bad_folder_or_suffix_fails_in_the_constructor(tmp_path):
+@both_editions
+def test_a_bad_folder_fails_in_the_constructor(edition, tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(OSError):
-        Writer(tmp_path / "file" / "run")
+        edition.Writer(tmp_path / "file" / "run")
+
+
+def test_a_bad_suffix_or_name_shows_in_the_constructor(tmp_path):
     with pytest.raises(ValueError, match="suffix"):
         Writer(tmp_path, filename_suffix="/../x")
     with pytest.warns(UserWarning, match="'tfevents' is in its name"):
@@ -70,9 +82,11 @@ def test_the_file_appears_at_first_use_and_once(tmp_path):
     assert events(tmp_path) == []
 
 
+@both_editions
 def test_a_new_file_sorts_after_one_from_a_clock_that_is_ahead(writer, tmp_path):
     (tmp_path / "events.out.tfevents.4000000000.zzz").write_bytes(b"theirs")
-    assert writer.filename == str(files(tmp_path)[1])
+    writer.add_scalar("a", 1)
+    assert parse(files(tmp_path)[1].read_bytes())[-1].summary.value[0].tag == "a"
     assert files(tmp_path)[0].read_bytes() == b"theirs"
 
 
@@ -87,6 +101,7 @@ def test_sync_reaches_the_files_of_sub_runs_too(writer, tmp_path, inject):
     assert {path.stat().st_ino for path in tmp_path.rglob("*tfevents*")} <= set(synced)
 
 
+@both_editions
 @given(
     st.text(),
     st.lists(
@@ -99,9 +114,9 @@ def test_sync_reaches_the_files_of_sub_runs_too(writer, tmp_path, inject):
         max_size=5,
     ),
 )
-def test_scalars_decode_with_tensorboards_classes(tag, rows):
+def test_scalars_decode_with_tensorboards_classes(edition, tag, rows):
     tag = "t" + tag
-    with tempfile.TemporaryDirectory() as folder, Writer(folder) as writer:
+    with tempfile.TemporaryDirectory() as folder, edition.Writer(folder) as writer:
         for row in rows:
             writer.add_scalar(tag, *row)
         assert events(folder) == [
@@ -145,6 +160,7 @@ def test_a_double_rides_along_with_its_float32(writer, tmp_path):
     )
 
 
+@both_editions
 @pytest.mark.parametrize(
     "error, cause, args",
     [
@@ -168,6 +184,7 @@ def test_a_wrong_call_names_tag_and_cause_and_writes_nothing(
     assert points(tmp_path, "loss") == [(0, 5), (1, 5)]
 
 
+@both_editions
 @pytest.mark.parametrize(
     "tag, error",
     [(None, TypeError), ([], TypeError), ("\ud800", ValueError)],
@@ -180,15 +197,22 @@ def test_a_tag_must_be_text(writer, tmp_path, tag, error):
     assert os.listdir(tmp_path) == []
 
 
+@both_editions
 def test_no_step_means_one_past_the_tags_last(writer, tmp_path):
     for tag, step in ("a", None), ("b", None), ("a", 10), ("a", None), ("b", None):
         writer.add_scalar(tag, 0, step)
     writer.close()
     writer.add_scalar("a", 0)
+    assert [event.step for event in events(tmp_path)] == [0, 0, 10, 11, 1, 12]
+
+
+def test_a_pickled_copy_counts_on(writer, tmp_path):
+    writer.add_scalar("a", 0, 12)
     pickle.loads(pickle.dumps(writer)).add_scalar("a", 0)
-    assert [event.step for event in events(tmp_path)] == [0, 0, 10, 11, 1, 12, 13]
+    assert [event.step for event in events(tmp_path)] == [12, 13]
 
 
+@both_editions
 def test_threads_that_share_a_tag_get_steps_in_order(writer, tmp_path):
     def log():
         for _ in range(1000):
@@ -214,6 +238,7 @@ def test_tag_tables_are_bounded_yet_no_curve_is_rewound(writer, tmp_path, inject
     assert points(tmp_path, "rare") == [(70, 0), (71, 0)]
 
 
+@both_editions
 def test_one_tag_for_two_kinds_warns_once_at_the_caller(writer):
     writer.add_text("a", "words")
     with pytest.warns(UserWarning, match="holds text.*drop its scalars") as caught:
@@ -222,6 +247,7 @@ def test_one_tag_for_two_kinds_warns_once_at_the_caller(writer):
     assert [warning.filename for warning in caught] == [__file__]
 
 
+@both_editions
 def test_a_tag_that_blanks_the_page_is_kept_with_a_warning(writer, tmp_path):
     with pytest.warns(UserWarning, match="blanks"):
         writer.add_scalar("valueOf/x", 1)
@@ -243,7 +269,8 @@ def test_a_purge_is_written_once_and_reaches_sub_runs(tmp_path):
         ] == [5, 5]
 
 
-def test_add_scalars_stays_inside_the_folder(tmp_path):
+@both_editions
+def test_add_scalars_stays_inside_the_folder(edition, tmp_path):
     keys = [
         "train",
         3,
@@ -251,11 +278,11 @@ def test_add_scalars_stays_inside_the_folder(tmp_path):
         "../../../up",
         "/root",
         "nul\0",
-        "é" * 300,
-        "é" * 301,
         "tfevents",
     ]
-    with Writer(tmp_path / "a" / "b") as writer:
+    if edition is full:  # the small one leaves them to the file system to refuse
+        keys += ["é" * 300, "é" * 301]
+    with edition.Writer(tmp_path / "a" / "b") as writer:
         writer.add_scalars("loss/all", dict.fromkeys(keys, 1), 2)
     runs = [path.parent for path in tmp_path.rglob("*.out.*")]
     names = {str(run.relative_to(tmp_path / "a" / "b")) for run in runs}
@@ -267,12 +294,14 @@ def test_add_scalars_stays_inside_the_folder(tmp_path):
     assert all(points(run, "loss/all") == [(2, 1)] for run in runs)
 
 
+@both_editions
 def test_add_scalars_checks_every_value_first(writer, tmp_path):
     with pytest.raises(TypeError, match="'m'.*'bad'"):
         writer.add_scalars("m", {"good": 1, "bad": None})
     assert os.listdir(tmp_path) == []
 
 
+@both_editions
 def test_hundreds_of_keys_work_with_256_descriptors(writer, tmp_path):
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
