@@ -4,6 +4,7 @@ import argparse
 import compileall
 import os
 import platform
+import resource
 import statistics
 import subprocess
 import sys
@@ -46,10 +47,19 @@ def check_out(folder, commit=None):
     return folder
 
 
+def cpu_time():
+    """Of all threads, and of the child processes that have ended."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+clock = time.perf_counter  # a benchmark may set it to cpu_time
+
+
 def seconds(work, *args):
-    start = time.perf_counter()
+    start = clock()
     work(*args)
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def in_turns(*measures, rounds=7):
