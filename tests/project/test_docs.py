@@ -34,6 +34,22 @@ def test_examples_run_with_nothing_installed(page, tmp_path):
     assert any(events(path.parent) for path in tmp_path.rglob("*.out.tfevents.*"))
 
 
+def test_the_readmes_first_example_runs_with_the_small_edition_alone(tmp_path):
+    shutil.copy(ROOT / "small" / "tfevents_lite.py", tmp_path)
+    command = [sys.executable, "-S", "-W", "error", "-c", examples(PAGES[0])[0]]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert len(events(tmp_path / "runs" / "first")) == 100
+
+
+def test_the_readme_gives_the_length_of_each_file_within_a_tenth():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    rows = re.findall(r"^\| \[`(\S+\.py)`\].* \| ([\d,]+) \|$", readme, re.M)
+    assert len(rows) == 3
+    for name, shown in rows:
+        lines = len((ROOT / name).read_bytes().splitlines())
+        assert int(shown.replace(",", "")) == pytest.approx(lines, rel=0.1), name
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     text = page.read_text(encoding="utf-8")

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from interpreters import CPYTHONS, find, run_bare
@@ -98,6 +99,7 @@ def test_installed_outside_the_checkout(source, tmp_path):
     copy.mkdir()
     for name in [*MODULES, "setup.py", "setup.cfg", "README.md"]:
         shutil.copy(ROOT / name, copy)
+    shutil.copytree(ROOT / "small", copy / "small")
     pip, offline = [sys.executable, "-m", "pip"], ["--no-index", "--no-build-isolation"]
     if source == "wheel":
         run(*pip, "wheel", *offline, "-w", tmp_path, copy)
@@ -110,6 +112,9 @@ def test_installed_outside_the_checkout(source, tmp_path):
             run(*git, *args, cwd=copy)
         target = f"git+{copy.as_uri()}"
     run(*pip, "install", *offline, "--target", site, target)
+    assert [path.relative_to(site) for path in site.rglob("tfevents_lite.py")] == [
+        Path("tfevents_lite.py")
+    ]
     outside = dict(cwd=tmp_path, env=dict(os.environ, PYTHONPATH=str(site)))
     script = (
         "import tfevents_lite as t; t.Writer('run').add_scalar('a', 2);"
