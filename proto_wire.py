@@ -792,6 +792,8 @@ def _numbers(array: Array) -> List[Any]:
     return list(struct.unpack(f"<{_size(array)}{code}", array._data))
 
 
+_GRAPH_TAG = "__run_graph__"  # TensorBoard's own tag for a run's graph
+
 # The kind of data is the name of its plugin. These fields of a Value imply one.
 _LEGACY_KINDS = {
     "simple_value": "scalars",
@@ -1911,6 +1913,75 @@ class _Salvage:
 # From events to the points of each run and tag.
 
 
+# ---- viewer/runs/cuts.py -------------------------------------------------------------
+# What one START event hides of the points before it.
+#
+# A plain START at step s hides all from s on. One from Checkpoints.resume has a message
+# that says how far the job had got when its state was saved:
+#
+#     {"step": the state's, "time": of the save, "tags": {tag: its highest step, ...}}
+#
+# It hides only what was logged after that save. Each tag is cut past its own step, but
+# for a point at the state's step, as a job may evaluate just after it saves. A tag that
+# is not listed is cut past the state's step, and keeps all from before the save.
+
+
+class _Start(NamedTuple):
+    offset: int  # of its record
+    wall_time: float
+    last_step: int  # the state's; or the last one that a plain START leaves
+    saved_at: Optional[float]  # None for a plain START
+    highest: Dict[str, int]
+
+    def reaches_past(self, earlier: "_Start") -> bool:
+        """Say whether it can hide what precedes an earlier START.
+
+        It cannot if that one was written before the save, for then so was all that.
+        """
+        return self.saved_at is None or self.saved_at < earlier.wall_time
+
+    def kept(
+        self, tag: str, steps: Sequence[int], wall_times: Sequence[float]
+    ) -> List[int]:
+        """Return the indices of those points of a tag that it leaves."""
+        last = self.last_step
+        if self.saved_at is None:
+            return [i for i, step in enumerate(steps) if step <= last]
+
+        highest = self.highest.get(_GRAPH_TAG if tag == "(graph)" else tag)
+        if highest is not None:
+            return [
+                i for i, step in enumerate(steps) if step <= highest or step == last
+            ]
+
+        last = max(last, 0)  # set-up stays
+        points = enumerate(zip(steps, wall_times))
+        return [i for i, (step, at) in points if step <= last or at <= self.saved_at]
+
+
+def _start(offset: int, event: _Message) -> _Start:
+    """Read a START event. Another program's may have any message."""
+    wall_time = event["wall_time"]
+    try:
+        saved = json.loads(event["session_log"].get("msg", ""))
+        highest = {tag: int(step) for tag, step in saved["tags"].items()}
+        step = int(saved["step"])
+        return _Start(offset, wall_time, step, float(saved["time"]), highest)
+    except Exception:  # it is no JSON, or has another form
+        return _Start(offset, wall_time, event["step"] - 1, None, {})
+
+
+def _still_in_force(later: List[_Start], start: _Start) -> List[_Start]:
+    """Go back past a START. Return it, and those later ones that still matter."""
+    reaching = [each for each in later if each.reaches_past(start)]
+    if any(each[1:] == start[1:] for each in reaching):  # each is written twice
+        return reaching
+    reaching.append(start)
+    plain = [each for each in reaching if each.saved_at is None]
+    lowest = sorted(plain, key=lambda each: each.last_step)[:1]
+    return lowest + [each for each in reaching if each.saved_at is not None]
+
+
 # ---- viewer/runs/points.py -----------------------------------------------------------
 # What a run logs: series of numbers, and entries for all else, each with its tag.
 
@@ -1943,11 +2014,15 @@ class _LoggedEntry(NamedTuple):
     tag: str
     kind: str
     step: int
+    wall_time: float
     path: str
     offset: int  # of its record
     slot: int  # its index among the values of its event
     alone: bool  # whether it is the only one
     place: slice  # in the record: of the whole event if it is alone, else of the value
+
+    def survives(self, start: _Start) -> bool:
+        return bool(start.kept(self.tag, [self.step], [self.wall_time]))
 
     def load(self) -> _Message:
         """Read its value again, fully decoded. The checksum was verified before."""
@@ -1970,7 +2045,7 @@ class _Batch(NamedTuple):
 
     series: List[_Points]
     entries: List[_LoggedEntry]
-    starts: Sequence[Tuple[int, int]] = ()  # the offset and step of each START event
+    starts: Sequence[_Start] = ()
 
     def between(self, start: float, stop: float) -> "_Batch":
         """Return what lies from one offset up to another."""
@@ -1983,13 +2058,14 @@ class _Batch(NamedTuple):
         entries = [entry for entry in self.entries if start <= entry.offset < stop]
         return _Batch(kept, entries)
 
-    def before_step(self, limit: float) -> "_Batch":
+    def cut_by(self, start: _Start) -> "_Batch":
+        """Return what a later START leaves."""
         kept = []
         for series in self.series:
-            indices = [i for i, step in enumerate(series.steps) if step < limit]
+            indices = start.kept(series.tag, series.steps, series.wall_times)
             if indices:
                 kept.append(series.at(indices))
-        return _Batch(kept, [entry for entry in self.entries if entry.step < limit])
+        return _Batch(kept, [entry for entry in self.entries if entry.survives(start)])
 
     def curves(self) -> List[_Points]:
         """Return one series for each tag."""
@@ -2050,7 +2126,7 @@ def _summary_value(value: _Message, plugins: _Plugins) -> _Value:
 # Which points a resume or a repeated step hides.
 #
 # A resumed run logs some steps twice, and two rules say which points are left.
-# Purge: a START event at step s removes all that the run logged before at s or later.
+# Purge: a START event removes some of what the run logged before it; see _Start.
 # Rewind: a step that repeats or goes back erases that tag's points from there on.
 #
 #     purge     _LoggedRun.surviving     read_scalars, summary, scalars, memory, extract
@@ -2066,6 +2142,8 @@ class _RewoundCurve:
         self.numbers = array("d")
         self.wall_times = array("d")
         self.file = 0  # the index of the run's file that logged the last point
+        # How many of the points were logged before each START of the run, by its index.
+        self.before_start: Dict[int, int] = {}
 
     def extend(self, series: _Points) -> None:
         """Add points. Each erases those before it that are at its step or later."""
@@ -2084,7 +2162,26 @@ class _RewoundCurve:
 
     def erase_from(self, step: int) -> None:
         kept = bisect.bisect_left(self.steps, step)
+        if kept == len(self.steps):
+            return
         del self.steps[kept:], self.numbers[kept:], self.wall_times[kept:]
+        for number, count in self.before_start.items():
+            self.before_start[number] = min(count, kept)
+
+    def cut(self, tag: str, start: _Start, first: int) -> None:
+        """Remove what a START hides, from the point with the index `first` on."""
+        kept = start.kept(tag, self.steps[first:], self.wall_times[first:])
+        if first + len(kept) == len(self.steps):
+            return
+        for column in self.steps, self.numbers, self.wall_times:
+            tail = [column[first + index] for index in kept]
+            del column[first:]
+            column.extend(tail)  # type: ignore[arg-type]
+        for number, count in self.before_start.items():
+            if count > first:
+                self.before_start[number] = first + bisect.bisect_left(
+                    kept, count - first
+                )
 
 
 class _History:
@@ -2100,15 +2197,17 @@ class _History:
         self.logged = 0  # points, with those that the rules have removed
         self.dropped: Dict[Tuple[str, str], int] = {}  # how many entries they removed
         self._rewind_only = rewind_only
+        self._starts: List[_Start] = []
+        self._entry_lives: Dict[Tuple[str, int], int] = {}  # STARTs before, by place
         self._resumes: Dict[int, int] = {}  # by file, the step that it went back to
 
     def add(self, batch: _Batch, file: int = 0) -> None:
         """Take a batch from the run's file with this index."""
         done = 0
-        for offset, step in () if self._rewind_only else batch.starts:
-            self._extend(batch.between(done, offset), file)
-            self._purge(step)
-            done = offset
+        for start in () if self._rewind_only else batch.starts:
+            self._extend(batch.between(done, start.offset), file)
+            self._purge(start)
+            done = start.offset
         self._extend(batch.between(done, math.inf) if done else batch, file)
 
     def hidden(self) -> int:
@@ -2144,6 +2243,7 @@ class _History:
             if self._rewind_only or last != (entry.path, entry.step):
                 self._drop_from(key, entry.step)
             entries.append(entry)
+            self._entry_lives[entry.path, entry.offset] = len(self._starts)
 
     def _drop_from(self, key: Tuple[str, str], step: int) -> None:
         entries = self.entries[key]
@@ -2151,15 +2251,30 @@ class _History:
             entries.pop()
             self.dropped[key] = self.dropped.get(key, 0) + 1
 
-    def _purge(self, step: int) -> None:
+    def _purge(self, start: _Start) -> None:
+        # It reaches back to the last START that it does not reach past; -1 for none.
+        barrier = len(self._starts) - 1
+        while barrier >= 0 and start.reaches_past(self._starts[barrier]):
+            barrier -= 1
+
         for tag, curve in list(self.curves.items()):
-            curve.erase_from(step)
+            curve.cut(tag, start, curve.before_start.get(barrier, 0))
+            curve.before_start[len(self._starts)] = len(curve.steps)
             if not curve.steps:
                 del self.curves[tag]
         for key, entries in list(self.entries.items()):
-            self._drop_from(key, step)
-            if not entries:
+            kept = [
+                entry
+                for entry in entries
+                if self._entry_lives[entry.path, entry.offset] <= barrier
+                or entry.survives(start)
+            ]
+            if len(kept) < len(entries):
+                self.dropped[key] = self.dropped.get(key, 0) + len(entries) - len(kept)
+            self.entries[key] = kept
+            if not kept:
                 del self.entries[key]
+        self._starts.append(start)
 
     def batches(self) -> Iterator[_Batch]:
         for tag, curve in self.curves.items():
@@ -2207,15 +2322,15 @@ def _is_start(event: _Message) -> bool:
     return bool(event.get("session_log", {}).get("status") == _SESSION_START)
 
 
-def _starts(original: _FileReader) -> List[Tuple[int, int]]:
-    """Return the offset and step of each START event in a file.
+def _starts(original: _FileReader) -> List[_Start]:
+    """Return the START events in a file.
 
     Only records that hold the bytes of one are decoded, and the file is framed no
     further than the last of them. A START behind damage does not count, so all that
     comes before a real one is then checked. To report damage is left to the caller.
     """
     file = original.from_the_start()
-    starts: List[Tuple[int, int]] = []
+    starts: List[_Start] = []
     with contextlib.suppress(ValueError):
         stop = _end_of_last(_START, file)
         while file.has_more(stop):
@@ -2223,19 +2338,19 @@ def _starts(original: _FileReader) -> List[Tuple[int, int]]:
                 starts.append(start)
 
     file = original.from_the_start()
-    while starts and file.has_more(starts[-1][0]):
-        _read_parts(file, starts[-1][0])
+    while starts and file.has_more(starts[-1].offset):
+        _read_parts(file, starts[-1].offset)
     sound = file.damage.offset if file.damage else math.inf
-    return [(offset, step) for offset, step in starts if offset < sound]
+    return [start for start in starts if start.offset < sound]
 
 
-def _starts_in(groups: List[_SameSize]) -> Iterator[Tuple[int, int]]:
+def _starts_in(groups: List[_SameSize]) -> Iterator[_Start]:
     for offset, record in _in_order(map(_with_start, groups)):
         if not _checksum_holds(record):
             raise ValueError("a record fails its checksum")
         event = _decode_event(_payload(record), skim=True)
         if _is_start(event):
-            yield offset, event["step"]
+            yield _start(offset, event)
 
 
 def _with_start(group: _SameSize) -> _SameSize:
@@ -2277,11 +2392,11 @@ class _Tagger:
     def batch(self, path: str, parts: List[_Part]) -> _Batch:
         """Find the tags in a block. The order matters: metadata holds from then on."""
         starts = [
-            (part.group.offsets[0], part.event["step"])
+            _start(part.group.offsets[0], part.event)
             for part in parts
             if _is_start(part.event)
         ]
-        batch = _Batch([], [], sorted(starts))
+        batch = _Batch([], [], sorted(starts, key=lambda start: start.offset))
         queue = [(part.group.offsets[0], part) for part in parts]
         heapq.heapify(queue)
         while queue:
@@ -2307,13 +2422,13 @@ class _Tagger:
         values = _tagged_values(part.event, self._plugins)
         (offset,), (record,) = part.group
         step = part.event["step"]
+        wall_time = part.event["wall_time"]
         others = []
         for slot, (tag, kind, message) in enumerate(values):
             number = _only_number(message) if kind == "scalars" else None
             if number is None:
                 others.append((slot, tag, kind))
             elif self.wanted(tag):
-                wall_time = part.event["wall_time"]
                 batch.series.append(
                     _Points(tag, [offset], [step], [number], [wall_time])
                 )
@@ -2325,7 +2440,7 @@ class _Tagger:
         places = [_event_place(record)] if alone else _value_places(record)
         for slot, tag, kind in others:
             entry = _LoggedEntry(
-                tag, kind, step, path, offset, slot, alone, places[slot]
+                tag, kind, step, wall_time, path, offset, slot, alone, places[slot]
             )
             if self.wanted(tag):
                 batch.entries.append(entry)
@@ -2434,22 +2549,23 @@ class _LoggedRun:
         """Yield what no later START purges.
 
         The STARTs are found beforehand, so that no point has to be held back. They cut
-        the files into stretches, and what a stretch logged survives if its step is
-        below that of every later START.
+        the files into stretches, each of which answers to some of the later STARTs.
         """
-        # Each is (file, offset where it ends, step limit), the last stretch first.
+        # Each is (file, offset where it ends, those STARTs), the last stretch first.
         stretches = []
-        limit = math.inf
+        in_force: List[_Start] = []
         for file in reversed(self.files):
-            stretches.append((file, math.inf, limit))
-            for offset, step in reversed(_starts(file)):
-                limit = min(limit, step)
-                stretches.append((file, offset, limit))
+            stretches.append((file, math.inf, in_force))
+            for start in reversed(_starts(file)):
+                in_force = _still_in_force(in_force, start)
+                stretches.append((file, start.offset, in_force))
 
-        for file, stop, limit in reversed(stretches):
+        for file, stop, in_force in reversed(stretches):
             while file.has_more(stop):
                 batch = self._tagger.batch(file.path, _read_parts(file, stop))
-                yield batch if limit == math.inf else batch.before_step(limit)
+                for start in in_force:
+                    batch = batch.cut_by(start)
+                yield batch
 
 
 # ---- viewer/runs/search.py -----------------------------------------------------------

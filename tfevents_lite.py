@@ -37,7 +37,7 @@ Most of it only turns numbers into bytes. Here is all that it does to the world.
 function writes, deletes or imports unless it is named in brackets.
 
     - A Writer creates its log folder, and in it event files and folders for sub-runs
-      [Writer.__init__, _SubRuns._new_trial, _create_event_file, _AppendOnlyFile,
+      [Writer.__init__, _SubRuns._numbered_run, _create_event_file, _AppendOnlyFile,
       _EventFile]. It shortens or removes only an event file that it has just failed to
       write. It reads that folder's event files and projector config.
     - A save, and each of the projector's files, goes to a hidden temporary file that is
@@ -49,6 +49,7 @@ function writes, deletes or imports unless it is named in brackets.
       [Checkpoints.__init__, _Shelf._remove, _CostLog.append].
     - Logs say where they were made: an event file's name, and that of the default
       folder, holds the host's name, and Checkpoints logs the path of each checkpoint.
+      With log_status, they also hold the first line of the exception that ends a job.
     - add_graph runs the model that it is given, and then puts back whatever that has
       changed in it, in its inputs and in the random state.
     - add_figure closes its figures.
@@ -136,8 +137,8 @@ __all__ = [
     "node_stats_from_span",
 ]
 
-# proto_wire.py works with any writer of its own number. The number changes only when
-# the private names that it takes from here do.
+# Copies of proto_wire.py from version 1.2 take private names from here, and refuse a
+# writer of another number. Raise it when one of those names changes.
 _INTERFACE = 1
 
 _T = TypeVar("_T")
@@ -270,6 +271,14 @@ def _expect_whole(value: _T) -> _T:
             "this rank holds only a part of the tensor, and gathering it here "
             "could hang; call .full_tensor() on every rank and pass the result"
         )
+    return value
+
+
+def _expect_no_time(value: _T) -> _T:
+    """NumPy's times pass for numbers, which count in units such as nanoseconds."""
+    dtype = getattr(value, "dtype", None)
+    if getattr(dtype, "kind", None) in ("M", "m"):
+        raise TypeError(f"expected a number, got {dtype}; convert it to seconds")
     return value
 
 
@@ -1608,6 +1617,24 @@ class _EventLog:
         self._may_reopen = True
         self._flushed_at = time.time()
         self._checked_at = self._check_due = self._flushed_at
+        self.created: Deque[str] = collections.deque(maxlen=_MAX_REMEMBERED)  # paths
+
+        # A job begins when it first saves a state, or logs at a step above 0.
+        self.has_begun = False
+        self.when_begun: Optional[Callable[[], None]] = None  # to be called just before
+        self.ending = ""  # as it was logged, until another file is started
+
+    def begin(self) -> None:
+        waiting = self.when_begun
+        self.when_begun = None
+        self.has_begun = True
+        try:
+            if waiting:
+                waiting()
+        except OSError:  # a full disk: the next event tries again
+            self.when_begun = waiting
+            self.has_begun = False
+            raise
 
     def append(self, folder: str, records: bytes, now: float) -> None:
         """Write records to a run's folder. `now` is time.time()."""
@@ -1631,9 +1658,8 @@ class _EventLog:
             file = self._start_file(self._main_folder, b"")
         return file.path
 
-    def path(self, folder: str) -> Optional[str]:
-        file = self._files.get(folder)
-        return file.path if file else None
+    def own_files(self, folder: str) -> List[str]:
+        return [path for path in list(self.created) if os.path.dirname(path) == folder]
 
     def check_and_rescue(self, folder: str) -> None:
         """Look at a folder's file. If it is not as we left it, rescue what was lost."""
@@ -1703,6 +1729,8 @@ class _EventLog:
         new = self._files[folder] = _EventFile(
             folder, self._prefix, self._suffix, records
         )
+        self.created.append(new.path)
+        self.ending = ""
         # If a signal handler has begun a file meanwhile, either may sort last. This one
         # then stays BUSY, so that the next event goes to a third.
         if self._starts == own_start:
@@ -2258,7 +2286,7 @@ def _number(value: _NumberLike) -> float:
 
     is_real = kind is int or hasattr(value, "is_integer")  # NumPy's have a slow item()
     if not is_real:
-        _expect_whole(value)
+        _expect_whole(_expect_no_time(value))
     try:
         if is_real:
             return _float(value)
@@ -2290,6 +2318,8 @@ def _as_builtins(value: _Foreign, depth: int = 0) -> Any:
         return math.nan
     if _is_a(value, "numpy.ma", "MaskedArray"):
         value = value.astype(object).filled(math.nan)
+    if _dtype_name(value).endswith("[ns]"):  # tolist() would make integers of times
+        value = value.astype(str)
     if hasattr(value, "tolist"):
         _expect_whole(value)
         # A class has these methods too, and a tensor may be without values.
@@ -4013,7 +4043,35 @@ def _hparam_value(value: object) -> _Fields:
         return dict(number_value=value)
     if isinstance(value, float) and math.isfinite(value):
         return dict(number_value=value)
-    return dict(string_value=_valid_text(value))  # or it would be rounded or left out
+    # Any other number would be rounded or left out.
+    text = value if isinstance(value, str) else _stable_text(value, str)
+    return dict(string_value=_valid_text(text))
+
+
+def _stable_text(value: Any, spell: Callable[[Any], str] = repr, depth: int = 0) -> str:
+    """Spell a value alike in every process: with sets in order, and no addresses."""
+
+    def part(item: object) -> str:
+        return _stable_text(_as_builtins(item), repr, _deeper(depth))
+
+    if isinstance(value, (set, frozenset)) and value:
+        numbers = sorted(item for item in value if type(item) in (int, float))
+        others = sorted(map(part, value.difference(numbers)))
+        return "{" + ", ".join([*map(part, numbers), *others]) + "}"
+    if type(value) is list:
+        return "[" + ", ".join(map(part, value)) + "]"
+    if type(value) is tuple:
+        return "(" + ", ".join(map(part, value)) + (",)" if len(value) == 1 else ")")
+    if type(value) is dict:
+        return "{" + ", ".join(f"{key!r}: {part(value[key])}" for key in value) + "}"
+    if isinstance(value, str):
+        return spell(value)
+
+    fields = _as_mappings(value)
+    if fields is value:
+        return re.sub(r" at 0x[0-9A-Fa-f]+(?=>)", "", spell(value))
+    listed = ", ".join(f"{name}={part(field)}" for name, field in fields.items())
+    return f"{_type_name(value)}({listed})"
 
 
 def _as_mappings(config: _Config, depth: int = 0) -> Any:
@@ -5699,8 +5757,11 @@ class _TracedGraph:
 # Methods that take an _EventLog need its lock held.
 
 _SESSION_START = 1  # SessionLog.SessionStatus, in event.proto
+_SESSION_STOP = 2
 _SESSION_CHECKPOINT = 3
-_CROWDED = 64  # event files in one folder; see _would_rewind
+
+# What describes a job, and is logged again by each of its lives and onlookers.
+_SET_UP_KINDS = ("text", "graph", "run_metadata", "custom_scalars")
 
 # Each is called with the folder of a run that a writer begins. install() adds one.
 _RUN_WATCHERS: List[Callable[[str], None]] = []
@@ -5712,14 +5773,61 @@ def _announce_run(folder: str) -> None:
 
 
 def _wall_time(walltime: Optional[float]) -> float:
-    seconds = time.time() if walltime is None else _number(walltime)
+    seconds = time.time() if walltime is None else walltime
+    if type(seconds) is not float:
+        seconds = _number(_expect_no_time(seconds))
     if not math.isfinite(seconds):  # the fast loader would give up on the file
         raise ValueError(f"walltime must be finite, got {seconds}")
     return seconds
 
 
+def _session_record(status: int, message: Optional[str], step: int, at: float) -> bytes:
+    event = _encode("Event", dict(session_log=dict(status=status, msg=message)))
+    return _stamped_record(event, step, at)
+
+
+# ---- Reading back, from event files that may be damaged ----
+
+
+def _events_in(path: str, words: Sequence[bytes] = (b"",)) -> Iterator[_Parsed]:
+    """Yield a file's events up to any damage; to save time, only those with a word."""
+    with contextlib.suppress(OSError, ValueError), open(path, "rb") as file:
+        for record in _skim(file):
+            if any(word in record for word in words):
+                yield _Parsed("Event", record[_HEADER_SIZE:-_CRC_SIZE])
+
+
+def _values_in(path: str, tags: Set[str]) -> Iterator[Tuple[_Parsed, _Parsed]]:
+    """Yield a file's summary values that have one of these tags, with their events."""
+    with contextlib.suppress(ValueError):
+        for event in _events_in(path, [tag.encode("utf-8") for tag in tags]):
+            for value in event.child("summary").children("value"):
+                if value.text("tag") in tags:
+                    yield event, value
+
+
+def _holds_training(path: str, created_after: float = -math.inf) -> bool:
+    """Whether a file, if it is so young, has an event above step 0."""
+    events = _events_in(path)
+    version = next(events, None)
+    is_young = version is not None and version.number("wall_time") > created_after
+    return is_young and any(event.number("step") > 0 for event in events)
+
+
+def _highest_step_by(moment: float, folder: str) -> int:
+    """Return the highest step that a run had logged by then, or -1."""
+    events = itertools.chain.from_iterable(map(_events_in, _event_files(folder)))
+    steps = (e.number("step") for e in events if e.number("wall_time") <= moment)
+    return max(steps, default=-1)
+
+
+# ---- Steps ----
+
+
 class _Tag:
     """What is remembered of one tag."""
+
+    peak = -1  # its highest step, if that is not its last
 
     def __init__(self, step: int) -> None:
         self.step = step  # the last one
@@ -5727,12 +5835,15 @@ class _Tag:
         self.warned_of: FrozenSet[str] = frozenset()
         self.head: Optional[_Head] = None  # once a second plain scalar has come
 
+    def highest(self) -> int:
+        return max(self.step, self.peak)
+
 
 def _checked_step(given: _NumberLike) -> int:
     if type(given) is int and -(2**63) <= given < 2**63:
         return given
     with _ErrorsAbout("step"), _ErrorsFrom(given):
-        return _int64(given)
+        return _int64(_expect_no_time(given))
 
 
 def _step(given: Optional[int], tags: Iterable[_Tag]) -> int:
@@ -5742,8 +5853,42 @@ def _step(given: Optional[int], tags: Iterable[_Tag]) -> int:
     return _checked_step(given)
 
 
+class _Cut(NamedTuple):
+    """Where a resume cuts a run: as far as it had got when the state was saved.
+
+    Tags count in different units, such as batches and epochs, so each has its step.
+    """
+
+    step: int  # the state's own; -1 if there is no state
+    highest: Dict[object, int]  # the highest step, by key of _Tags
+    unlisted: int = -1  # no other key was past this step
+    saved_at: Optional[float] = None  # None: only `step` is known, and cuts every tag
+
+    def hides_all(self) -> bool:
+        return self.step < 0 and self.saved_at is None
+
+    def keeps(self, tag: str, step: int) -> bool:
+        return step <= self.highest.get(tag, self.step) or step == self.step
+
+    def start_record(self, now: float) -> bytes:
+        """A START event, which has TensorBoard hide every tag from its step on.
+
+        So that lies past them all. proto_wire.py cuts each tag by the message.
+        """
+        tags = {key: step for key, step in self.highest.items() if isinstance(key, str)}
+        message = None
+        if self.saved_at is not None:
+            message = json.dumps(dict(step=self.step, time=self.saved_at, tags=tags))
+        last = max([self.step, self.unlisted, *tags.values()])
+        return _session_record(_SESSION_START, message, min(last + 1, 2**63 - 1), now)
+
+
+def _only_step(step: int) -> _Cut:
+    return _Cut(step, {}, unlisted=step)
+
+
 class _Tags:
-    """A table of _Tag in which, as in a defaultdict, looking a key up creates it.
+    """A _Tag for each key: a tag, or for a mere count of steps, a method and a tag.
 
     It keeps only two generations of keys, which bounds memory. Once keys have been
     forgotten, an unknown key might be one of them. It then counts on from the highest
@@ -5759,27 +5904,53 @@ class _Tags:
         # Copies, as another thread may add tags while these are pickled.
         return dict(vars(self), recent=self.recent.copy(), _older=self._older.copy())
 
-    def __getitem__(self, key: object) -> _Tag:
+    def find(self, key: object) -> Optional[_Tag]:
+        return self.recent.get(key) or self._older.get(key)
+
+    def find_or_add(self, key: object) -> _Tag:
         known = self.recent.get(key)
         if known is None:
-            known = self._older.pop(key, None) or _Tag(self._forgotten_step)
+            known = self._older.pop(key, None)
+            if known is None:
+                known = _Tag(self._forgotten_step)
+                known.peak = self._forgotten_step if self._older else -1
             if len(self.recent) >= _MAX_REMEMBERED:
                 self._start_generation()
             self.recent[key] = known
         return known
 
-    def remembered(self) -> List[_Tag]:
-        return [*self.recent.values(), *self._older.values()]
+    def progress(self, step: int, now: float) -> _Cut:
+        highest = {
+            key: known.highest()
+            for key, known in self._remembered()
+            if known.highest() != self._forgotten_step
+        }
+        return _Cut(step, highest, self._forgotten_step, now)
 
-    def count_on_from(self, step: int) -> None:
-        """Make this the next step of every tag that comes without one."""
-        self._forgotten_step = step - 1
-        for known in self.remembered():
-            if known.step:  # set-up stays at step 0
-                known.step = step - 1
+    def set_back(self, cut: _Cut) -> None:
+        """Count on from there, but for the tags that this process logged as set-up.
+
+        Those are the ones that have stayed at step 0. If the job starts over before any
+        scalar has left step 0, they are all, as two texts of one tag have two steps.
+        """
+        tags = [known for _, known in self._remembered()]
+        has_trained = any(tag.kind == "scalars" and tag.highest() > 0 for tag in tags)
+        all_is_set_up = cut.hides_all() and not has_trained
+
+        self._forgotten_step = cut.unlisted
+        for known in tags:
+            known.head = None  # the fast path would not notice that the job begins
+            if not all_is_set_up and known.highest() != 0:
+                known.step = known.peak = cut.unlisted
+        for key, step in cut.highest.items():
+            known = self.find_or_add(key)
+            known.step = known.peak = step
+
+    def _remembered(self) -> List[Tuple[object, _Tag]]:
+        return [*self._older.items(), *self.recent.items()]
 
     def _start_generation(self) -> None:
-        steps = [known.step for known in list(self._older.values())]
+        steps = [known.highest() for known in list(self._older.values())]
         self._forgotten_step = max([self._forgotten_step] + steps)
         self._older = self.recent
         self.recent = {}
@@ -5813,10 +5984,17 @@ class _Templates:
             self._tag_count += len(tags)
 
 
+# ---- One run ----
+
+
 class _Run:
     """One folder's tags, and the way of an event to its file."""
 
+    # These stand here, as a writer that an earlier version has pickled lacks them.
+    name: Optional[str] = None  # of a sub-run
     node_names: FrozenSet[str] = frozenset()  # of the latest graph that was logged here
+    cut: Optional[_Cut] = None  # what a resume or a purge leaves of earlier logs
+    spared = b""  # the records of set-up that were not written, as another writer had
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
@@ -5827,10 +6005,11 @@ class _Run:
     def counter(self, method: str, tag: str) -> _Tag:
         """Return the step count for a method that logs outside this run's own tags."""
         tag.encode("utf-8")  # refuse a lone surrogate before anything is created
-        return self.tags[method, tag]
+        return self.tags.find_or_add((method, tag))
 
     def kind_of(self, tag: str) -> str:
-        return self.tags[tag].kind
+        known = self.tags.find(tag)
+        return known.kind if known else ""
 
     def append(
         self,
@@ -5840,13 +6019,17 @@ class _Run:
         walltime: Optional[float] = None,
     ) -> None:
         """Give an entry its step and time, write it, and only then remember it."""
-        step = _step(step, [self.tags[tag] for tag, _ in entry.kinds])
+        is_counted = step is None
+        step = _step(step, [self.tags.find_or_add(tag) for tag, _ in entry.kinds])
         problems = [
             problem._replace(tag=entry.kinds[0][0]) if problem.tag is None else problem
             for problem in entry.problems
         ]
         if entry.event is not None:
             record = _stamped_record(entry.event, step, _wall_time(walltime))
+            if step > 0 and not log.has_begun:
+                if not (is_counted and self._takes_as_set_up(entry, step)):
+                    log.begin()
             log.append(self.folder, record, time.time())
             for tag, kind in entry.kinds:
                 problems += self._remember(tag, kind, step)
@@ -5876,13 +6059,15 @@ class _Run:
                 pass  # the general path deals with it, or says why not
             else:
                 log.append(self.folder, record, now)
+                if step < known.step:
+                    known.peak = known.highest()
                 known.step = step
                 return
 
         with _errors_about_tag(tag):
             self.append(log, _scalar_entry(tag, value), step, walltime)
         # `known` was looked up before the write, so this holds from a tag's second use.
-        if known is not None and known.kind == "scalars" and known.head is None:
+        if log.has_begun and known and known.kind == "scalars" and known.head is None:
             known.head = _scalar_head(tag)
 
     def append_metrics(
@@ -5895,9 +6080,9 @@ class _Run:
         """append() for several scalars, with a fast path for tags that keep coming."""
         tags = tuple(numbers)
         template = self._templates.for_repeated(tags)
-        if template:
+        if template and log.has_begun:
             recent = self.tags.recent
-            knowns = [recent.get(tag) or self.tags[tag] for tag in tags]
+            knowns = [recent.get(tag) or self.tags.find_or_add(tag) for tag in tags]
             step = _step(step, knowns)
             *values, last = numbers.values()
             try:
@@ -5908,6 +6093,8 @@ class _Run:
             else:
                 log.append(self.folder, record, time.time())
                 for known in knowns:
+                    if step < known.step:
+                        known.peak = known.highest()
                     known.step = step
                 return
 
@@ -5923,43 +6110,69 @@ class _Run:
         for pieces in zip(*columns):
             values, steps, times = [bytes(_raw(piece)) for piece in pieces]
             records = _series_records(tag, values, steps, times)
+            step_numbers = struct.unpack(f"<{len(steps) // 8}q", steps)
+            highest, last = max(step_numbers), step_numbers[-1]
+            if highest > 0:
+                log.begin()
             log.append(self.folder, records, time.time())
-            (last_step,) = struct.unpack("<q", steps[-8:])
-            self.warn_once(self._remember(tag, "scalars", last_step), last_step)
+            known = self.tags.find_or_add(tag)
+            known.peak = max(known.peak, highest)
+            self.warn_once(self._remember(tag, "scalars", last), last)
 
-    def purge(self, log: _EventLog, step: int) -> None:
-        """Hide all that has been logged to this run from `step` on."""
-        start = _encode("Event", dict(session_log=dict(status=_SESSION_START)))
-        record = _stamped_record(start, step, time.time())
-        log.append(self.folder, 2 * record, time.time())  # a run's first is ignored
+    def set_back(self, cut: _Cut) -> None:
+        """Go on from an earlier point. Nothing is hidden until write_start()."""
+        self.cut = cut
+        self.tags.set_back(cut)
 
-    def resume(self, log: _EventLog, step: int) -> None:
-        """purge(), count on from there, and keep what this process logged as set-up.
+    def write_start(self, log: _EventLog, at: float) -> None:
+        """Hide what lies past the cut. If that is everything, log the set-up again."""
+        cut = cast(_Cut, self.cut)
+        records = 2 * cut.start_record(at)  # TensorBoard ignores a run's first START
+        if cut.hides_all():
+            records += self.spared + self._own_set_up(log)
+        log.append(self.folder, records, time.time())
 
-        That is its config, graph and so on. They are hidden with the rest if the job
-        starts from nothing, and so they are then logged again. If this process has been
-        training too, only tags that have stayed at step 0 count as set-up.
+    def _own_set_up(self, log: _EventLog) -> bytes:
+        """Read back this writer's events, but for those that set_back() has undone."""
+
+        def is_undone(tag: str) -> bool:
+            return self.tags.find_or_add(tag).highest() < 0
+
+        paths = log.own_files(self.folder)
+        if paths:
+            log.flush(sync=False)  # a mounted bucket shows a file only then
+        records = []
+        for event in itertools.chain.from_iterable(map(_events_in, paths)):
+            tags = [tag for tag, _ in _kinds_in(event)]
+            if tags:
+                is_set_up = event.number("step") >= 0 and not any(map(is_undone, tags))
+            else:
+                status = event.child("session_log").number("status")
+                is_mark = "file_version" in event.names() or status == _SESSION_START
+                is_set_up = event.number("step") == 0 and not is_mark
+            if is_set_up:
+                records.append(_record(bytes(event.data)))
+        return b"".join(dict.fromkeys(records))  # an earlier resume has repeated them
+
+    def _takes_as_set_up(self, entry: _Entry, step: int) -> bool:
+        """Let a first text or graph pass that is above step 0 only by counting on.
+
+        An onlooker logs it too, so it must not begin the job, nor be cut if that does.
         """
-        known = self.tags.remembered()
-        has_trained = any(tag.kind == "scalars" and tag.step > 0 for tag in known)
-        path = log.path(self.folder)
-        set_up = []
-        for event in _events_in(path) if path and step <= 0 else ():
-            steps = {self.tags[tag].step for tag, _ in _kinds_in(event)}
-            if steps == {0} or (steps and not has_trained):
-                set_up.append(_record(bytes(event.data)))
-
-        self.purge(log, step)
-        if step > 0 or has_trained:
-            self.tags.count_on_from(step)
-        for record in dict.fromkeys(set_up):  # an earlier resume may have repeated them
-            log.append(self.folder, record, time.time())
+        if not self.cut or len(entry.kinds) != 1:
+            return False
+        ((tag, kind),) = entry.kinds
+        is_first = tag in self.cut.highest and not self.kind_of(tag)
+        if is_first and kind in _SET_UP_KINDS:
+            self.cut.highest[tag] = step
+            return True
+        return False
 
     def warn_once(self, problems: Iterable[_Problem], step: int) -> None:
         """Give one warning for a call, of what is new for each tag."""
         news = []
         for cause, details, tag in problems:
-            known = self.tags[tag]
+            known = self.tags.find_or_add(tag)
             if cause not in known.warned_of:
                 known.warned_of |= {cause}
                 news.append(f"tag {tag!r}: " + cause.format(*details))
@@ -5968,7 +6181,9 @@ class _Run:
 
     def _remember(self, tag: str, kind: str, step: int) -> List[_Problem]:
         """Note what was written under a tag, and return what is wrong with that."""
-        known = self.tags[tag]
+        known = self.tags.find_or_add(tag)
+        if step < known.step and known.kind:
+            known.peak = known.highest()
         known.step = step
         known.kind = known.kind or kind
         problems = []
@@ -5981,6 +6196,126 @@ class _Run:
         return problems
 
 
+# ---- A call of add_hparams ----
+#
+# A run shows only its first config, and a step that goes back erases a curve. So a call
+# that would spoil what a run shows is another trial, and gets a numbered sub-run.
+
+_FITS = "fits"  # the verdicts on a call, for one run
+_CLASHES = "clashes"
+_REPEATS = "repeats"  # an earlier writer has made it, as at each restart of a job
+
+# If each writer of a sweep read all earlier files, the sweep would be quadratic.
+_CROWDED = 64  # event files in a run, past which another config is a clash by itself
+_RECENT_TRIALS = 16  # so many are searched for a call that is repeated
+
+
+def _config_in(value: _Parsed) -> Set[bytes]:
+    """Return the config in a summary value, in a form that can be compared."""
+    content = value.child("metadata").child("plugin_data").blob("content")
+    start_info = _Parsed("HParamsPluginData", content).child("session_start_info")
+    return set(map(bytes, start_info.blobs("hparams")))
+
+
+class _Trial(NamedTuple):
+    """What add_hparams was given."""
+
+    config: _Entry
+    metrics: Dict[str, float]
+    step: Optional[int]
+
+    def verdict(self, log: _EventLog, run: _Run) -> str:
+        """Judge by the other writers' files. Reading stops at the first proof."""
+        own = {tag for tag in self.metrics if run.kind_of(tag)}
+        if run.config and own == set(self.metrics):
+            return _FITS
+        event = _Parsed("Event", self.config.event or b"")
+        hparams = _config_in(event.child("summary").child("value"))
+        names = _event_file_names(run.folder)
+
+        shows_another: Optional[bool] = None  # None until a config is found
+        has_metric = bool(own)
+        would_rewind = False
+        unmatched = None  # after a config like this one: the metrics yet to follow
+        for step, value in self._earlier_values(log, run, names):
+            tag = value.text("tag")
+            if tag == _HPARAMS_TAG:
+                is_same = _config_in(value) == hparams
+                unmatched = set(self.metrics) if is_same else None
+                if shows_another is None:
+                    shows_another = not is_same
+            else:
+                has_metric = True
+                is_past = self.step is None or step >= self.step
+                would_rewind |= is_past and not self._counts_on(run, tag)
+                if unmatched and is_past and self._has(tag, value):
+                    unmatched.discard(tag)
+                else:
+                    unmatched = None
+
+            if unmatched == set():
+                return _REPEATS
+            if shows_another and not self.metrics:
+                return _FITS
+            if shows_another and (has_metric or len(names) > _CROWDED):
+                return _CLASHES
+        return _CLASHES if would_rewind else _FITS
+
+    def log_to(self, log: _EventLog, run: _Run) -> None:
+        run.append(log, self.config, 0)
+        run.config = self.config
+        for tag, number in self.metrics.items():
+            # This writer's own curve is extended, never cut back.
+            last = run.tags.find_or_add(tag).step
+            goes_back = self.step is not None and self.step < last
+            run.append(
+                log, _scalar_entry(tag, number), None if goes_back else self.step
+            )
+
+    def count_as_logged(self, run: _Run) -> None:
+        """Write nothing, but leave the run as if this writer had made the call."""
+        run.config = self.config
+        step = self.step or 0
+        for tag in self.metrics:
+            known = run.tags.find_or_add(tag)
+            known.step = max(known.step, step)
+
+        now = time.time()
+        run.spared = _stamped_record(self.config.event or b"", 0, now)
+        if self.metrics:
+            event = _scalars_event(self.metrics, self.metrics.values())
+            run.spared += _stamped_record(event, step, now)
+
+    def _earlier_values(
+        self, log: _EventLog, run: _Run, names: List[str]
+    ) -> Iterator[Tuple[int, _Parsed]]:
+        """Yield other writers' configs and these metrics, less what we have cut off."""
+        own_files = log.own_files(run.folder)
+        for name in names:
+            path = os.path.join(run.folder, name)
+            if path in own_files:
+                continue
+            for event, value in _values_in(path, {_HPARAMS_TAG, *self.metrics}):
+                step = event.number("step")
+                # Set-up stays while the START waits, and is logged again after it.
+                is_spared = step == 0 and log.when_begun is not None
+                if is_spared or not run.cut or run.cut.keeps(value.text("tag"), step):
+                    yield step, value
+
+    def _has(self, tag: str, value: _Parsed) -> bool:
+        """Whether a stored value is this metric, as float32."""
+        stored = _encode_numbers("float", [value.number("simple_value")])
+        return stored == _encode_numbers("float", [self.metrics[tag]])
+
+    @staticmethod
+    def _counts_on(run: _Run, tag: str) -> bool:
+        """Whether the curve is this job's, so that its last step is known."""
+        return bool(run.kind_of(tag) or (run.cut and tag in run.cut.highest))
+
+
+# ---- Sub-runs, and resuming all runs ----
+
+
 class _Curve:
     """One key of add_scalars."""
 
@@ -5988,74 +6323,140 @@ class _Curve:
         self.run = run
         self.unexported = 0  # points since export_scalars_to_json last ran
 
+    def last_points(self, tag: str) -> List[Tuple[float, int, float]]:
+        """Read back time, step and value of the points that have not been exported."""
+        points: Deque[Any] = collections.deque(maxlen=self.unexported)
+        for path in _event_files(self.run.folder):
+            for event, value in _values_in(path, {tag}):
+                stamp = event.number("wall_time"), event.number("step")
+                points.append((*stamp, value.number("simple_value")))
+        return list(points)
+
 
 class _SubRuns:
     """The runs inside a writer's folder, by name. Slashes nest one, but never out."""
 
-    _on_disk = True  # a writer that version 1.1 has pickled lacks it
+    # These stand here, as a writer that an earlier version has pickled lacks them.
+    _on_disk = True
+    _cut_for: Optional[Callable[[str], _Cut]] = None  # gives a folder's cut
+    _cutter = 0  # the id of the process that set it; a copy must not cut again
 
-    def __init__(self, main: _Run, purge_step: Optional[int], on_disk: bool) -> None:
+    def __init__(self, main: _Run, on_disk: bool) -> None:
         self._main = main
         self._on_disk = on_disk
         self._runs: Dict[str, _Run] = {}
         self.curves: Dict[Tuple[str, str], _Curve] = {}  # by main tag and key
         self.has_forgotten = False
         self._last_trial = 1  # the run without a number counts as the first
-        self._purge_step = purge_step
-        self._purger = os.getpid()  # a copy in another process must not purge again
 
     def __getstate__(self) -> Dict[str, object]:
-        return dict(vars(self), _runs=self._runs.copy(), curves=self.curves.copy())
+        copies = dict(_runs=self._runs.copy(), curves=self.curves.copy())
+        return dict(vars(self), **copies, _cut_for=None)
 
     def new_curve(self, log: _EventLog, main_tag: str, key: str) -> _Curve:
-        """Start a key of add_scalars. Its run is purged on first use."""
-        name = f"{main_tag.replace('/', '_')}_{key}"
-        is_new = name not in self._runs
-        run = self._named(name)
-        may_purge = self._purger == os.getpid() and not self.has_forgotten
-        if is_new and may_purge and self._purge_step is not None:
-            run.purge(log, self._purge_step)
+        """Start a key of add_scalars. A resume or purge reaches its run only now."""
+        run = self._named(f"{main_tag.replace('/', '_')}_{key}")
+        may_cut = self._cutter == os.getpid() and not self.has_forgotten
+        if self._cut_for and may_cut and not run.cut:
+            run.cut = self._cut_for(run.folder)
+            if not log.when_begun:
+                run.write_start(log, time.time())
         self.curves[main_tag, key] = _Curve(run)
         return self.curves[main_tag, key]
 
-    def resume(self, log: _EventLog, step: int) -> None:
-        """Purge the runs of add_scalars: those in use now, and others when used."""
-        self._purge_step = step
-        self._purger = os.getpid()
-        for run in {curve.run for curve in self.curves.values()}:
-            run.resume(log, step)
-
-    def place_config(
-        self,
-        log: _EventLog,
-        name: str,
-        config: _Entry,
-        metrics: Iterable[str],
-        step: Optional[int],
-    ) -> _Run:
-        """Return the run for these hparams, and create its folder if it is a new trial.
-
-        That is the run called `name`, or the main run for "" and ".". But a run shows
-        only its first config, and a step that goes back erases a curve. So a numbered
-        trial takes its place, and its name, if:
-
-        - it has a config already, unless it is named again for the same config; or
-        - a metric would rewind a curve in another writer's file.
-        """
+    def add_trial(self, log: _EventLog, name: str, trial: _Trial) -> _Run:
+        """Log it to the run called `name` ("" and "." are the main one), or beside."""
         folder = self._main.folder
         is_main = os.path.normpath(os.path.join(folder, name)) == folder
         run = self._main if is_main else self._named(name)
         log.check_and_rescue(run.folder)
 
-        is_repeat = name != "" and run.config == config
-        has_room = run.config is None or is_repeat
-        if has_room and not _would_rewind(run, log.path(run.folder), metrics, step):
-            return run
+        # Only a run that is named again takes its config again, with new metrics.
+        has_room = run.config is None or (name != "" and run.config == trial.config)
+        verdict = trial.verdict(log, run) if has_room else _CLASHES
+        if verdict == _CLASHES:
+            searched = _RECENT_TRIALS
+            if len(_event_file_names(run.folder)) > _CROWDED:
+                searched = 0
+            stem = "hparams" if is_main else name
+            run, verdict = self._numbered_run(log, stem, trial, searched)
+            if not is_main:
+                self._runs[name] = run
 
-        trial = self._new_trial("hparams" if is_main else name)
-        if not is_main:
-            self._runs[name] = trial
-        return trial
+        if verdict == _REPEATS:
+            trial.count_as_logged(run)
+        else:
+            trial.log_to(log, run)
+        return run
+
+    def progress(self, step: int) -> Dict[str, _Cut]:
+        """Return how far each run has got, by name. The main run's is ""."""
+        now = time.time()
+        runs = {name: run for name, run in self._runs.items() if run.name == name}
+        runs[""] = self._main
+        return {name: run.tags.progress(step, now) for name, run in runs.items()}
+
+    def purge(self, log: _EventLog, step: int) -> None:
+        """Hide all from a step on: in the main run now, and in a curve's when used."""
+        self._main.cut = cut = _only_step(step - 1)
+        self._main.write_start(log, time.time())
+        self._cut_for = lambda folder: cut
+        self._cutter = os.getpid()
+
+    def resume(
+        self,
+        log: _EventLog,
+        listed: Mapping[str, _Cut],
+        cut_for: Callable[[str], _Cut],
+    ) -> None:
+        """Set each run back: by its name in `listed`, or else by its folder.
+
+        In a job that has begun, this is a rollback, and hides the rest at once. Any
+        other caller may be a mere onlooker, so nothing is hidden until it begins.
+        """
+        self._cut_for = cut_for
+        self._cutter = os.getpid()
+        cuts = {
+            self._named(name) if name else self._main: cut
+            for name, cut in listed.items()
+        }
+        for run in {self._main, *[curve.run for curve in self.curves.values()]}:
+            if run not in cuts:
+                cuts[run] = cut_for(run.folder)
+        for run in list(self._runs.values()):
+            run.cut = None
+        for run, cut in cuts.items():
+            run.set_back(cut)
+
+        if log.has_begun:
+            for run in cuts:
+                run.write_start(log, time.time())
+        elif self._on_disk:
+            log.when_begun = functools.partial(self._take_over, log, time.time())
+
+    def _take_over(self, log: _EventLog, resumed_at: float) -> None:
+        """Write the STARTs that have waited for the job to begin."""
+        has_hidden_a_history = False
+        for run in dict.fromkeys([self._main, *self._runs.values()]):
+            paths = _event_files(run.folder)
+            if not run.cut or not (paths or run is self._main):
+                continue
+            # A copy of this writer, or another rank, may have been quicker to go on. A
+            # START would hide all that it logs, unless ours is read first.
+            own = log.own_files(run.folder)
+            others = [path for path in paths if path not in own]
+            earlier = [path for path in others if not own or path < own[-1]]
+            if any(_holds_training(path, resumed_at) for path in earlier):
+                continue
+            run.write_start(log, resumed_at)
+            if run.cut.hides_all():
+                has_hidden_a_history |= any(map(_holds_training, earlier))
+        if has_hidden_a_history:
+            _warn(
+                f"resume() found no state, so what {self._main.folder} has logged "
+                "before is hidden, though it stays on disk; if the job should have "
+                "gone on, check the folder of its checkpoints"
+            )
 
     def _named(self, name: str) -> _Run:
         if name not in self._runs:
@@ -6063,26 +6464,38 @@ class _SubRuns:
                 self._runs = {}
                 self.curves = {}
                 self.has_forgotten = True
-            self._runs[name] = _Run(self._folder(name))
+            run = self._runs[name] = _Run(self._folder(name))
+            run.name = name
             if self._on_disk:
-                _announce_run(self._runs[name].folder)
+                _announce_run(run.folder)
         return self._runs[name]
 
     def _folder(self, name: str) -> str:
         return functools.reduce(_subfolder, name.split("/"), self._main.folder)
 
-    def _new_trial(self, stem: str) -> _Run:
-        """Claim the folder <stem>-<number>, with a number past those that are taken."""
+    def _numbered_run(
+        self, log: _EventLog, stem: str, trial: _Trial, searched: int
+    ) -> Tuple[_Run, str]:
+        """Claim the folder <stem>-<number>, with a number past those that are taken.
+
+        The next one and the last few that are taken may hold this very call.
+        """
         while True:
             self._last_trial += 1
             name = f"{stem}-{self._last_trial}"
-            folder = self._folder(name)
             try:
-                os.makedirs(folder)
+                os.makedirs(self._folder(name))
+                return self._named(name), _FITS
             except FileExistsError:  # earlier writers may have left thousands
-                self._last_trial = max(self._last_trial, _highest_trial_beside(folder))
-            else:
-                return self._named(name)
+                highest = _highest_trial_beside(self._folder(name))
+
+            taken = range(self._last_trial, highest + 1)
+            for number in [*taken[:1], *taken[1:][-searched:]] if searched else []:
+                name = f"{stem}-{number}"
+                if trial.verdict(log, _Run(self._folder(name))) == _REPEATS:
+                    self._last_trial = number
+                    return self._named(name), _REPEATS
+            self._last_trial = max(self._last_trial, highest)
 
 
 def _highest_trial_beside(folder: str) -> int:
@@ -6094,59 +6507,35 @@ def _highest_trial_beside(folder: str) -> int:
     return max([int(match[1]) for match in matches if match], default=0)
 
 
-def _would_rewind(
-    run: _Run, own_file: Optional[str], tags: Iterable[str], step: Optional[int]
-) -> bool:
-    """Whether another writer's file holds one of these tags, at `step` or later.
+# ---- How a job ends ----
 
-    A sweep often makes a new writer for each trial, all in one folder and all at step
-    0, so that each would erase the metrics of the last. Only the files can tell.
-
-    If each writer of a sweep read all earlier files, the sweep would be quadratic. So
-    in a crowded folder the first config that is found counts as a yes. That loses
-    nothing: TensorBoard would not show another config in that run.
-    """
-    unseen = {tag for tag in tags if not run.kind_of(tag)}
-    if not unseen:
-        return False
-    names = _event_file_names(run.folder)
-    if len(names) > _CROWDED:
-        unseen.add(_HPARAMS_TAG)
-
-    for name in names:
-        path = os.path.join(run.folder, name)
-        if path != own_file:
-            for event in _events_with_tags(path, unseen):
-                is_config = (_HPARAMS_TAG, "hparams") in _kinds_in(event)
-                if is_config or step is None or event.number("step") >= step:
-                    return True
-    return False
+_LONGEST_ENDING = 500  # characters
 
 
-def _last_points(curve: _Curve, tag: str) -> List[Tuple[float, int, float]]:
-    """Read back time, step and value of the points that have not been exported."""
-    points: Deque[Tuple[float, int, float]] = collections.deque(maxlen=curve.unexported)
-    for path in _event_files(curve.run.folder):
-        for event in _events_with_tags(path, {tag}):
-            value = event.child("summary").child("value").number("simple_value")
-            points.append((event.number("wall_time"), event.number("step"), value))
-    return list(points)
+def _ending(error: Optional[BaseException]) -> str:
+    """Return "finished", or "stopped" or "failed" with a colon and the exception."""
+    is_exit = isinstance(error, SystemExit)
+    status = getattr(error, "code", None) if is_exit else None
+    if error is None or (is_exit and status in (None, 0)):
+        return "finished"
+
+    is_stop = isinstance(error, KeyboardInterrupt) or status == 128 + 15  # SIGTERM
+    words = ["stopped" if is_stop else "failed", _type_name(error)]
+    with contextlib.suppress(Exception):  # its __str__ may fail
+        words += _valid_text(error).strip().splitlines()[:1]
+    return ": ".join(words)[:_LONGEST_ENDING]
 
 
-def _events_with_tags(path: str, tags: Set[str]) -> Iterator[_Parsed]:
-    """Yield a file's events that have one of these tags, up to any damage."""
-    with contextlib.suppress(ValueError):
-        for event in _events_in(path, [tag.encode("utf-8") for tag in tags]):
-            if any(tag in tags for tag, _ in _kinds_in(event)):
-                yield event
-
-
-def _events_in(path: str, words: Sequence[bytes] = (b"",)) -> Iterator[_Parsed]:
-    """Yield a file's events up to any damage; to save time, only those with a word."""
-    with contextlib.suppress(OSError, ValueError), open(path, "rb") as file:
-        for record in _skim(file):
-            if any(word in record for word in words):
-                yield _Parsed("Event", record[_HEADER_SIZE:-_CRC_SIZE])
+def _log_ending(log: _EventLog, folder: str, error: Optional[BaseException]) -> None:
+    """Log a STOP to a writer's folder and to each that it has used, if it can."""
+    with contextlib.suppress(OSError):
+        ending = _ending(error)
+        if ending != log.ending:
+            record = _session_record(_SESSION_STOP, ending, 0, time.time())
+            for each in {folder, *map(os.path.dirname, log.created)}:
+                if os.path.isdir(each):  # else it was tidied away on purpose
+                    log.append(each, record, time.time())
+            log.ending = ending
 
 
 # ======================================================================================
@@ -6224,6 +6613,8 @@ class Writer:
     queued, so `max_queue` is unused. Every `flush_secs`, an event also calls flush().
     The file is named <filename_prefix>.out.tfevents.<time>.<host><filename_suffix>.
     With `write_to_disk=False`, calls are checked, but no folder or log is created.
+    With `log_status=True`, closing logs whether the job finished, was stopped or
+    failed, with the first line of the exception in flight.
 
     In every method:
 
@@ -6237,6 +6628,8 @@ class Writer:
     Threads, forked children, pickled copies and signal handlers may all log.
     """
 
+    _reporter: Optional[int] = None  # the id of the process that logs the status
+
     def __init__(
         self,
         log_dir: Optional[_Path] = None,
@@ -6249,6 +6642,7 @@ class Writer:
         filename_prefix: str = "events",
         logdir: Optional[_Path] = None,
         write_to_disk: bool = True,
+        log_status: bool = False,
     ) -> None:
         if log_dir and logdir:
             raise TypeError(
@@ -6276,24 +6670,31 @@ class Writer:
 
         self.log_dir = self.logdir = folder
         self._run = _Run(folder)
-        self._sub_runs = _SubRuns(self._run, purge_step, write_to_disk)
+        self._sub_runs = _SubRuns(self._run, write_to_disk)
         self._write_to_disk = write_to_disk
         log_class = _EventLog if write_to_disk else _NoLog
         self._new_event_log = functools.partial(
             log_class, folder, filename_prefix, filename_suffix, flush_secs
         )
         self._event_logs: Dict[int, _EventLog] = {}  # by process id
+        if log_status:
+            self._reporter = os.getpid()
         if purge_step is not None:
-            self._run.purge(self._event_log(), purge_step)
+            self._sub_runs.purge(self._event_log(), purge_step)
 
     def __enter__(self) -> "Writer":
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, *exception: Any) -> None:
+        if self._reporter == os.getpid():
+            log = self._event_log()
+            with log.lock:
+                _log_ending(log, self._run.folder, exception[1] if exception else None)
         self.close()
 
     def __getstate__(self) -> Dict[str, object]:
-        return dict(vars(self), _event_logs={})  # a copy starts its own files
+        # A copy starts its own files, and its closing is not the end of the job.
+        return dict(vars(self), _event_logs={}, _reporter=None)
 
     def _event_log(self) -> _EventLog:
         """Return this process's event files. After a fork, let go of the parent's."""
@@ -6319,13 +6720,6 @@ class Writer:
         log = self._event_log()
         with log.lock:
             self._run.append(log, entry, step, walltime)
-
-    def _resume_at(self, step: int) -> None:
-        """For Checkpoints: do now what `purge_step` does in the constructor."""
-        log = self._event_log()
-        with log.lock:
-            self._run.resume(log, step)
-            self._sub_runs.resume(log, step)
 
     # ---- The file ----
 
@@ -6372,6 +6766,8 @@ class Writer:
         """Close the event files. Repeatable; a later event starts a new file."""
         log = self._event_log()
         with log.lock:
+            if self._reporter == os.getpid() and not log.ending:
+                _log_ending(log, self._run.folder, sys.exc_info()[1])
             log.close()
 
     # ---- Numbers and text ----
@@ -6460,7 +6856,8 @@ class Writer:
             with log.lock:
                 self._run.append_metrics(log, norms, global_step, None)
                 if counted:
-                    self._run.append(log, counted, self._run.tags["norm/weights"].step)
+                    step = self._run.tags.find_or_add("norm/weights").step
+                    self._run.append(log, counted, step)
 
     @_uncompiled
     def add_scalar_series(
@@ -6479,7 +6876,7 @@ class Writer:
         with _errors_about_tag(tag):
             values = _array(values)
             with log.lock:
-                first_step = self._run.tags[tag].step + 1
+                first_step = self._run.tags.find_or_add(tag).step + 1
                 series = _take_series(values, steps, walltimes, first_step)
                 self._run.append_series(log, tag, series)
 
@@ -6522,7 +6919,7 @@ class Writer:
                 _warn(f"only the latest of over {_MAX_REMEMBERED} curves are exported")
             curves = self._sub_runs.curves
             exported = {
-                os.sep.join([self.log_dir, tag, key]): _last_points(curve, tag)
+                os.sep.join([self.log_dir, tag, key]): curve.last_points(tag)
                 for (tag, key), curve in curves.items()
                 if curve.unexported and self._write_to_disk
             }
@@ -6859,29 +7256,25 @@ class Writer:
         joined with dots, and what is no number or bool shows as text.
 
         Every curve of the run becomes a metric. A metric at a step that this writer has
-        reached goes one past its last. If this writer has given the run another config,
-        or a metric would erase part of a curve in another writer's file, a numbered
-        sub-run is used instead. `name` is tensorboardX's word for `run_name`.
-        `hparam_domain_discrete` is unused, as TensorBoard finds the domains itself.
+        passed goes one past its last. A numbered sub-run is used instead if this writer
+        has given the run a config, if the run shows another config and has one of the
+        metrics, or if a metric would erase part of another writer's curve. A call that
+        an earlier writer has made, as at each restart of a job, adds nothing.
+
+        `name` is tensorboardX's word for `run_name`. `hparam_domain_discrete` is
+        unused, as TensorBoard finds the domains itself.
         """
         log = self._event_log()
         with _ErrorsAbout("hparams"), log.lock:
             config = _hparams_entry(hparam_dict)
-            values = _numbers_by_name({} if metric_dict is None else metric_dict)
-            metrics = {tag: _scalar_entry(tag, value) for tag, value in values.items()}
+            metrics = _numbers_by_name({} if metric_dict is None else metric_dict)
+            "".join(metrics).encode("utf-8")  # refuse a lone surrogate before any write
             step = None if global_step is None else _checked_step(global_step)
-
             if not self._write_to_disk:
                 return
 
-            name = str(run_name or name or "")
-            run = self._sub_runs.place_config(log, name, config, metrics, step)
-            run.append(log, config, 0)
-            run.config = config
-            for tag, entry in metrics.items():
-                # This writer's own curve is extended, never cut back.
-                goes_forward = step is not None and step > run.tags[tag].step
-                run.append(log, entry, step if goes_forward else None)
+            trial = _Trial(config, metrics, step)
+            run = self._sub_runs.add_trial(log, str(run_name or name or ""), trial)
             if run is not self._run:
                 log.park_sub_runs()  # a sweep may keep hundreds of writers
 
@@ -7031,6 +7424,9 @@ __all__ += [
 
 _MAX_HEADER = 100_000_000  # bytes; the safetensors package has the same limit
 _METADATA_KEY = "__metadata__"
+_STRINGS_KEY = (
+    "tfevents_lite_strings"  # in the metadata: which arrays are text or bytes
+)
 _SAFETENSORS_DTYPES = {
     dtype.safetensors: name for name, dtype in _DTYPES.items() if dtype.safetensors
 }
@@ -7055,6 +7451,16 @@ class _Weight(NamedTuple):
     source: _ArrayLike
     dtype: str
     shape: Tuple[int, ...]
+    string_kind: str = ""  # if it stands for one
+
+
+def _string_kind(value: object) -> str:
+    kinds = [kind for kind in (str, bytes, bytearray) if isinstance(value, kind)]
+    return kinds[0].__name__ if kinds else ""
+
+
+def _holds_strings(items: Sequence[object]) -> bool:
+    return any(issubclass(kind, (str, bytes)) for kind in set(map(type, items)))
 
 
 def _weight(value: _ArrayLike, stored_as: Optional[str] = None) -> _Weight:
@@ -7105,7 +7511,13 @@ def _take_weights(
     """Check those arrays of a tree whose dotted names start with `prefix`."""
     for key in arrays if isinstance(arrays, Mapping) else ():
         _expect(key, str, "a str for each name")
-    leaves = _leaves(arrays, ".")
+    leaves = {}
+    for name, leaf in _leaves(arrays, ".").items():
+        # What a torch module gives by get_extra_state() may hold text, also in lists.
+        if "_extra_state" in name:
+            leaves.update(_leaves({name: leaf}, ".", also_splits=_holds_strings))
+        else:
+            leaves[name] = leaf
     chosen = [name for name in leaves if name.startswith(prefix)]
     if prefix and not chosen:
         names = _listing(list(map(repr, leaves)), most=3)
@@ -7113,11 +7525,15 @@ def _take_weights(
 
     weights = {}
     for name in chosen:
+        leaf = leaves[name]
+        kind = _string_kind(leaf) if "_extra_state" in name else ""
+        if kind == "str":
+            leaf = leaf.encode("utf-8", "surrogatepass")
         subject = f"array {name!r}"
-        if isinstance(leaves[name], (list, tuple)):
+        if isinstance(leaf, (list, tuple)):
             subject += " (a list is one array here; save_state keeps any tree)"
         with _ErrorsAbout(subject):
-            weights[name] = _weight(leaves[name], stored_as)
+            weights[name] = _weight(leaf, stored_as)._replace(string_kind=kind)
     return weights
 
 
@@ -7135,6 +7551,11 @@ def _check_dtypes(weights: Mapping[str, _Weight], refused: Sequence[str]) -> Non
             raise TypeError(f"array {name!r}: this format cannot hold {weight.dtype}")
 
 
+def _storage_order(weights: Mapping[str, _Weight]) -> List[str]:
+    """The widest items go first, to stay aligned. Equal widths keep their order."""
+    return sorted(weights, key=lambda name: -_DTYPES[weights[name].dtype].size)
+
+
 # Each of the three formats checks what it can at once, and makes its chunks on demand.
 
 
@@ -7145,10 +7566,8 @@ def _safetensors_chunks(
     if _METADATA_KEY in weights:
         raise ValueError(f"the name {_METADATA_KEY!r} is reserved")
 
-    # The header keeps the caller's order. The widest items go first, to stay aligned;
-    # those of one width keep their order.
-    header: Dict[str, object] = dict.fromkeys(weights)
-    order = sorted(weights, key=lambda name: -_DTYPES[weights[name].dtype].size)
+    header: Dict[str, object] = dict.fromkeys(weights)  # in the caller's order
+    order = _storage_order(weights)
     start = 0
     for name in order:
         dtype = _DTYPES[weights[name].dtype]
@@ -7160,6 +7579,9 @@ def _safetensors_chunks(
             dtype=dtype.safetensors, shape=shape, data_offsets=[start, end]
         )
         start = end
+    strings = {name: w.string_kind for name, w in weights.items() if w.string_kind}
+    if strings:
+        metadata = {**(metadata or {}), _STRINGS_KEY: json.dumps(strings)}
     if metadata:
         pairs = dict(metadata).items()
         header[_METADATA_KEY] = {str(key): _valid_text(value) for key, value in pairs}
@@ -7497,6 +7919,12 @@ def _axis_order(tensor: _Foreign) -> List[int]:
 # ---- Saving ----
 
 
+def _unused_name(name: str, weights: Mapping[str, _Weight]) -> str:
+    while name in weights or name == _METADATA_KEY:
+        name += f"~{len(weights)}"
+    return name
+
+
 class _StateWriter:
     """Makes the outline of a tree, and collects its arrays."""
 
@@ -7615,9 +8043,7 @@ class _StateWriter:
 
     def _store(self, value: _ArrayLike, keys: _Keys) -> str:
         """Keep an array under its dotted name, or under a variant if that is taken."""
-        name = _valid_text(".".join(map(str, keys)))
-        while name in self.weights or name == _METADATA_KEY:
-            name += f"~{len(self.weights)}"
+        name = _unused_name(_valid_text(".".join(map(str, keys))), self.weights)
         self.weights[name] = _weight(value)
         return name
 
@@ -7828,6 +8254,7 @@ class _StateReader:
     def __init__(self, file: Union[_SafetensorsFile, _JsonFile]) -> None:
         self._file = file
         self.differences: List[str] = []
+        self.unmatched: Dict[str, List[str]] = {"the file": [], "like": []}  # names
         self._built: Dict[object, _Tree] = {}  # by outline and template
 
     def build(self, outline: _Outline, like: _Tree, keys: _Keys) -> _Tree:
@@ -7854,7 +8281,7 @@ class _StateReader:
                 vars(built)["_metadata"] = self.build(metadata, None, keys)
             return built
         if kind == "absent":  # from a weights file
-            self.differences.append(f"{_place_in_state(keys)} is only in like")
+            self._note_only_in("like", keys)
             return None
 
         # What the outline names twice is made once. So ties come back, and a small file
@@ -7878,9 +8305,7 @@ class _StateReader:
 
         for key in outlines:
             if key not in templates:
-                self.differences.append(
-                    f"{_place_in_state((*keys, key))} is only in the file"
-                )
+                self._note_only_in("the file", (*keys, key))
         built = {
             key: self.build(outlines.get(key, ["absent"]), template, (*keys, key))
             for key, template in templates.items()
@@ -7917,7 +8342,7 @@ class _StateReader:
         if kind not in ("bytes", "bytearray", "str"):
             raise ValueError(f"its outline has the unknown kind {kind!r:.80}")
 
-        data = _raw(self._find(text).whole())
+        data = _raw(_cast(self._find(text).whole(), "uint8"))  # JSON holds only floats
         if kind == "str":
             return str(data, "utf-8", "surrogatepass")
         return bytes(data) if kind == "bytes" else data
@@ -7991,12 +8416,36 @@ class _StateReader:
         with _ErrorsAbout(f"array {name!r}"):
             return self._file.find(name)
 
+    def _note_only_in(self, side: str, keys: _Keys) -> None:
+        self.unmatched[side].append(".".join(map(str, keys)))
+        self.differences.append(f"{_place_in_state(keys)} is only in {side}")
+
     def _differ(self, keys: _Keys, in_file: str, in_like: str) -> _Tree:
         """Note a difference, and return None to stand in the tree."""
         self.differences.append(
             f"{_place_in_state(keys)} is {in_file} in the file, but {in_like} in like"
         )
         return None
+
+
+def _wrapper_difference(in_file: List[str], in_like: List[str]) -> str:
+    """Say which prefix alone keeps these names from matching; or return ""."""
+    # Those of torch.compile, DataParallel and its like, and activation checkpointing.
+    wrappers = re.compile(r"(?<![^.])(?:(?:_orig_mod|module|_\w+_wrapped_module)\.)+")
+    bare_in_file = sorted(wrappers.sub("", name) for name in in_file)
+    bare_in_like = sorted(wrappers.sub("", name) for name in in_like)
+    if not in_file or bare_in_file != bare_in_like:
+        return ""
+
+    def prefixes(names: List[str]) -> str:
+        found = {prefix for name in names for prefix in wrappers.findall(name)}
+        return " and ".join(map(repr, sorted(found))) or "none"
+
+    return (
+        f"{len(in_file)} names differ by a wrapper's prefix, of which the file has "
+        f"{prefixes(in_file)} and like has {prefixes(in_like)}; take the state_dict() "
+        "of a model that is wrapped as the saved one was"
+    )
 
 
 def _from_halves(halves: _Unread) -> _Unread:
@@ -8057,21 +8506,27 @@ def _filled_container(kind: str, items: Dict[Any, _Tree], like: _Tree) -> _Tree:
 class _WeightsOutliner:
     """Outlines a weights file, which has only dotted names, after a template."""
 
-    def __init__(self, names: Iterable[str]) -> None:
-        self.unused = set(names)
+    def __init__(self, file: Union[_SafetensorsFile, _JsonFile]) -> None:
+        self._names = set(file.index)
+        self._strings = _json_object(file.metadata.get(_STRINGS_KEY, "{}").encode())
         self._found: Dict[object, _Outline] = {}  # by the identity of their template
-        self._absent: List[Tuple[_Outline, object]] = []  # each with that identity
+        self.unused: Set[str] = set()
 
     def outline(self, like: _Tree) -> _Outline:
-        outline = self._outline(like, "", 0)
-        for absent, identity in self._absent:  # safetensors stores tied weights once
-            absent[:] = self._found.get(identity, absent)  # in place, in the outline
+        # safetensors stores tied weights under one of their names, which may be the
+        # last. So the second walk gives the others what the first has found.
+        for _ in range(2):
+            self.unused = set(self._names)
+            outline = self._outline(like, "", 0)
         return outline
 
     def _outline(self, like: _Tree, name: str, depth: int) -> _Outline:
         like = _unboxed(like)
         if depth and name in self.unused:
             self.unused.remove(name)
+            string_kind = self._strings.get(name) or _string_kind(like)
+            if string_kind:
+                return [string_kind, name]
             found = self._found[_identity(like)] = ["array", name, "numpy", None]
             return found
         if like is None:  # it takes whatever there is, by the rest of each name
@@ -8081,10 +8536,9 @@ class _WeightsOutliner:
             like = dict.fromkeys(each[len(name) + 1 :] for each in below)
         kind = _kind_of_container(like)
         if kind is None:
-            absent = ["absent"]
-            if _is_tensor(like):  # elsewhere, one array may just be a placeholder
-                self._absent.append((absent, _identity(like)))
-            return absent
+            # Elsewhere than in torch, one array may just be a placeholder for many.
+            tied = self._found.get(_identity(like)) if _is_tensor(like) else None
+            return tied or ["absent"]
 
         prefix = name + "." if depth else ""
         children = {
@@ -8126,15 +8580,16 @@ def load_state(path: _Path, like: _Tree = None) -> _Tree:
                 "like, such as a model's state_dict()"
             )
         else:
-            outliner = _WeightsOutliner(opened.index)
+            outliner = _WeightsOutliner(opened)
             outline = outliner.outline(like)
-            reader.differences += [
-                f"{name!r} is only in the file" for name in sorted(outliner.unused)
-            ]
+            for name in sorted(outliner.unused):
+                reader.unmatched["the file"].append(name)
+                reader.differences.append(f"{name!r} is only in the file")
 
         state = reader.build(outline, like, ())
         if reader.differences:
-            raise ValueError(_listing(reader.differences))
+            by_wrapper = _wrapper_difference(*reader.unmatched.values())
+            raise ValueError(by_wrapper or _listing(reader.differences))
         return state
 
 
@@ -8151,9 +8606,18 @@ def _is_json(file: io.BufferedReader) -> bool:
 # A folder holds two series of numbered files: ckpt-<n> are weights, ranked by cost, and
 # state-<n> are whole states, ranked by order of saving. Each file says in its metadata
 # what it is, so there is no index that could disagree with the files.
+#
+# A state's metadata also says how far each run of the writer had got, under "progress":
+#
+#     {"time": seconds, "runs": {name: [[[key, highest step], ...], unlisted], ...}}
+#
+# What is known only once its arrays have been written follows them, as two more arrays:
+# a byte that is 1 if they hold NaN, whose name is in the metadata, and a checksum.
 
 _CHECKPOINT_VERSION = 1
 _CHECKSUM_NAME = "__crc32__"
+_NAN_FLAG_NAME = "__has_nan__"
+_LABEL_KEYS = ("number", "step", "cost", "mode")
 
 
 class Checkpoint(NamedTuple):
@@ -8179,6 +8643,13 @@ class _SavedCheckpoint(NamedTuple):
     cost: float
 
 
+class _SavedState(NamedTuple):
+    """What Checkpoints.states lists."""
+
+    path: str
+    step: int
+
+
 class _FileLabel(NamedTuple):
     """What a file's metadata says of it. A state has a cost of 0, and no mode."""
 
@@ -8186,33 +8657,97 @@ class _FileLabel(NamedTuple):
     step: int
     cost: float = 0.0
     mode: str = ""
+    has_nan: bool = False  # of a state, as far as it was checked
 
     def metadata(self) -> Dict[str, object]:
-        return dict(tfevents_lite=_CHECKPOINT_VERSION, **self._asdict())
+        fields = {key: getattr(self, key) for key in _LABEL_KEYS}
+        return dict(tfevents_lite=_CHECKPOINT_VERSION, **fields)
 
 
 def _read_label(path: str) -> _FileLabel:
     with _ErrorsAbout(path, ValueError), open(path, "rb") as file:
-        metadata = _SafetensorsFile(file).metadata
-        if not {"tfevents_lite", *_FileLabel._fields} <= set(metadata):
+        opened = _SafetensorsFile(file)
+        metadata = opened.metadata
+        if not {"tfevents_lite", *_LABEL_KEYS} <= set(metadata):
             raise ValueError("Checkpoints did not write it; use load_weights")
         if metadata["tfevents_lite"] != str(_CHECKPOINT_VERSION):
             raise ValueError("it is a checkpoint from a later release")
+        is_state = _STATE_VERSION_KEY in metadata
+        if metadata["mode"] not in ([""] if is_state else ["min", "max"]):
+            raise ValueError(f"it is damaged, as its mode is {metadata['mode']!r:.80}")
+
+        flag = metadata.get("nan_flag")
+        has_nan = flag in opened.index and any(opened.find(flag).read(0, 1))
         return _FileLabel(
             number=int(metadata["number"]),
             step=int(metadata["step"]),
             cost=float(metadata["cost"]),
             mode=metadata["mode"],
+            has_nan=has_nan,
         )
 
 
 def _by_cost(label: _FileLabel) -> Tuple[float, int]:
     """A rank, of which the lowest is the best. Of equal costs, the first saved wins."""
+    if not math.isfinite(label.cost):  # the run has diverged, in whichever direction
+        return math.inf, label.number
     return (-label.cost if label.mode == "max" else label.cost), label.number
 
 
 def _by_order(label: _FileLabel) -> Tuple[float, int]:
     return 0, -label.number
+
+
+def _holds_nan(weight: _Weight, data: _Bytes) -> bool:
+    """Whether an array has a NaN; False where no loaded library can tell quickly."""
+    numpy = _loaded("numpy")
+    if not data or not weight.dtype.startswith(("float", "bfloat", "complex")):
+        return False
+    if not numpy:
+        return _is_plain_tensor(weight.source) and bool(weight.source.isnan().any())
+
+    infinity = dict(float16=0x7C00, bfloat16=0x7F80).get(weight.dtype)
+    if infinity:  # NumPy is slow with these. As integers, NaNs lie past each infinity.
+        has_positive = numpy.frombuffer(data, "<i2").max() > infinity
+        has_negative = numpy.frombuffer(data, "<u2").max() > (0x8000 | infinity)
+        return bool(has_positive or has_negative)
+    with numpy.errstate(all="ignore"):
+        return math.isnan(
+            numpy.frombuffer(data, "<" + _DTYPES[weight.dtype].code).max()
+        )
+
+
+class _StateChunks:
+    """A state's file, checked at once and made on demand.
+
+    Its last four bytes are zlib's CRC-32 of all before them. That is computed in C, and
+    ours is not.
+    """
+
+    def __init__(self, state: _Tree, metadata: Mapping[str, object]) -> None:
+        self.has_nan = False  # known once all chunks have been taken
+        weights, outline = _take_state(state)
+        self._arrays = [weights[name] for name in _storage_order(weights)]
+
+        # They are the narrowest and the last, so they are stored last.
+        flag = _unused_name(_NAN_FLAG_NAME, weights)
+        weights[flag] = _weight(bytes(1))
+        weights[_unused_name(_CHECKSUM_NAME, weights)] = _weight(bytes(4))
+        metadata = {**outline, **metadata, "nan_flag": flag}
+        self._chunks = iter(_safetensors_chunks(weights, metadata))
+
+    def __iter__(self) -> Iterator[_Bytes]:
+        header = b"".join(itertools.islice(self._chunks, 2))
+        checksum = binascii.crc32(header)
+        yield header
+        for weight in self._arrays:
+            chunk = next(self._chunks)
+            self.has_nan = self.has_nan or _holds_nan(weight, chunk)
+            checksum = binascii.crc32(chunk, checksum)
+            yield chunk
+            del chunk  # or it would be held while the next is taken in
+        flag = bytes([self.has_nan])
+        yield flag + struct.pack("<I", binascii.crc32(flag, checksum))
 
 
 class _Shelf:
@@ -8272,11 +8807,18 @@ class _Shelf:
         if not has_best or os.path.exists(self.path(self.next_number)):
             self.scan_and_warn()
 
-    def load_best(self, load: Callable[[str], Optional[_T]]) -> Optional[_T]:
-        """Load the best whole file. `load` returns None for one that is damaged."""
+    def load_best(
+        self, load: Callable[[str], Optional[_T]], step: Optional[int] = None
+    ) -> Optional[_T]:
+        """Load the best whole file, of any step or of this one.
+
+        `load` returns None for one that is damaged.
+        """
         already_retried = None
-        while self.labels:
-            best = self.labels[0]
+        while True:
+            best = next((one for one in self.labels if step in (None, one.step)), None)
+            if best is None:
+                return None
             try:
                 loaded = load(self.path(best.number))
             except FileNotFoundError:  # a better one has just replaced it
@@ -8287,8 +8829,8 @@ class _Shelf:
                 continue
             if loaded is not None:
                 return loaded
-            self._damaged.add(self.labels.pop(0))
-        return None
+            self._damaged.add(best)
+            self.labels.remove(best)
 
     def _numbers(self) -> List[int]:
         pattern = re.compile(self._stem + r"-([1-9][0-9]*)\.safetensors")
@@ -8322,6 +8864,8 @@ class _Shelf:
         """Write a file. Only once it is safe, remove those that it puts out."""
         path = self.path(label.number)
         _replace_file(path, chunks)
+        if isinstance(chunks, _StateChunks):
+            label = label._replace(has_nan=chunks.has_nan)
         self.next_number = max(self.next_number, label.number + 1)
         if self.is_best(label):  # the usual case needs no sort
             self.labels.insert(0, label)
@@ -8352,34 +8896,14 @@ class _Shelf:
 
     def _to_keep(self, ranked: List[_FileLabel]) -> List[_FileLabel]:
         if not self._one_per_step:
-            return ranked[: self._most]
+            kept = ranked[: self._most]
+            if all(label.has_nan for label in kept):  # keep a way back
+                kept += [label for label in ranked if not label.has_nan][:1]
+            return kept
         best_by_step: Dict[int, _FileLabel] = {}
         for label in ranked:
             best_by_step.setdefault(label.step, label)
         return list(best_by_step.values())[: self._most]
-
-
-def _state_chunks(state: _Tree, label: _FileLabel) -> Iterable[_Bytes]:
-    """A state file whose last array, and so its last four bytes, is a checksum.
-
-    It is zlib's CRC-32 of all before it. That is computed in C, and ours is not.
-    """
-
-    def with_checksum(chunks: Iterable[_Bytes], count: int) -> Iterator[_Bytes]:
-        checksum = 0
-        for chunk in itertools.islice(chunks, count - 1):
-            checksum = binascii.crc32(chunk, checksum)
-            yield chunk
-            del chunk  # or it would be held while the next is taken in
-        yield struct.pack("<I", checksum)
-
-    weights, metadata = _take_state(state)
-    name = _CHECKSUM_NAME
-    while name in weights:
-        name += "~"
-    weights[name] = _weight(bytes(4))  # narrowest and last, so it is stored last
-    chunks = _safetensors_chunks(weights, {**metadata, **label.metadata()})
-    return with_checksum(chunks, count=2 + len(weights))  # the header is two chunks
 
 
 def _checksum_is_right(path: str) -> bool:
@@ -8389,6 +8913,37 @@ def _checksum_is_right(path: str) -> bool:
         for start in range(0, end, 2**20):
             checksum = binascii.crc32(file.read(min(2**20, end - start)), checksum)
         return file.read() == struct.pack("<I", checksum)
+
+
+def _progress_text(writer: Optional[Writer], step: int) -> str:
+    runs = {}
+    if writer:
+        with writer._event_log().lock:
+            for name, run in writer._sub_runs.progress(step).items():
+                runs[name] = [list(run.highest.items()), run.unlisted]
+    return json.dumps(dict(time=time.time(), runs=runs), separators=(",", ":"))
+
+
+def _set_back(writer: Writer, step: int, progress_text: Optional[str]) -> None:
+    """Resume a writer. A state of version 1.2 has no progress, nor has no state."""
+    progress = json.loads(progress_text or '{"time": null, "runs": {}}')
+    saved_at = progress["time"]
+    listed = {}
+    for name, (pairs, unlisted) in progress["runs"].items():
+        highest: Dict[object, int] = {
+            key if isinstance(key, str) else tuple(key): last for key, last in pairs
+        }
+        listed[name] = _Cut(step, highest, unlisted, saved_at)
+
+    def cut_for(folder: str) -> _Cut:
+        if saved_at is None:
+            return _only_step(step)
+        # The writer that saved did not know this run, so only its files can tell.
+        return _Cut(step, {}, _highest_step_by(saved_at, folder), saved_at)
+
+    log = writer._event_log()
+    with log.lock:
+        writer._sub_runs.resume(log, listed, cut_for)
 
 
 class _CostLog:
@@ -8451,7 +9006,7 @@ class Checkpoints:
 
         best=3      the weights of the three best updates; `mode` is "min" or "max"
         keep=3      or else those of the last three that broke the record; default all
-        latest=2    the last two states
+        latest=2    the last two states; and the last without NaN, if those have some
 
     No weights are saved in the first `skip` updates, nor in so many after a save.
 
@@ -8520,9 +9075,9 @@ class Checkpoints:
     ) -> Optional[str]:
         """Log the costs, and save `weights` if the test cost earns them a place.
 
-        Return the checkpoint's path if so. A tie, None and NaN never win. A wrong call
-        raises TypeError or ValueError and writes nothing. `weights` are as for
-        save_weights; the first call checks them even if it does not save.
+        Return the checkpoint's path if so. A tie, None, NaN and infinity never win. A
+        wrong call raises TypeError or ValueError and writes nothing. `weights` are as
+        for save_weights; the first call checks them even if it does not save.
         """
         self._weights.follow_the_folder()
         with _ErrorsAbout(f"checkpoint at step {step!r}"):
@@ -8578,7 +9133,7 @@ class Checkpoints:
 
     def _earns_a_place(self, label: _FileLabel) -> bool:
         score, _ = _by_cost(label)
-        if self._left_to_skip or not score < math.inf:  # as for NaN
+        if self._left_to_skip or score == math.inf:
             return False
         if self._ranks_all_updates:
             return self._weights.would_keep(label)
@@ -8617,39 +9172,83 @@ class Checkpoints:
         self._states.follow_the_folder()
         with _ErrorsAbout(f"state at step {step!r}"):
             label = _FileLabel(self._states.next_number, _checked_step(step))
-            chunks = _state_chunks(state, label)
+            progress = _progress_text(self._writer, label.step)
+            chunks = _StateChunks(state, dict(label.metadata(), progress=progress))
 
         self._tidy(r"state-\d+\.safetensors")
         try:
-            if self._writer:  # or a power cut could leave a hole in the curves
-                self._writer.flush(sync=True)
+            if self._writer:
+                log = self._writer._event_log()
+                with log.lock:
+                    log.begin()
+                self._writer.flush(sync=True)  # or a power cut could hole the curves
         finally:
             path = self._states.save(label, chunks)
         return path
 
-    def resume(self, like: _Tree = None) -> Optional[_Resumed]:
+    def states(self) -> List[_SavedState]:
+        """Return the .path and .step of each kept state, newest first."""
+        self._states.scan_and_warn()
+        return [
+            _SavedState(self._states.path(label.number), label.step)
+            for label in self._states.labels
+        ]
+
+    def resume(
+        self, like: _Tree = None, step: Optional[int] = None
+    ) -> Optional[_Resumed]:
         """Return the .step and .state of the newest whole state, or None if none is.
 
-        A damaged one is passed over with a warning. `like` is as for load_state. The
-        writer's log is set back to that step, so that each later one shows once.
-        """
+        With `step`, it is the newest of that step, or else a ValueError. A damaged one
+        is passed over with a warning, and NaN in it draws a warning if an earlier state
+        has none. `like` is as for load_state.
 
-        def load(path: str) -> Optional[_Resumed]:
+        The writer counts on from the save. What was logged after that is hidden, once
+        the writer saves or logs above step 0; at once, if it has done so already.
+        """
+        with _ErrorsAbout("resume"):
+            wanted = None if step is None else _checked_step(step)
+
+        def load(path: str) -> Optional[Tuple[_FileLabel, Optional[str], _Tree]]:
             if not _checksum_is_right(path):
                 _warn(f"passing over {path}: it is damaged, as it fails its checksum")
                 return None
-            return _Resumed(_read_label(path).step, load_state(path, like))
+            with open(path, "rb") as file:
+                progress = _SafetensorsFile(file).metadata.get("progress")
+            return _read_label(path), progress, load_state(path, like)
 
         for error in self._states.scan():
             if isinstance(error, OSError):  # it may be whole, so it must not be lost
                 raise error
             _warn(f"passing over {error}")
-        resumed = self._states.load_best(load)
-        if resumed is None and self._states.next_number > 1:
+        loaded = self._states.load_best(load, wanted)
+        if loaded is None:
+            self._start_over(wanted)
+            return None
+
+        label, progress, state = loaded
+        sound = [each.step for each in self._states.labels if not each.has_nan]
+        if label.has_nan and sound:
+            _warn(
+                f"the state of step {label.step} holds NaN; the last without is of "
+                f"step {sound[0]}, and resume(step={sound[0]}) goes back to it"
+            )
+        if self._writer:
+            _set_back(self._writer, label.step, progress)
+        return _Resumed(label.step, state)
+
+    def _start_over(self, wanted: Optional[int]) -> None:
+        """Do what resume() does when it finds no state."""
+        if wanted is not None:
+            steps = [label.step for label in self._states.labels]
+            raise ValueError(
+                f"no whole state in {self._folder} is of step {wanted}; "
+                f"the steps there are {steps}"
+            )
+        if self._states.next_number > 1:
             _warn(f"no state in {self._folder} is whole, so the job starts over")
         if self._writer:
-            self._writer._resume_at(resumed.step + 1 if resumed else 0)
-        return resumed
+            _set_back(self._writer, -1, None)
 
     def _tidy(self, names: str) -> None:
         """Remove the temporary files of killed saves, before the first save of ours.
@@ -8700,7 +9299,9 @@ _DATA_TYPES = dict(
     DT_INT64=_DTYPES["int64"].tensorflow,
     DT_BOOL=_DTYPES["bool"].tensorflow,
 )
-_SESSION_STATUSES = dict(START=_SESSION_START, STOP=2, CHECKPOINT=_SESSION_CHECKPOINT)
+_SESSION_STATUSES = dict(
+    START=_SESSION_START, STOP=_SESSION_STOP, CHECKPOINT=_SESSION_CHECKPOINT
+)
 _DATA_CLASSES = dict(
     DATA_CLASS_SCALAR=_DATA_CLASS_SCALAR,
     DATA_CLASS_TENSOR=2,

@@ -60,6 +60,17 @@ def with_warnings_of_1_1(written):
     return dict(written, warnings=warnings)
 
 
+def with_waiting_starts(released):
+    """What "methods of 1.2" writes, now that a START waits and carries a message."""
+    _, _, *job = released["job"]
+    step_0, rest = job[:3], job[3:]
+    message = json.dumps(
+        '{"step": 1, "time": 0, "tags": {"cost/train": 1, "cost/test": 1}}'
+    )
+    rest = [line.replace("START", f"START msg: {message}") for line in rest]
+    return dict(released, job=step_0 + released["job"][:2] + step_0 + rest)
+
+
 @pytest.fixture(scope="module")
 def flags():
     return pin.flags()
@@ -134,6 +145,9 @@ def test_programs_write_the_same(name, request):
         request.getfixturevalue("torch")
     released = [pinned[name] for pinned in PINNED.values() if name in pinned]
     written = pin.written(pin.PROGRAMS[name])
+    if name == "methods of 1.2":
+        released = list(map(with_waiting_starts, released))
+        written["job"] = [re.sub(r"\d{10}\.\d+", "0", line) for line in written["job"]]
     assert released
     for each in released:
         assert written == each or with_warnings_of_1_1(written) == each

@@ -203,6 +203,7 @@ def attempt(folder, dies_at, log_first):
                 checkpoints.save(step, None)
 
 
+@pytest.mark.filterwarnings("ignore:resume.. found no state")
 def test_each_step_shows_once_however_the_job_dies(tmp_path, fast):
     runs = {"early": [3, 0, 0, 2], "late": [8, 5, 5, 13], "never": []}
     for run, deaths in runs.items():
@@ -235,6 +236,7 @@ def test_a_roll_back_within_one_process(writer, tmp_path):
         assert steps == ([[0, 1]] * 2 if has_state else [])
 
 
+@pytest.mark.filterwarnings("ignore:resume.. found no state")
 def test_set_up_stays_and_steps_that_are_not_given_count_on(tmp_path, fast):
     for last_step in 1, 4, 5:
         with Writer(tmp_path) as writer:
@@ -261,3 +263,21 @@ def test_starting_over_for_want_of_a_whole_state_is_said(tmp_path):
     assert "cut off" in str(caught[0].message) and "starts over" in str(
         caught[1].message
     )
+
+
+@pytest.mark.parametrize("mode", ["min", "max"])
+@pytest.mark.parametrize("cost", [math.inf, -math.inf])
+def test_an_infinite_cost_never_wins(tmp_path, mode, cost):
+    checkpoints = Checkpoints(tmp_path, mode=mode, best=3)
+    checkpoints.update(0, {}, 0, 0.5)
+    assert checkpoints.update(1, {}, 0, cost) is None
+    assert ranking(checkpoints) == [(0, 0.5)]
+
+
+def test_a_damaged_label_costs_only_its_file(tmp_path):
+    checkpoints = Checkpoints(tmp_path, best=2)
+    first = tmp_path / checkpoints.update(1, {}, 1, 0.1)
+    checkpoints.update(2, {}, 1, 0.2)
+    first.write_bytes(first.read_bytes().replace(b'"min"', b'"lin"'))
+    with pytest.warns(UserWarning, match="passing over.*'lin'"):
+        assert Checkpoints(tmp_path, best=2).restore().step == 2

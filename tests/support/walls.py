@@ -15,7 +15,7 @@ HARMLESS = {
     "fsencode fstat fsync getpid listdir name path sep stat strerror uname urandom",
     "io": "BufferedReader BytesIO",
     "importlib": "machinery",
-    "sys": "_getframe byteorder modules",
+    "sys": "_getframe byteorder exc_info modules",
 }
 WRITING_METHODS = {"write", "writelines", "truncate", "write_text", "write_bytes"}
 NEVER = {"__import__", "eval", "exec", "compile"}

@@ -78,7 +78,7 @@ def test_wrong_calls_write_nothing(writer, tmp_path):
     assert os.listdir(tmp_path) == []
 
 
-@pytest.mark.parametrize("step, lands", [(None, 10), (0, 10), (9, 10), (50, 50)])
+@pytest.mark.parametrize("step, lands", [(None, 10), (0, 10), (9, 9), (50, 50)])
 def test_metrics_extend_this_writers_curve(writer, tmp_path, step, lands):
     writer.add_scalar("loss", 2, 9)
     writer.add_hparams({"a": 1}, {"loss": 1}, global_step=step)
@@ -169,3 +169,77 @@ def test_a_run_of_many_files_still_takes_its_first_config(writer, tmp_path):
         writer.close()
     writer.add_hparams({"a": 1}, {"score": 1})
     assert configs(tmp_path) == [{"a": 1}]
+
+
+def runs_in(folder):
+    return sorted(path.name for path in folder.iterdir() if path.is_dir())
+
+
+def test_another_config_with_a_shared_metric_is_another_trial(tmp_path):
+    for rate, step in (1, 12), (2, 30):
+        Writer(tmp_path).add_hparams({"rate": rate}, {"acc": rate}, global_step=step)
+    assert points(tmp_path, "acc") == [(12, 1)]
+    assert points(tmp_path / "hparams-2", "acc") == [(30, 2)]
+    assert configs(tmp_path / "hparams-2") == [{"rate": 2}]
+
+
+def test_a_named_run_keeps_a_repeated_step(writer, tmp_path):
+    for step in 1, 1, 1, 2:
+        writer.add_hparams({"rate": 1}, {"acc": 1}, run_name="x", global_step=step)
+    assert [step for step, _ in points(tmp_path / "x", "acc")] == [1, 1, 1, 2]
+
+
+def test_the_calls_of_a_restarted_job_add_nothing(tmp_path):
+    def set_up(config):
+        with Writer(tmp_path) as writer:
+            writer.add_hparams(config, {"acc": 0.1, "loss": math.nan})
+            for number in range(20):
+                writer.add_hparams({"part": number}, {"acc": 1})
+            for step in 1, 2:
+                writer.add_hparams(config, {"acc": 1}, run_name="x", global_step=step)
+        return {path: path.read_bytes() for path in tmp_path.rglob("*tfevents*")}
+
+    first = set_up({"a": 1, "b": 2})
+    assert len(first) == 22 and set_up({"b": 2, "a": 1}) == first
+
+
+@pytest.mark.parametrize(
+    "metrics, step, runs",
+    [({"acc": 2}, None, ["hparams-2"]), ({"acc": 1}, 5, []), ({"new": 1}, None, [])],
+)
+def test_a_call_with_another_result_is_not_lost(tmp_path, metrics, step, runs):
+    Writer(tmp_path).add_hparams({"a": 1}, {"acc": 1})
+    Writer(tmp_path).add_hparams({"a": 1}, metrics, global_step=step)
+    ((tag, value),) = metrics.items()
+    assert runs_in(tmp_path) == runs
+    assert points(tmp_path.joinpath(*runs), tag)[-1] == (step or 0, value)
+
+
+def test_a_call_that_was_purged_is_made_again(tmp_path):
+    for _ in range(2):
+        Writer(tmp_path, purge_step=0).add_hparams({"a": 1}, {"acc": 1})
+    assert runs_in(tmp_path) == [] and points(tmp_path, "acc") == [(0, 1)] * 2
+
+
+def test_what_is_shown_as_text_is_alike_in_every_process(writer, tmp_path):
+    @dataclasses.dataclass
+    class Adapter:
+        targets: set
+
+    config = {
+        "set": {"q", "k", "v", "out"},
+        "numbers": [frozenset({10, 2, 0.5}), set(), ({"a": {"y", "x"}},)],
+        "adapters": [Adapter({"b", "a"})],
+        "object": object(),
+        "text": "<at 0x12>",
+        "time": np.datetime64(10**18, "ns"),
+    }
+    writer.add_hparams(config)
+    assert configs(tmp_path)[0] == {
+        "set": "{'k', 'out', 'q', 'v'}",
+        "numbers": "[{0.5, 2, 10}, set(), ({'a': {'x', 'y'}},)]",
+        "adapters": "[Adapter(targets={'a', 'b'})]",
+        "object": "<object object>",
+        "text": "<at 0x12>",
+        "time": "2001-09-09T01:46:40.000000000",
+    }

@@ -1,7 +1,7 @@
 """Which points a resume or a repeated step hides.
 
 A resumed run logs some steps twice, and two rules say which points are left.
-Purge: a START event at step s removes all that the run logged before at s or later.
+Purge: a START event removes some of what the run logged before it; see _Start.
 Rewind: a step that repeats or goes back erases that tag's points from there on.
 
     purge     _LoggedRun.surviving     read_scalars, summary, scalars, memory, extract
@@ -16,6 +16,7 @@ from array import array
 from typing import Dict, Iterator, List, Set, Tuple
 
 from viewer.basics.sequences import _ascends
+from viewer.runs.cuts import _Start
 from viewer.runs.points import _Batch, _LoggedEntry, _Points
 
 
@@ -27,6 +28,8 @@ class _RewoundCurve:
         self.numbers = array("d")
         self.wall_times = array("d")
         self.file = 0  # the index of the run's file that logged the last point
+        # How many of the points were logged before each START of the run, by its index.
+        self.before_start: Dict[int, int] = {}
 
     def extend(self, series: _Points) -> None:
         """Add points. Each erases those before it that are at its step or later."""
@@ -45,7 +48,26 @@ class _RewoundCurve:
 
     def erase_from(self, step: int) -> None:
         kept = bisect.bisect_left(self.steps, step)
+        if kept == len(self.steps):
+            return
         del self.steps[kept:], self.numbers[kept:], self.wall_times[kept:]
+        for number, count in self.before_start.items():
+            self.before_start[number] = min(count, kept)
+
+    def cut(self, tag: str, start: _Start, first: int) -> None:
+        """Remove what a START hides, from the point with the index `first` on."""
+        kept = start.kept(tag, self.steps[first:], self.wall_times[first:])
+        if first + len(kept) == len(self.steps):
+            return
+        for column in self.steps, self.numbers, self.wall_times:
+            tail = [column[first + index] for index in kept]
+            del column[first:]
+            column.extend(tail)  # type: ignore[arg-type]
+        for number, count in self.before_start.items():
+            if count > first:
+                self.before_start[number] = first + bisect.bisect_left(
+                    kept, count - first
+                )
 
 
 class _History:
@@ -61,15 +83,17 @@ class _History:
         self.logged = 0  # points, with those that the rules have removed
         self.dropped: Dict[Tuple[str, str], int] = {}  # how many entries they removed
         self._rewind_only = rewind_only
+        self._starts: List[_Start] = []
+        self._entry_lives: Dict[Tuple[str, int], int] = {}  # STARTs before, by place
         self._resumes: Dict[int, int] = {}  # by file, the step that it went back to
 
     def add(self, batch: _Batch, file: int = 0) -> None:
         """Take a batch from the run's file with this index."""
         done = 0
-        for offset, step in () if self._rewind_only else batch.starts:
-            self._extend(batch.between(done, offset), file)
-            self._purge(step)
-            done = offset
+        for start in () if self._rewind_only else batch.starts:
+            self._extend(batch.between(done, start.offset), file)
+            self._purge(start)
+            done = start.offset
         self._extend(batch.between(done, math.inf) if done else batch, file)
 
     def hidden(self) -> int:
@@ -105,6 +129,7 @@ class _History:
             if self._rewind_only or last != (entry.path, entry.step):
                 self._drop_from(key, entry.step)
             entries.append(entry)
+            self._entry_lives[entry.path, entry.offset] = len(self._starts)
 
     def _drop_from(self, key: Tuple[str, str], step: int) -> None:
         entries = self.entries[key]
@@ -112,15 +137,30 @@ class _History:
             entries.pop()
             self.dropped[key] = self.dropped.get(key, 0) + 1
 
-    def _purge(self, step: int) -> None:
+    def _purge(self, start: _Start) -> None:
+        # It reaches back to the last START that it does not reach past; -1 for none.
+        barrier = len(self._starts) - 1
+        while barrier >= 0 and start.reaches_past(self._starts[barrier]):
+            barrier -= 1
+
         for tag, curve in list(self.curves.items()):
-            curve.erase_from(step)
+            curve.cut(tag, start, curve.before_start.get(barrier, 0))
+            curve.before_start[len(self._starts)] = len(curve.steps)
             if not curve.steps:
                 del self.curves[tag]
         for key, entries in list(self.entries.items()):
-            self._drop_from(key, step)
-            if not entries:
+            kept = [
+                entry
+                for entry in entries
+                if self._entry_lives[entry.path, entry.offset] <= barrier
+                or entry.survives(start)
+            ]
+            if len(kept) < len(entries):
+                self.dropped[key] = self.dropped.get(key, 0) + len(entries) - len(kept)
+            self.entries[key] = kept
+            if not kept:
                 del self.entries[key]
+        self._starts.append(start)
 
     def batches(self) -> Iterator[_Batch]:
         for tag, curve in self.curves.items():

@@ -3,12 +3,13 @@
 import bisect
 import collections
 import contextlib
-from typing import List, MutableMapping, NamedTuple, Sequence, Tuple
+from typing import List, MutableMapping, NamedTuple, Sequence
 
 from tfevents_lite import _LEGACY_KINDS
 from viewer.basics.sequences import _ascends, _picked
 from viewer.records.decoder import _decode, _decode_event, _Message
 from viewer.records.framing import _width
+from viewer.runs.cuts import _Start
 
 _Plugins = MutableMapping[str, str]  # the dashboard that metadata gave each tag
 
@@ -38,11 +39,15 @@ class _LoggedEntry(NamedTuple):
     tag: str
     kind: str
     step: int
+    wall_time: float
     path: str
     offset: int  # of its record
     slot: int  # its index among the values of its event
     alone: bool  # whether it is the only one
     place: slice  # in the record: of the whole event if it is alone, else of the value
+
+    def survives(self, start: _Start) -> bool:
+        return bool(start.kept(self.tag, [self.step], [self.wall_time]))
 
     def load(self) -> _Message:
         """Read its value again, fully decoded. The checksum was verified before."""
@@ -65,7 +70,7 @@ class _Batch(NamedTuple):
 
     series: List[_Points]
     entries: List[_LoggedEntry]
-    starts: Sequence[Tuple[int, int]] = ()  # the offset and step of each START event
+    starts: Sequence[_Start] = ()
 
     def between(self, start: float, stop: float) -> "_Batch":
         """Return what lies from one offset up to another."""
@@ -78,13 +83,14 @@ class _Batch(NamedTuple):
         entries = [entry for entry in self.entries if start <= entry.offset < stop]
         return _Batch(kept, entries)
 
-    def before_step(self, limit: float) -> "_Batch":
+    def cut_by(self, start: _Start) -> "_Batch":
+        """Return what a later START leaves."""
         kept = []
         for series in self.series:
-            indices = [i for i, step in enumerate(series.steps) if step < limit]
+            indices = start.kept(series.tag, series.steps, series.wall_times)
             if indices:
                 kept.append(series.at(indices))
-        return _Batch(kept, [entry for entry in self.entries if entry.step < limit])
+        return _Batch(kept, [entry for entry in self.entries if entry.survives(start)])
 
     def curves(self) -> List[_Points]:
         """Return one series for each tag."""

@@ -7,6 +7,7 @@ from tfevents_lite import _HPARAMS_TAG
 from viewer.basics.names import _Filter
 from viewer.records.files import DamagedFile, _FileReader
 from viewer.records.shapes import _read_parts
+from viewer.runs.cuts import _Start, _still_in_force
 from viewer.runs.history import _History
 from viewer.runs.hparams import _CONFIG_TAG, _config, _HParams
 from viewer.runs.points import _Batch, _LoggedEntry
@@ -89,19 +90,20 @@ class _LoggedRun:
         """Yield what no later START purges.
 
         The STARTs are found beforehand, so that no point has to be held back. They cut
-        the files into stretches, and what a stretch logged survives if its step is
-        below that of every later START.
+        the files into stretches, each of which answers to some of the later STARTs.
         """
-        # Each is (file, offset where it ends, step limit), the last stretch first.
+        # Each is (file, offset where it ends, those STARTs), the last stretch first.
         stretches = []
-        limit = math.inf
+        in_force: List[_Start] = []
         for file in reversed(self.files):
-            stretches.append((file, math.inf, limit))
-            for offset, step in reversed(_starts(file)):
-                limit = min(limit, step)
-                stretches.append((file, offset, limit))
+            stretches.append((file, math.inf, in_force))
+            for start in reversed(_starts(file)):
+                in_force = _still_in_force(in_force, start)
+                stretches.append((file, start.offset, in_force))
 
-        for file, stop, limit in reversed(stretches):
+        for file, stop, in_force in reversed(stretches):
             while file.has_more(stop):
                 batch = self._tagger.batch(file.path, _read_parts(file, stop))
-                yield batch if limit == math.inf else batch.before_step(limit)
+                for start in in_force:
+                    batch = batch.cut_by(start)
+                yield batch

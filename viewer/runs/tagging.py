@@ -11,6 +11,7 @@ from viewer.records.framing import _event_place, _SameSize, _value_places
 from viewer.records.rows import _FloatReader, _read_varints, _Rows
 from viewer.records.shapes import _Part, _Shape, _single_part
 from viewer.records.tensors import _only_number
+from viewer.runs.cuts import _start
 from viewer.runs.points import _Batch, _LoggedEntry, _Plugins, _Points, _tagged_values
 from viewer.runs.starts import _is_start
 
@@ -29,11 +30,11 @@ class _Tagger:
     def batch(self, path: str, parts: List[_Part]) -> _Batch:
         """Find the tags in a block. The order matters: metadata holds from then on."""
         starts = [
-            (part.group.offsets[0], part.event["step"])
+            _start(part.group.offsets[0], part.event)
             for part in parts
             if _is_start(part.event)
         ]
-        batch = _Batch([], [], sorted(starts))
+        batch = _Batch([], [], sorted(starts, key=lambda start: start.offset))
         queue = [(part.group.offsets[0], part) for part in parts]
         heapq.heapify(queue)
         while queue:
@@ -59,13 +60,13 @@ class _Tagger:
         values = _tagged_values(part.event, self._plugins)
         (offset,), (record,) = part.group
         step = part.event["step"]
+        wall_time = part.event["wall_time"]
         others = []
         for slot, (tag, kind, message) in enumerate(values):
             number = _only_number(message) if kind == "scalars" else None
             if number is None:
                 others.append((slot, tag, kind))
             elif self.wanted(tag):
-                wall_time = part.event["wall_time"]
                 batch.series.append(
                     _Points(tag, [offset], [step], [number], [wall_time])
                 )
@@ -77,7 +78,7 @@ class _Tagger:
         places = [_event_place(record)] if alone else _value_places(record)
         for slot, tag, kind in others:
             entry = _LoggedEntry(
-                tag, kind, step, path, offset, slot, alone, places[slot]
+                tag, kind, step, wall_time, path, offset, slot, alone, places[slot]
             )
             if self.wanted(tag):
                 batch.entries.append(entry)
