@@ -6,7 +6,8 @@
 This file works alone. Nothing here opens a socket, starts a thread or a process, or
 evaluates what it reads. It writes only where the -o of report, extract or copy points,
 each file whole or not at all, and deletes only what a failed copy wrote.
-While main() runs, it handles SIGTERM; read_scalars pauses the garbage collector.
+While main() runs, it handles SIGTERM. read_scalars and read_table pause the garbage
+collector.
 
 Its parts, in order:
 
@@ -91,6 +92,7 @@ __all__ = [
     "read_events",
     "read_hparams",
     "read_scalars",
+    "read_table",
 ]
 
 
@@ -2828,6 +2830,76 @@ def read_scalars(
     return found
 
 
+def read_table(
+    path: _Path, *, runs: _Patterns = None, tags: _Patterns = None, rewind: bool = False
+) -> Dict[str, Sequence[Any]]:
+    """Return the points of read_scalars as columns, for `pandas.DataFrame(...)`.
+
+    `run` and `tag` are lists of names. `step`, `wall_time` and `value` are each an
+    `array.array`, of 64 bits an item. The rows go run by run and tag by tag, and a
+    tag's are in the order of their logging.
+    """
+    logs = _Logs(path, runs=runs, tags=tags)
+    run_names: List[str] = []
+    tag_names: List[str] = []
+    table = _NumberColumns()
+    with _collector_paused():
+        for run in logs.runs:
+            for tag, own in _columns_by_tag(run.surviving(rewind)).items():
+                run_names += [run.name] * len(own.steps)
+                tag_names += [tag] * len(own.steps)
+                own.move_to(table)
+    _warn_of(logs, logs.wanted_tag.misses() if logs.runs else [])
+    return dict(
+        run=run_names,
+        tag=tag_names,
+        step=table.steps,
+        wall_time=table.wall_times,
+        value=table.numbers,
+    )
+
+
+class _NumberColumns:
+    def __init__(self) -> None:
+        self.steps = array("q")
+        self.wall_times = array("d")
+        self.numbers = array("d")
+
+    def move_to(self, other: "_NumberColumns") -> None:
+        other.steps += self.steps
+        other.wall_times += self.wall_times
+        other.numbers += self.numbers
+        del self.steps[:], self.wall_times[:], self.numbers[:]
+
+
+def _array_bytes(code: str, numbers: Sequence[float]) -> bytes:
+    """Pack numbers as an array holds them. That is quicker than the array's own way."""
+    return struct.pack(f"={len(numbers)}{code}", *numbers)
+
+
+def _columns_by_tag(batches: Iterator[_Batch]) -> Dict[str, _NumberColumns]:
+    found: Dict[str, _NumberColumns] = collections.defaultdict(_NumberColumns)
+    for batch in batches:
+        last_steps = last_times = None
+        for tag, _, steps, numbers, wall_times in batch.curves():
+            own = found[tag]
+            if isinstance(numbers, array):  # a whole curve, which is copied as it is
+                own.steps.extend(steps)
+                own.wall_times.extend(wall_times)
+                own.numbers.extend(numbers)
+                continue
+
+            # The tags of one event share these two, which are then packed once.
+            if steps is not last_steps or wall_times is not last_times:
+                last_steps, last_times = steps, wall_times
+                packed_steps = _array_bytes("q", steps)
+                packed_times = _array_bytes("d", wall_times)
+            own.steps.frombytes(packed_steps)
+            own.wall_times.frombytes(packed_times)
+            own.numbers.frombytes(_array_bytes("d", numbers))
+    return found
+
+
 @contextlib.contextmanager
 def _collector_paused() -> Iterator[None]:
     """Keep the garbage collector from going through all points again and again.
@@ -2868,6 +2940,71 @@ def _warn_of(logs: _Logs, notes: List[str]) -> None:
     """Warn the caller's caller of all that was damaged or passed over."""
     for text in [*map(str, logs.damage()), *logs.passed_over(), *notes]:
         warnings.warn(_printable(text), stacklevel=3)
+
+
+# ---- viewer/runs/wide_rows.py --------------------------------------------------------
+# A run's points as rows, one for each step, in little more memory than its numbers.
+
+
+_POINTS_AT_ONCE = 2**16  # about so many are made into rows together
+_FEWEST_OF_A_STRETCH = 64
+
+
+class _Stretch:
+    """Points of one tag whose steps ascend."""
+
+    def __init__(self, tag: str) -> None:
+        self.tag = tag
+        self.steps = array("q")
+        self.numbers = array("d")
+        self.taken = 0
+
+    def step_after(self, count: int) -> int:
+        """Return the step that lies so many points ahead, or else the last."""
+        return self.steps[min(self.taken + count, len(self.steps) - 1)]
+
+    def take_up_to(self, step: int) -> Iterator[Tuple[int, float]]:
+        start = self.taken
+        self.taken = bisect.bisect_right(self.steps, step, start)
+        return zip(self.steps[start : self.taken], self.numbers[start : self.taken])
+
+
+class _WideRows:
+    """Collects series in the order of their logging. A step keeps its last number."""
+
+    def __init__(self) -> None:
+        self.points = 0  # with those that give way to a later one
+        self._stretches: List[_Stretch] = []
+        self._latest: Dict[str, _Stretch] = {}  # by tag
+
+    def add(self, series: _Points) -> None:
+        self.points += len(series.steps)
+        steps: Sequence[int] = series.steps
+        numbers: Sequence[float] = series.numbers
+        if not _ascends(steps):
+            by_step = dict(zip(steps, numbers))
+            steps = sorted(by_step)
+            numbers = [by_step[step] for step in steps]
+
+        stretch = self._latest.get(series.tag)
+        if stretch is None or steps[0] <= stretch.steps[-1]:
+            stretch = self._latest[series.tag] = _Stretch(series.tag)
+            self._stretches.append(stretch)
+        stretch.steps += array("q", steps)
+        stretch.numbers += array("d", numbers)
+
+    def windows(self) -> Iterator[List[Tuple[int, Dict[str, float]]]]:
+        """Yield all rows in order, some at a time: each a step, and numbers by tag."""
+        left = self._stretches
+        while left:
+            share = max(_POINTS_AT_ONCE // len(left), _FEWEST_OF_A_STRETCH)
+            end = min(stretch.step_after(share) for stretch in left)
+            rows: Dict[int, Dict[str, float]] = collections.defaultdict(dict)
+            for stretch in left:
+                for step, number in stretch.take_up_to(end):
+                    rows[step][stretch.tag] = number
+            yield sorted(rows.items())
+            left = [each for each in left if each.taken < len(each.steps)]
 
 
 # ==== viewer/analysis/ ================================================================
@@ -7250,30 +7387,23 @@ def _wide_scalars(logs: _Logs, rewind: bool, console: _Console) -> None:
     console.print([",".join(map(_csv_cell, header))])
 
     for run in logs.runs:
-        rows, replaced = _numbers_by_step(run, rewind)
+        rows = _WideRows()
+        for batch in run.surviving(rewind):
+            for series in batch.curves():
+                rows.add(series)
+
         name = _csv_cell(run.name)
-        for step in sorted(rows):
-            cells = [str(rows[step].get(tag, "")) for tag in tags]
-            console.print([",".join([name, str(step), *cells])])
+        replaced = rows.points
+        for window in rows.windows():
+            for step, numbers in window:
+                replaced -= len(numbers)
+                cells = [str(numbers.get(tag, "")) for tag in tags]
+                console.print([",".join([name, str(step), *cells])])
         if replaced:
             points = _counted(replaced, "point")
             console.note(
                 f"run {run.name}: {points} gave way to a later one at its step"
             )
-
-
-def _numbers_by_step(
-    run: _LoggedRun, rewind: bool
-) -> Tuple[Dict[int, Dict[str, float]], int]:
-    """Return the last number of each step and tag, and how many others there were."""
-    rows: Dict[int, Dict[str, float]] = collections.defaultdict(dict)
-    count = 0
-    for batch in run.surviving(rewind):
-        for series in batch.curves():
-            count += len(series.steps)
-            for step, number in zip(series.steps, series.numbers):
-                rows[step][series.tag] = number
-    return rows, count - sum(map(len, rows.values()))
 
 
 _SCALARS_COMMAND = _Command(

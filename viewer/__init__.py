@@ -5,12 +5,19 @@
 This file works alone. Nothing here opens a socket, starts a thread or a process, or
 evaluates what it reads. It writes only where the -o of report, extract or copy points,
 each file whole or not at all, and deletes only what a failed copy wrote.
-While main() runs, it handles SIGTERM; read_scalars pauses the garbage collector.
+While main() runs, it handles SIGTERM. read_scalars and read_table pause the garbage
+collector.
 """
 
 from viewer.cli.main import main
 from viewer.records.files import DamagedFile
-from viewer.runs.reading import Point, read_events, read_hparams, read_scalars
+from viewer.runs.reading import (
+    Point,
+    read_events,
+    read_hparams,
+    read_scalars,
+    read_table,
+)
 
 __all__ = [
     "DamagedFile",
@@ -19,4 +26,5 @@ __all__ = [
     "read_events",
     "read_hparams",
     "read_scalars",
+    "read_table",
 ]

@@ -1,16 +1,14 @@
 """`scalars`: every point as CSV, long or wide."""
 
 import argparse
-import collections
 import operator
-from typing import Dict, Tuple
 
 from viewer.basics.names import _natural
 from viewer.basics.wording import _counted
 from viewer.commands.command import _Command, _switch
 from viewer.commands.options import _REWIND
 from viewer.runs.logs import _Logs
-from viewer.runs.run import _LoggedRun
+from viewer.runs.wide_rows import _WideRows
 from viewer.terminal.console import _Console
 from viewer.terminal.csv_text import _csv_cell
 
@@ -52,30 +50,23 @@ def _wide_scalars(logs: _Logs, rewind: bool, console: _Console) -> None:
     console.print([",".join(map(_csv_cell, header))])
 
     for run in logs.runs:
-        rows, replaced = _numbers_by_step(run, rewind)
+        rows = _WideRows()
+        for batch in run.surviving(rewind):
+            for series in batch.curves():
+                rows.add(series)
+
         name = _csv_cell(run.name)
-        for step in sorted(rows):
-            cells = [str(rows[step].get(tag, "")) for tag in tags]
-            console.print([",".join([name, str(step), *cells])])
+        replaced = rows.points
+        for window in rows.windows():
+            for step, numbers in window:
+                replaced -= len(numbers)
+                cells = [str(numbers.get(tag, "")) for tag in tags]
+                console.print([",".join([name, str(step), *cells])])
         if replaced:
             points = _counted(replaced, "point")
             console.note(
                 f"run {run.name}: {points} gave way to a later one at its step"
             )
-
-
-def _numbers_by_step(
-    run: _LoggedRun, rewind: bool
-) -> Tuple[Dict[int, Dict[str, float]], int]:
-    """Return the last number of each step and tag, and how many others there were."""
-    rows: Dict[int, Dict[str, float]] = collections.defaultdict(dict)
-    count = 0
-    for batch in run.surviving(rewind):
-        for series in batch.curves():
-            count += len(series.steps)
-            for step, number in zip(series.steps, series.numbers):
-                rows[step][series.tag] = number
-    return rows, count - sum(map(len, rows.values()))
 
 
 _SCALARS_COMMAND = _Command(

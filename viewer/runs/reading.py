@@ -5,14 +5,17 @@ import contextlib
 import gc
 import itertools
 import os
+import struct
 import warnings
-from typing import Any, Dict, Iterator, List, NamedTuple, Union
+from array import array
+from typing import Any, Dict, Iterator, List, NamedTuple, Sequence, Union
 
 from tfevents_lite import _HPARAMS_TAG, _Path
 from viewer.basics.names import _Patterns
 from viewer.basics.wording import _printable
 from viewer.records.files import _FileReader
 from viewer.runs.logs import _Logs
+from viewer.runs.points import _Batch
 from viewer.runs.search import _Search
 
 
@@ -80,6 +83,76 @@ def read_scalars(
             if curves:
                 found[run.name] = dict(curves)
     _warn_of(logs, logs.wanted_tag.misses() if logs.runs else [])
+    return found
+
+
+def read_table(
+    path: _Path, *, runs: _Patterns = None, tags: _Patterns = None, rewind: bool = False
+) -> Dict[str, Sequence[Any]]:
+    """Return the points of read_scalars as columns, for `pandas.DataFrame(...)`.
+
+    `run` and `tag` are lists of names. `step`, `wall_time` and `value` are each an
+    `array.array`, of 64 bits an item. The rows go run by run and tag by tag, and a
+    tag's are in the order of their logging.
+    """
+    logs = _Logs(path, runs=runs, tags=tags)
+    run_names: List[str] = []
+    tag_names: List[str] = []
+    table = _NumberColumns()
+    with _collector_paused():
+        for run in logs.runs:
+            for tag, own in _columns_by_tag(run.surviving(rewind)).items():
+                run_names += [run.name] * len(own.steps)
+                tag_names += [tag] * len(own.steps)
+                own.move_to(table)
+    _warn_of(logs, logs.wanted_tag.misses() if logs.runs else [])
+    return dict(
+        run=run_names,
+        tag=tag_names,
+        step=table.steps,
+        wall_time=table.wall_times,
+        value=table.numbers,
+    )
+
+
+class _NumberColumns:
+    def __init__(self) -> None:
+        self.steps = array("q")
+        self.wall_times = array("d")
+        self.numbers = array("d")
+
+    def move_to(self, other: "_NumberColumns") -> None:
+        other.steps += self.steps
+        other.wall_times += self.wall_times
+        other.numbers += self.numbers
+        del self.steps[:], self.wall_times[:], self.numbers[:]
+
+
+def _array_bytes(code: str, numbers: Sequence[float]) -> bytes:
+    """Pack numbers as an array holds them. That is quicker than the array's own way."""
+    return struct.pack(f"={len(numbers)}{code}", *numbers)
+
+
+def _columns_by_tag(batches: Iterator[_Batch]) -> Dict[str, _NumberColumns]:
+    found: Dict[str, _NumberColumns] = collections.defaultdict(_NumberColumns)
+    for batch in batches:
+        last_steps = last_times = None
+        for tag, _, steps, numbers, wall_times in batch.curves():
+            own = found[tag]
+            if isinstance(numbers, array):  # a whole curve, which is copied as it is
+                own.steps.extend(steps)
+                own.wall_times.extend(wall_times)
+                own.numbers.extend(numbers)
+                continue
+
+            # The tags of one event share these two, which are then packed once.
+            if steps is not last_steps or wall_times is not last_times:
+                last_steps, last_times = steps, wall_times
+                packed_steps = _array_bytes("q", steps)
+                packed_times = _array_bytes("d", wall_times)
+            own.steps.frombytes(packed_steps)
+            own.wall_times.frombytes(packed_times)
+            own.numbers.frombytes(_array_bytes("d", numbers))
     return found
 
 
