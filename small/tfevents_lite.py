@@ -1,19 +1,19 @@
-"""A TensorBoard writer to read at one sitting: standard library only, Python 3.6.1+.
+"""The small edition of a TensorBoard writer: standard library only, Python 3.6.1+.
 
     with Writer("runs/first") as writer:
         writer.add_scalar("loss", 0.25, global_step=1)
 
 TensorBoard shows each folder that holds event files as a "run". An event file is a row
-of records, and a record is one protobuf message, an Event, framed by checksums:
+of records. Each frames one protobuf message, an Event, with little-endian numbers:
 
     length: u64 | masked CRC of the length: u32 | Event | masked CRC of the Event: u32
 
-A file's first Event names the format. Most others hold a time, a step and a Summary: a
-list of Values, each a tag with a number, a text, a histogram, an image or a config.
+An Event's fields are 1 wall_time, 2 step, and one of: 3 file_version, first in a file;
+5 summary, a list of Values, each a tag with its data; 7 session_log, for purge_step.
 
 A Writer creates its folder, sub-folders, and files named events.out.tfevents.TIME.HOST.
-It reads no file. Each call hands its records to the operating system before it returns.
-This is the small edition; to upgrade, copy the full edition over it.
+It reads no file, and deletes only an empty one of its own. A call's records reach the
+operating system before it returns. To upgrade, copy the full edition over this file.
 """
 
 import math
@@ -38,7 +38,7 @@ __all__ = ["SummaryWriter", "Writer", "crc32c", "masked_crc32c"]
 # A message is its fields, joined. A field is a key, then its content. The key holds the
 # field's number, from TensorBoard's .proto files, and one of these wire types:
 _VARINT, _FLOAT64, _DELIMITED, _FLOAT32 = 0, 1, 2, 5
-_BYTE = [bytes([number]) for number in range(256)]
+_BYTE = [bytes([number]) for number in range(256)]  # quicker than making each anew
 
 
 def _varint(number: int) -> bytes:
@@ -95,7 +95,7 @@ _SHORT_HEADERS = {size: _header(size) for size in range(128)}  # ready for most 
 
 
 def _record(content: bytes, step: int = 0, walltime: Any = None) -> bytes:
-    """Frame an Event (event.proto): its wall_time, its step, and one more field."""
+    """Frame an Event (event.proto). `content` is its third field, ready encoded."""
     seconds = time.time() if walltime is None else _number("walltime", walltime)
     if not math.isfinite(seconds):  # TensorBoard would give up on the file
         raise ValueError(f"walltime must be finite, got {seconds}")
@@ -193,7 +193,7 @@ class _Value:
         self.tag, self.kind, self.flaws = tag, kind, list(flaws)
         if tag.partition("/")[0] in _RESERVED:
             self.flaws.append("this name blanks TensorBoard's pages; choose another")
-        message = _field(1, tag.encode("utf-8")) + fields
+        message = _field(1, tag.encode("utf-8")) + fields  # Value.tag comes first
         self.summary = _field(1, message) if fields else b""  # a Summary of one Value
 
 
@@ -251,15 +251,14 @@ def _image(tag: str, data: Any, axes: str) -> _Value:
     if len(shape) != len(axes) or channels not in _PNG_COLOUR_TYPES:
         raise ValueError(f"expected {axes} with 1, 3 or 4 channels, got shape {shape}")
 
-    if set(map(type, numbers)) not in ({int}, {int, bool}):  # 0..1, scaled in float32
+    if set(map(type, numbers)) not in ({int}, {int, bool}):  # so they are 0..1
         scaled = [number * 255 for number in array("f", map(_float, numbers))]
-        numbers = array("f", scaled).tolist()
+        numbers = array("f", scaled).tolist()  # rounded in float32, as torch does
     pixels = bytearray(int(min(number, 255)) if number > 0 else 0 for number in numbers)
     if axes == "CHW":  # PNG keeps the channels of a pixel together
         planes, area = bytes(pixels), sizes["H"] * sizes["W"]
         for channel in range(channels):
             pixels[channel::channels] = planes[channel * area : (channel + 1) * area]
-
     image = _field(1, sizes["H"]) + _field(2, sizes["W"])  # height, width
     image += _field(3, channels)  # colorspace
     image += _field(4, _png(bytes(pixels), sizes["H"], sizes["W"], channels))
@@ -292,7 +291,7 @@ def _config(hparams: Any) -> _Value:
         elif is_exact or (isinstance(value, float) and math.isfinite(value)):
             field = _field(2, float(value))  # number_value
         elif type(value) in _SIMPLE or is_list or isinstance(value, os.PathLike):
-            field = _field(3, str(value))  # string_value
+            field = _field(3, str(value))  # string_value; also for NaN and infinity
         else:
             raise TypeError(f"{name!r} cannot be a {type(given).__name__}; {_UPGRADE}")
         pairs += _field(1, _field(1, name) + _field(2, field))  # an entry of a map
@@ -370,8 +369,8 @@ class _Run:
             file = _new_event_file(self.folder, self.suffix)
             self.files_made += 1
             records = _record(_field(3, "brain.Event:2")) + records  # file_version
-        elif file.closed:
-            file = FileIO(file.name, "a")
+        elif file.closed:  # as it does not stay open
+            file = self.files[process] = FileIO(file.name, "a")
         try:
             while records:
                 records = records[file.write(records) :]
@@ -380,7 +379,8 @@ class _Run:
             if not os.path.getsize(file.name):  # as at every call on a full disk
                 os.remove(file.name)
             raise
-        self.files[process] = file
+        if self.files.setdefault(process, file) is not file:
+            del self.files[process]  # a signal handler began one too: a third is last
         if not self.stays_open:
             file.close()
 
@@ -397,7 +397,7 @@ if os.name == "nt":  # also reserved characters, a last dot or space, and device
 
 def _with_clear_errors(method: _Method) -> _Method:
     """Refuse the options that a method lacks, and name its tag in its errors."""
-    names = method.__code__.co_varnames[: method.__code__.co_argcount]
+    names = method.__code__.co_varnames[: method.__code__.co_argcount]  # self, tag...
 
     @wraps(method)
     def call(*args: Any, **options: Any) -> None:

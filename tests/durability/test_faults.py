@@ -20,9 +20,8 @@ def test_scenario_holds(name):
     assert problems == []
 
 
-# The small edition rescues no deleted file, is not pickled, and can lose the order of
-# its files if a signal handler logs just as one is begun.
-FULL_ONLY = {"folder_deleted", "spawn_worker", "signal_handler_logs"}
+# The small edition rescues no deleted file, and is not pickled.
+FULL_ONLY = {"folder_deleted", "spawn_worker"}
 
 
 @pytest.mark.parametrize("name", [n for n in faults.SCENARIOS if n not in FULL_ONLY])
@@ -115,6 +114,17 @@ def test_a_handler_that_logs_and_closes_while_a_file_is_made_keeps_the_order(
     writer.open()
     writer.add_scalar("a", 1, 1)
     assert points(tmp_path, "a") == [(0, 0), (1, 1)]
+
+
+@both_editions
+def test_a_handler_that_logs_while_a_file_is_made_keeps_the_order(
+    writer, tmp_path, inject
+):
+    inject.into_next_write(lambda: writer.add_scalar("handler", 0, 0))
+    for step in range(2):
+        writer.add_scalar("main", step, step)
+    writer.add_scalar("handler", 1, 1)
+    assert points(tmp_path, "main") == points(tmp_path, "handler") == [(0, 0), (1, 1)]
 
 
 def test_a_handler_may_close_during_a_sync(writer, tmp_path, inject):
