@@ -8,6 +8,7 @@ from viewer.commands.memory import _MEMORY_COMMAND
 from viewer.commands.plot import _PLOT_COMMAND
 from viewer.commands.report import _REPORT_COMMAND
 from viewer.commands.scalars import _SCALARS_COMMAND
+from viewer.commands.status import _STATUS_COMMAND
 from viewer.commands.summary import _SUMMARY_COMMAND
 from viewer.commands.verify import _VERIFY_COMMAND
 
@@ -20,6 +21,7 @@ _COMMANDS = {
         _MEMORY_COMMAND,
         _DUMP_COMMAND,
         _VERIFY_COMMAND,
+        _STATUS_COMMAND,
         _COMPARE_COMMAND,
         _PLOT_COMMAND,
         _REPORT_COMMAND,

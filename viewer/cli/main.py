@@ -5,21 +5,20 @@ import contextlib
 import os
 import signal
 import sys
-from typing import Iterator, List, Optional, Sequence
+from typing import Iterator, List, Optional, Sequence, Tuple
 
 from tfevents_lite import _Path
 from viewer.basics.wording import _PROGRAM, _printable, _Refusal
 from viewer.cli.command_list import _COMMANDS
-from viewer.cli.parser import _arguments
-from viewer.cli.statuses import _DAMAGED, _FAILED, _INTERRUPTED, _TERMINATED
-from viewer.records.files import DamagedFile, _ForeignFile
+from viewer.cli.parser import _arguments, _WrongCall
+from viewer.cli.statuses import _ALARMED, _DAMAGED, _FAILED, _INTERRUPTED, _TERMINATED
+from viewer.records.files import DamagedFile, _ForeignFile, _Progress
 from viewer.runs.logs import _Logs, _require_a_tag
 from viewer.terminal.console import _Console
 
 
-def _execute(args: argparse.Namespace, console: _Console) -> List[DamagedFile]:
-    """Run a command, and return the damage that it met."""
-    progress = console.show_progress if sys.stderr.isatty() else None
+def _chosen_logs(args: argparse.Namespace, progress: Optional[_Progress]) -> _Logs:
+    """Find the runs of a command line. Only --follow can do without any."""
     wait = getattr(args, "follow", False)
     logs = _Logs(
         *args.paths, runs=args.run, tags=args.tag, progress=progress, wait=wait
@@ -29,11 +28,19 @@ def _execute(args: argparse.Namespace, console: _Console) -> List[DamagedFile]:
         raise _Refusal(
             "; ".join([f"{logs}: no event files{where}", *logs.passed_over()])
         )
+    return logs
+
+
+def _execute(
+    args: argparse.Namespace, console: _Console
+) -> Tuple[int, List[DamagedFile]]:
+    """Run a command, and return the exit status and the damage that it met."""
+    logs = _chosen_logs(args, console.show_progress if sys.stderr.isatty() else None)
     for note in logs.passed_over():
         console.note(note)
 
     try:
-        _COMMANDS[args.command].function(logs, args, console)
+        is_alarmed = _COMMANDS[args.command].function(logs, args, console)
     except _Refusal as refusal:  # what it lacks may lie behind the damage
         raise _Refusal(*refusal.args, *map(str, logs.damage())) from None
     console.flush()
@@ -41,7 +48,11 @@ def _execute(args: argparse.Namespace, console: _Console) -> List[DamagedFile]:
         _require_a_tag(logs)
         for note in logs.wanted_tag.misses():
             console.note(note)
-    return logs.damage()
+
+    damage = logs.damage()
+    if is_alarmed:
+        return _ALARMED, damage
+    return _DAMAGED if damage else 0, damage
 
 
 class _Termination(BaseException):
@@ -71,8 +82,9 @@ def main(argv: Optional[Sequence[_Path]] = None) -> int:
     """Run a command line, such as ["compare", "runs"], and return its exit status.
 
     By default it is that of the process. The status is 0, or 1 if a file is damaged,
-    2 for a wrong call or if there is nothing to read, 130 after Ctrl-C and 143 after
-    SIGTERM. Results go to sys.stdout, and notes and errors to sys.stderr.
+    2 for a wrong call or if there is nothing to read, 3 if `status` finds a run in
+    trouble, 130 after Ctrl-C and 143 after SIGTERM. Results go to sys.stdout, and
+    notes and errors to sys.stderr.
     """
     if isinstance(argv, str):
         raise TypeError(f"expected a list of arguments, got the string {argv!r}")
@@ -80,15 +92,17 @@ def main(argv: Optional[Sequence[_Path]] = None) -> int:
         args = _arguments(
             sys.argv[1:] if argv is None else list(map(os.fsdecode, argv))
         )
-    except SystemExit as exit:  # argparse's way to end, after --help or an error
+    except SystemExit as exit:  # argparse's way to end, after --help or --version
         return int(exit.code or 0)
+    except _WrongCall as error:
+        print(f"{error.program}: {_printable(str(error))}; see --help", file=sys.stderr)
+        return _FAILED
 
     console = _Console()
     errors = []
     try:
         with _termination_raises():
-            damage = _execute(args, console)
-        status = _DAMAGED if damage else 0
+            status, damage = _execute(args, console)
         if args.command == "verify":  # whose output it is, but for this advice
             damage = [each for each in damage if isinstance(each, _ForeignFile)]
         errors = [str(each) for each in damage]

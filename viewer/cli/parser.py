@@ -5,16 +5,22 @@ import re
 from typing import Any, List, Sequence
 
 from tfevents_lite import __version__
-from viewer.basics.wording import _PROGRAM, _printable
+from viewer.basics.wording import _PROGRAM
 from viewer.cli.command_list import _COMMANDS
-from viewer.cli.statuses import _FAILED
 from viewer.commands.options import _combine_options, _negative_limits_spaced
+
+
+class _WrongCall(ValueError):
+    """A command line cannot be parsed. `program` names the command too, if known."""
+
+    def __init__(self, program: str, message: str) -> None:
+        super().__init__(message)
+        self.program = program
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> Any:
-        """Complain in one line."""
-        self.exit(_FAILED, f"{self.prog}: {_printable(message)}; see --help\n")
+        raise _WrongCall(self.prog, message)
 
 
 def _add_filters(parser: argparse.ArgumentParser, prefix: str) -> None:

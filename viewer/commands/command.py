@@ -2,7 +2,7 @@
 
 import argparse
 import contextlib
-from typing import Any, Callable, NamedTuple, Sequence
+from typing import Any, Callable, NamedTuple, Optional, Sequence
 
 from viewer.runs.logs import _Logs
 from viewer.terminal.console import _Console
@@ -18,7 +18,8 @@ class _Option:
 
 class _Command(NamedTuple):
     name: str
-    function: Callable[[_Logs, argparse.Namespace, _Console], None]
+    # It returns True if a run is in trouble, which the exit status then says.
+    function: Callable[[_Logs, argparse.Namespace, _Console], Optional[bool]]
     help: str
     options: Sequence[_Option] = ()
     takes_several_paths: bool = True

@@ -1,13 +1,14 @@
 """One run: its files, read in order into points, a history or hparams."""
 
 import math
-from typing import Iterator, List, Optional
+from typing import Dict, Iterator, List, Optional
 
 from tfevents_lite import _HPARAMS_TAG
 from viewer.basics.names import _Filter
 from viewer.records.files import DamagedFile, _FileReader
 from viewer.records.shapes import _read_parts
 from viewer.runs.cuts import _Start, _still_in_force
+from viewer.runs.endings import _FileEnd
 from viewer.runs.history import _History
 from viewer.runs.hparams import _CONFIG_TAG, _config, _HParams
 from viewer.runs.points import _Batch, _LoggedEntry
@@ -25,6 +26,7 @@ class _LoggedRun:
         self.history = _History()  # filled by catch_up()
         self.problems: List[DamagedFile] = []  # with what good records hold
         self._tagger = _Tagger(wanted)
+        self._ends: Dict[str, _FileEnd] = {}
 
     def from_the_start(self) -> "_LoggedRun":
         """Return a second reader of the same bytes."""
@@ -36,15 +38,18 @@ class _LoggedRun:
         """Yield all that is new, under neither rule."""
         for file in self.files:
             while file.has_more():
-                yield self._tagger.batch(file.path, _read_parts(file))
+                yield self._next_batch(file)
 
     def catch_up(self, wanted: _Filter) -> None:
         """Take all that is new into the history, with this test for its tags."""
         self._tagger.wanted = wanted
         for index, file in enumerate(self.files):
             while file.has_more():
-                batch = self._tagger.batch(file.path, _read_parts(file))
-                self.history.add(batch, index)
+                self.history.add(self._next_batch(file), index)
+
+    def ends(self) -> List[_FileEnd]:
+        """Return what each file ends with, as far as read() or catch_up() has come."""
+        return [self._ends.get(file.path) or _FileEnd(file.path) for file in self.files]
 
     def release(self) -> None:
         """Free the memory of a run that will not be read any further."""
@@ -85,6 +90,11 @@ class _LoggedRun:
             if problem.args not in [known.args for known in self.problems]:
                 self.problems.append(problem)
             return None
+
+    def _next_batch(self, file: _FileReader) -> _Batch:
+        parts = _read_parts(file)
+        self._ends.setdefault(file.path, _FileEnd(file.path)).take(parts)
+        return self._tagger.batch(file.path, parts)
 
     def _purged(self) -> Iterator[_Batch]:
         """Yield what no later START purges.

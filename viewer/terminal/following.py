@@ -3,14 +3,14 @@
 import os
 import shutil
 import time
+from typing import Iterator, List, Optional
 
 from viewer.basics.wording import _counted
 from viewer.runs.logs import _Logs
+from viewer.runs.watching import _looks
 from viewer.terminal.console import _Console, _takes_control_codes
 from viewer.terminal.layout import _shortened
 from viewer.terminal.plotter import _Plotter
-
-_POLL_SECONDS = 1.0
 
 # xterm's control sequences.
 _TAKE_SCREEN = "\x1b[?1049h\x1b[?25l"  # the alternate screen, without a cursor
@@ -20,54 +20,71 @@ _CLEAR_LINE = "\x1b[K"
 _CLEAR_BELOW = "\x1b[J"
 
 
-def _follow(logs: _Logs, plotter: _Plotter, console: _Console) -> None:
-    """Draw again whenever the logs or the window change, until Ctrl-C or SIGTERM.
+def _missing_paths(logs: _Logs) -> List[str]:
+    return [f"{path} does not exist" for path in logs.paths if not os.path.exists(path)]
 
-    The terminal's modes are never touched. The charts are on its alternate screen,
+
+class _Screen:
+    """Where a command that follows the logs shows them, until Ctrl-C or SIGTERM.
+
+    The terminal's modes are never touched. The lines are on its alternate screen,
     so that leaving it brings back what was there. Without one, they are appended.
     """
-    on_screen = _takes_control_codes()
-    drawn = None
-    try:
-        if on_screen:
-            console.write(_TAKE_SCREEN)
-        while True:
-            size = shutil.get_terminal_size()
-            files = [(file, file.size) for run in logs.runs for file in run.files]
-            if (size, files, len(logs.damage())) != drawn:
-                screen = _follow_screen(logs, plotter, size, on_screen)  # which reads
-                console.clear_progress()
-                console.write(screen)
-                console.flush()
-                drawn = (size, files, len(logs.damage()))
 
-            time.sleep(_POLL_SECONDS)
-            logs.refresh()
-    finally:
-        if on_screen:
-            console.write(_RETURN_SCREEN)
-            console.flush()
+    def __init__(self, logs: _Logs, console: _Console) -> None:
+        self.width = 0
+        self.height: Optional[int] = None  # None if the lines are appended
+        self._logs = logs
+        self._console = console
+        self._is_alternate = _takes_control_codes()
+        self._changed_at = ""
+
+    def __enter__(self) -> "_Screen":
+        if self._is_alternate:
+            self._console.write(_TAKE_SCREEN)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._is_alternate:
+            self._console.write(_RETURN_SCREEN)
+            self._console.flush()
+
+    def looks(self) -> Iterator[bool]:
+        """Yield after each look at the logs whether they or the window have changed."""
+        size = None
+        for has_changed in _looks(self._logs, shutil.get_terminal_size):
+            before, size = size, shutil.get_terminal_size()
+            self.width = size.columns - 1
+            self.height = size.lines - 1 if self._is_alternate else None
+            if has_changed:
+                self._changed_at = time.strftime("%H:%M:%S")
+            yield has_changed or size != before
+
+    def show(self, lines: List[str], if_none: str) -> None:
+        logs = self._logs
+        footer = f"Ctrl-C ends. Changed at {self._changed_at}."
+        if logs.damage():
+            footer += f" {_counted(len(logs.damage()), 'damaged file')}."
+        footer = _shortened(f"{footer} Following {logs}", self.width)
+
+        if not lines:
+            misses = logs.wanted_tag.misses() if logs.runs else []
+            reasons = [if_none, *_missing_paths(logs), *misses]
+            lines = [_shortened(line, self.width) for line in reasons]
+
+        text = "\n".join([*lines, footer, "", ""])
+        if self._is_alternate:
+            shown = [*lines[: self.height], footer]
+            text = _HOME + (_CLEAR_LINE + "\n").join(shown) + _CLEAR_BELOW
+        self._console.clear_progress()
+        self._console.write(text)
+        self._console.flush()
 
 
-def _follow_screen(
-    logs: _Logs, plotter: _Plotter, size: os.terminal_size, on_screen: bool
-) -> str:
-    width = size.columns - 1
-    height = size.lines - 1 if on_screen else None
-    lines = plotter.lines(width, height)
-
-    status = f"Ctrl-C ends. Changed at {time.strftime('%H:%M:%S')}."
-    if logs.damage():
-        status += f" {_counted(len(logs.damage()), 'damaged file')}."
-    status = _shortened(f"{status} Following {logs}", width)
-
-    if not lines:
-        missing = [path for path in logs.paths if not os.path.exists(path)]
-        reasons = [f"{path} does not exist" for path in missing]
-        if logs.runs:
-            reasons += logs.wanted_tag.misses()
-        lines = [_shortened(line, width) for line in ["No scalars yet.", *reasons]]
-    if not on_screen:
-        return "\n".join([*lines, status, "", ""])
-    shown = [*lines[:height], status]
-    return _HOME + (_CLEAR_LINE + "\n").join(shown) + _CLEAR_BELOW
+def _follow(logs: _Logs, plotter: _Plotter, console: _Console) -> None:
+    """Draw the charts again whenever the logs or the window change."""
+    with _Screen(logs, console) as screen:
+        for has_changed in screen.looks():
+            if has_changed:
+                lines = plotter.lines(screen.width, screen.height)  # which reads
+                screen.show(lines, "No scalars yet.")

@@ -1,0 +1,69 @@
+"""How each run is doing now: its state, its last values and what is wrong with it."""
+
+import math
+import time
+from typing import Dict, List, NamedTuple, Optional
+
+from viewer.analysis.tag_order import _metrics_first
+from viewer.runs.endings import _OPEN, _RunState, _state_of
+from viewer.runs.latest import _Latest
+from viewer.runs.logs import _Logs
+from viewer.runs.run import _LoggedRun
+
+
+class _RunHealth(NamedTuple):
+    name: str
+    state: _RunState
+    last_step: Optional[int]
+    last_time: Optional[float]  # of any event
+    values: Dict[str, float]  # the last of each scalar
+    not_finite: List[str]
+    is_silent: bool = False  # it is open, and has logged nothing for too long
+
+    def age(self) -> Optional[float]:
+        return None if self.last_time is None else max(time.time() - self.last_time, 0)
+
+    def is_in_trouble(self) -> bool:
+        return self.state.name == "failed" or self.is_silent or bool(self.not_finite)
+
+
+def _health_of(latest: _Latest) -> _RunHealth:
+    values = {tag: point.number for tag, point in latest.points.items()}
+    bad = [tag for tag, number in values.items() if not math.isfinite(number)]
+    ends = latest.run.ends()
+    return _RunHealth(
+        latest.run.name,
+        _state_of(ends),
+        max((point.step for point in latest.points.values()), default=None),
+        max(end.last_time() for end in ends) or None,
+        values,
+        _metrics_first(bad),
+    )
+
+
+class _Checkup:
+    """The health of all runs. `silence` is the seconds that an open one may rest."""
+
+    def __init__(self, logs: _Logs, silence: Optional[float]) -> None:
+        self._logs = logs
+        self._silence = silence
+        self._latest: Dict[_LoggedRun, _Latest] = {}
+        self._found: List[_RunHealth] = []
+
+    def catch_up(self) -> None:
+        """Read what is new, and forget the runs that are gone."""
+        known = self._latest
+        self._latest = {run: known.get(run) or _Latest(run) for run in self._logs.runs}
+        for latest in self._latest.values():
+            latest.catch_up()
+        self._found = list(map(_health_of, self._latest.values()))
+
+    def runs(self) -> List[_RunHealth]:
+        """Return their health at this moment."""
+        return [run._replace(is_silent=self._is_silent(run)) for run in self._found]
+
+    def _is_silent(self, run: _RunHealth) -> bool:
+        if self._silence is None or run.state.name != _OPEN:
+            return False
+        age = run.age()
+        return age is not None and age >= self._silence
