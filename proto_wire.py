@@ -809,6 +809,9 @@ _HPARAMS_TAG = "_hparams_/session_start_info"
 _PROJECTOR_CONFIG = "projector_config.pbtxt"
 
 _SESSION_START = 1  # SessionLog.SessionStatus, in event.proto
+_SESSION_STOP = 2
+
+_LONGEST_ENDING = 500  # characters
 
 
 # ==== viewer/basics/ ==================================================================
@@ -1984,6 +1987,110 @@ def _still_in_force(later: List[_Start], start: _Start) -> List[_Start]:
     return lowest + [each for each in reaching if each.saved_at is not None]
 
 
+# ---- viewer/runs/endings.py ----------------------------------------------------------
+# How a run ended, if its logs say so, and when it last logged anything.
+#
+# A run may have several writers at once, such as a job and its evaluator. So within a
+# file the order of the events counts, and between files their wall times do.
+
+
+_OPEN = "open"
+_ENDED = ("finished", "stopped", "failed")  # from the best to the worst
+
+_SESSION_END_TAG = "_hparams_/session_end_info"
+# HParamsPluginData: perhaps its version, then session_end_info with STATUS_FAILURE.
+_SESSION_FAILURE = re.compile(rb"(?:\x08.)?\x22.\x08\x02", re.DOTALL)
+
+
+class _RunState(NamedTuple):
+    name: str  # _OPEN, or one of _ENDED
+    message: str = ""  # users' text
+
+
+def _ending_in(event: _Message) -> Optional[_RunState]:
+    """Return the ending that an event logs, if it is one."""
+    session = event.get("session_log", {})
+    if session.get("status") == _SESSION_STOP:
+        text = session.get("msg", "")[:_LONGEST_ENDING]
+        name, _, message = text.partition(": ")
+        if name in _ENDED:
+            return _RunState(name, message)
+        return _RunState("stopped", text)  # another program's, which gives no outcome
+
+    # A success there does not count, as torch writes one before it trains.
+    for value in event.get("summary", {}).get("value", ()):
+        if value.get("tag") == _SESSION_END_TAG:
+            plugin = value.get("metadata", {}).get("plugin_data", {})
+            if _SESSION_FAILURE.match(plugin.get("content", b"")):
+                return _RunState("failed")
+    return None
+
+
+def _badness(state: _RunState) -> Tuple[int, bool]:
+    return _ENDED.index(state.name), bool(state.message)
+
+
+def _last_wall_time(part: _Part) -> float:
+    if not part.shape:
+        return float(part.event["wall_time"])
+    raw = part.group.records[-1][part.shape.wall_time]
+    return float(struct.unpack("<d", raw)[0]) if raw else 0.0
+
+
+class _FileEnd:
+    """What one file ends with. A time is 0 until an event gives one."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.active_at = 0.0  # the latest time of an event that is no ending
+        self.ending: Optional[_RunState] = None  # if no such event has followed it
+        self.ended_at = 0.0
+
+    def take(self, parts: List[_Part]) -> None:
+        """Take the file's next block."""
+        for part in sorted(parts, key=lambda part: part.group.offsets[-1]):
+            ending = None if part.shape else _ending_in(part.event)
+            at = _last_wall_time(part)
+            if not math.isfinite(at):
+                at = self.active_at
+
+            if ending:
+                self.ending = max(ending, self.ending or ending, key=_badness)
+                self.ended_at = at
+                self.active_at = min(self.active_at, at)  # a caller may give any time
+            else:
+                self.ending = None
+                # Not simply the last: a START has the time of its resume() call.
+                self.active_at = max(self.active_at, at)
+
+    def last_active(self) -> float:
+        """A time yet to come would keep a dead job young, so the file's own is used."""
+        if not self.ending and self.active_at > time.time():
+            return self._modified_at()
+        return self.active_at
+
+    def last_time(self) -> float:
+        at = self.ended_at if self.ending else self.last_active()
+        return at or self._modified_at()
+
+    def _modified_at(self) -> float:
+        with contextlib.suppress(OSError):
+            return os.path.getmtime(self.path)
+        return 0.0
+
+
+def _state_of(ends: Sequence[_FileEnd]) -> _RunState:
+    """Return the worst of the endings that no event came after, in any of the files."""
+    moments = [(end.last_active(), index) for index, end in enumerate(ends)]
+    last_event = max(moments, default=(0.0, 0))
+    standing = [
+        end.ending
+        for index, end in enumerate(ends)
+        if end.ending and (end.ended_at, index) >= last_event
+    ]
+    return max(standing, key=_badness, default=_RunState(_OPEN))
+
+
 # ---- viewer/runs/points.py -----------------------------------------------------------
 # What a run logs: series of numbers, and entries for all else, each with its tag.
 
@@ -2486,6 +2593,7 @@ class _LoggedRun:
         self.history = _History()  # filled by catch_up()
         self.problems: List[DamagedFile] = []  # with what good records hold
         self._tagger = _Tagger(wanted)
+        self._ends: Dict[str, _FileEnd] = {}
 
     def from_the_start(self) -> "_LoggedRun":
         """Return a second reader of the same bytes."""
@@ -2497,15 +2605,18 @@ class _LoggedRun:
         """Yield all that is new, under neither rule."""
         for file in self.files:
             while file.has_more():
-                yield self._tagger.batch(file.path, _read_parts(file))
+                yield self._next_batch(file)
 
     def catch_up(self, wanted: _Filter) -> None:
         """Take all that is new into the history, with this test for its tags."""
         self._tagger.wanted = wanted
         for index, file in enumerate(self.files):
             while file.has_more():
-                batch = self._tagger.batch(file.path, _read_parts(file))
-                self.history.add(batch, index)
+                self.history.add(self._next_batch(file), index)
+
+    def ends(self) -> List[_FileEnd]:
+        """Return what each file ends with, as far as read() or catch_up() has come."""
+        return [self._ends.get(file.path) or _FileEnd(file.path) for file in self.files]
 
     def release(self) -> None:
         """Free the memory of a run that will not be read any further."""
@@ -2547,6 +2658,11 @@ class _LoggedRun:
                 self.problems.append(problem)
             return None
 
+    def _next_batch(self, file: _FileReader) -> _Batch:
+        parts = _read_parts(file)
+        self._ends.setdefault(file.path, _FileEnd(file.path)).take(parts)
+        return self._tagger.batch(file.path, parts)
+
     def _purged(self) -> Iterator[_Batch]:
         """Yield what no later START purges.
 
@@ -2568,6 +2684,60 @@ class _LoggedRun:
                 for start in in_force:
                     batch = batch.cut_by(start)
                 yield batch
+
+
+# ---- viewer/runs/latest.py -----------------------------------------------------------
+# The last point of each scalar, in memory that does not grow with the steps.
+
+
+class _LastPoint(NamedTuple):
+    step: int
+    number: float
+    wall_time: float
+    is_only: bool  # whether its tag has no other
+
+
+class _Latest:
+    """The last logged point of each of a run's tags, of those that no START hides."""
+
+    def __init__(self, run: _LoggedRun) -> None:
+        self.run = run
+        self.points: Dict[str, _LastPoint] = {}
+        self._hidden: Set[str] = set()  # tags whose point a START has hidden
+
+    def catch_up(self) -> None:
+        """Read what is new.
+
+        If a START has hidden a tag's last point and no other has come since, only the
+        files know the one before. They are then read again, with the STARTs known.
+        """
+        for batch in self.run.read():
+            done = 0
+            for start in batch.starts:
+                self._take(batch.between(done, start.offset))
+                self._cut(start)
+                done = start.offset
+            self._take(batch.between(done, math.inf) if done else batch)
+
+        if self._hidden:
+            self.points = {}
+            self._hidden = set()
+            for batch in self.run.from_the_start().surviving(rewind=False):
+                self._take(batch)
+
+    def _take(self, batch: _Batch) -> None:
+        for series in sorted(batch.series, key=lambda series: series.offsets[-1]):
+            tag, _, steps, numbers, wall_times = series
+            is_only = len(steps) == 1 and tag not in self.points
+            self.points[tag] = _LastPoint(
+                steps[-1], numbers[-1], wall_times[-1], is_only
+            )
+            self._hidden.discard(tag)
+
+    def _cut(self, start: _Start) -> None:
+        for tag, point in self.points.items():
+            if not start.kept(tag, [point.step], [point.wall_time]):
+                self._hidden.add(tag)
 
 
 # ---- viewer/runs/search.py -----------------------------------------------------------
@@ -2940,6 +3110,50 @@ def _warn_of(logs: _Logs, notes: List[str]) -> None:
     """Warn the caller's caller of all that was damaged or passed over."""
     for text in [*map(str, logs.damage()), *logs.passed_over(), *notes]:
         warnings.warn(_printable(text), stacklevel=3)
+
+
+# ---- viewer/runs/watching.py ---------------------------------------------------------
+# Looking at the logs again and again, at little cost to a shared machine.
+
+
+_POLL_SECONDS = 1.0
+
+# Seconds of rest for each second of the processor's time.
+_REST_AFTER_LOOKING = 100
+_REST_AFTER_A_CHANGE = 3
+
+
+def _looks(logs: _Logs, window: Callable[[], object] = lambda: None) -> Iterator[bool]:
+    """Yield without end whether the logs have changed; at first, that they have.
+
+    The caller reads what is new. A rest ends early if `window` gives something new.
+    """
+    seen = _extent(logs)
+    shape = window()
+    yield True
+    rest = 0.0
+    while True:
+        for _ in range(max(math.ceil(rest / _POLL_SECONDS), 1)):
+            time.sleep(_POLL_SECONDS)
+            if window() != shape:
+                break
+
+        began = time.process_time()
+        seen = seen[0], len(logs.damage())  # with what the caller's reading has found
+        logs.refresh()
+        before, seen = seen, _extent(logs)
+        shape = window()
+        looked = time.process_time()
+        yield seen != before
+
+        factor = _REST_AFTER_LOOKING if seen == before else _REST_AFTER_A_CHANGE
+        rest = _REST_AFTER_LOOKING * (looked - began)
+        rest += factor * (time.process_time() - looked)
+
+
+def _extent(logs: _Logs) -> Tuple[List[Tuple[_FileReader, int]], int]:
+    files = [(file, file.size) for run in logs.runs for file in run.files]
+    return files, len(logs.damage())
 
 
 # ---- viewer/runs/wide_rows.py --------------------------------------------------------
@@ -3999,6 +4213,68 @@ def _mean_column(name: str, kind: str, groups: List[List[Optional[float]]]) -> _
     if counts != list(map(len, groups)):
         column.details.append(_Column(f"{name} n", kind, counts))
     return column
+
+
+# ---- viewer/sweeps/health.py ---------------------------------------------------------
+# How each run is doing now: its state, its last values and what is wrong with it.
+
+
+class _RunHealth(NamedTuple):
+    name: str
+    state: _RunState
+    last_step: Optional[int]
+    last_time: Optional[float]  # of any event
+    values: Dict[str, float]  # the last of each scalar
+    not_finite: List[str]
+    is_silent: bool = False  # it is open, and has logged nothing for too long
+
+    def age(self) -> Optional[float]:
+        return None if self.last_time is None else max(time.time() - self.last_time, 0)
+
+    def is_in_trouble(self) -> bool:
+        return self.state.name == "failed" or self.is_silent or bool(self.not_finite)
+
+
+def _health_of(latest: _Latest) -> _RunHealth:
+    values = {tag: point.number for tag, point in latest.points.items()}
+    bad = [tag for tag, number in values.items() if not math.isfinite(number)]
+    ends = latest.run.ends()
+    return _RunHealth(
+        latest.run.name,
+        _state_of(ends),
+        max((point.step for point in latest.points.values()), default=None),
+        max(end.last_time() for end in ends) or None,
+        values,
+        _metrics_first(bad),
+    )
+
+
+class _Checkup:
+    """The health of all runs. `silence` is the seconds that an open one may rest."""
+
+    def __init__(self, logs: _Logs, silence: Optional[float]) -> None:
+        self._logs = logs
+        self._silence = silence
+        self._latest: Dict[_LoggedRun, _Latest] = {}
+        self._found: List[_RunHealth] = []
+
+    def catch_up(self) -> None:
+        """Read what is new, and forget the runs that are gone."""
+        known = self._latest
+        self._latest = {run: known.get(run) or _Latest(run) for run in self._logs.runs}
+        for latest in self._latest.values():
+            latest.catch_up()
+        self._found = list(map(_health_of, self._latest.values()))
+
+    def runs(self) -> List[_RunHealth]:
+        """Return their health at this moment."""
+        return [run._replace(is_silent=self._is_silent(run)) for run in self._found]
+
+    def _is_silent(self, run: _RunHealth) -> bool:
+        if self._silence is None or run.state.name != _OPEN:
+            return False
+        age = run.age()
+        return age is not None and age >= self._silence
 
 
 # ---- viewer/sweeps/trials.py ---------------------------------------------------------
@@ -5065,8 +5341,6 @@ def _step_ruler(
 # Drawing the screen again as the logs grow.
 
 
-_POLL_SECONDS = 1.0
-
 # xterm's control sequences.
 _TAKE_SCREEN = "\x1b[?1049h\x1b[?25l"  # the alternate screen, without a cursor
 _RETURN_SCREEN = "\x1b[0m\x1b[?25h\x1b[?1049l"
@@ -5075,57 +5349,74 @@ _CLEAR_LINE = "\x1b[K"
 _CLEAR_BELOW = "\x1b[J"
 
 
-def _follow(logs: _Logs, plotter: _Plotter, console: _Console) -> None:
-    """Draw again whenever the logs or the window change, until Ctrl-C or SIGTERM.
+def _missing_paths(logs: _Logs) -> List[str]:
+    return [f"{path} does not exist" for path in logs.paths if not os.path.exists(path)]
 
-    The terminal's modes are never touched. The charts are on its alternate screen,
+
+class _Screen:
+    """Where a command that follows the logs shows them, until Ctrl-C or SIGTERM.
+
+    The terminal's modes are never touched. The lines are on its alternate screen,
     so that leaving it brings back what was there. Without one, they are appended.
     """
-    on_screen = _takes_control_codes()
-    drawn = None
-    try:
-        if on_screen:
-            console.write(_TAKE_SCREEN)
-        while True:
-            size = shutil.get_terminal_size()
-            files = [(file, file.size) for run in logs.runs for file in run.files]
-            if (size, files, len(logs.damage())) != drawn:
-                screen = _follow_screen(logs, plotter, size, on_screen)  # which reads
-                console.clear_progress()
-                console.write(screen)
-                console.flush()
-                drawn = (size, files, len(logs.damage()))
 
-            time.sleep(_POLL_SECONDS)
-            logs.refresh()
-    finally:
-        if on_screen:
-            console.write(_RETURN_SCREEN)
-            console.flush()
+    def __init__(self, logs: _Logs, console: _Console) -> None:
+        self.width = 0
+        self.height: Optional[int] = None  # None if the lines are appended
+        self._logs = logs
+        self._console = console
+        self._is_alternate = _takes_control_codes()
+        self._changed_at = ""
+
+    def __enter__(self) -> "_Screen":
+        if self._is_alternate:
+            self._console.write(_TAKE_SCREEN)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._is_alternate:
+            self._console.write(_RETURN_SCREEN)
+            self._console.flush()
+
+    def looks(self) -> Iterator[bool]:
+        """Yield after each look at the logs whether they or the window have changed."""
+        size = None
+        for has_changed in _looks(self._logs, shutil.get_terminal_size):
+            before, size = size, shutil.get_terminal_size()
+            self.width = size.columns - 1
+            self.height = size.lines - 1 if self._is_alternate else None
+            if has_changed:
+                self._changed_at = time.strftime("%H:%M:%S")
+            yield has_changed or size != before
+
+    def show(self, lines: List[str], if_none: str) -> None:
+        logs = self._logs
+        footer = f"Ctrl-C ends. Changed at {self._changed_at}."
+        if logs.damage():
+            footer += f" {_counted(len(logs.damage()), 'damaged file')}."
+        footer = _shortened(f"{footer} Following {logs}", self.width)
+
+        if not lines:
+            misses = logs.wanted_tag.misses() if logs.runs else []
+            reasons = [if_none, *_missing_paths(logs), *misses]
+            lines = [_shortened(line, self.width) for line in reasons]
+
+        text = "\n".join([*lines, footer, "", ""])
+        if self._is_alternate:
+            shown = [*lines[: self.height], footer]
+            text = _HOME + (_CLEAR_LINE + "\n").join(shown) + _CLEAR_BELOW
+        self._console.clear_progress()
+        self._console.write(text)
+        self._console.flush()
 
 
-def _follow_screen(
-    logs: _Logs, plotter: _Plotter, size: os.terminal_size, on_screen: bool
-) -> str:
-    width = size.columns - 1
-    height = size.lines - 1 if on_screen else None
-    lines = plotter.lines(width, height)
-
-    status = f"Ctrl-C ends. Changed at {time.strftime('%H:%M:%S')}."
-    if logs.damage():
-        status += f" {_counted(len(logs.damage()), 'damaged file')}."
-    status = _shortened(f"{status} Following {logs}", width)
-
-    if not lines:
-        missing = [path for path in logs.paths if not os.path.exists(path)]
-        reasons = [f"{path} does not exist" for path in missing]
-        if logs.runs:
-            reasons += logs.wanted_tag.misses()
-        lines = [_shortened(line, width) for line in ["No scalars yet.", *reasons]]
-    if not on_screen:
-        return "\n".join([*lines, status, "", ""])
-    shown = [*lines[:height], status]
-    return _HOME + (_CLEAR_LINE + "\n").join(shown) + _CLEAR_BELOW
+def _follow(logs: _Logs, plotter: _Plotter, console: _Console) -> None:
+    """Draw the charts again whenever the logs or the window change."""
+    with _Screen(logs, console) as screen:
+        for has_changed in screen.looks():
+            if has_changed:
+                lines = plotter.lines(screen.width, screen.height)  # which reads
+                screen.show(lines, "No scalars yet.")
 
 
 # ---- viewer/terminal/sparklines.py ---------------------------------------------------
@@ -5187,6 +5478,110 @@ class _Trend:
             self._capacity *= 2
         self._means.append((0.0, 0))
         self._filled = 0
+
+
+# ---- viewer/terminal/status_table.py -------------------------------------------------
+# The runs' health in the room of a terminal, and as JSON.
+
+
+_MOST_METRICS = 4
+_MOST_NOTE_LINES = 5
+
+
+def _status_json(run: _RunHealth) -> str:
+    age = run.age()
+    return json.dumps(
+        dict(
+            run=run.name,
+            state=run.state.name,
+            message=run.state.message,
+            last_step=run.last_step,
+            age=None if age is None else round(age, 3),
+            not_finite=run.not_finite,
+        )
+    )
+
+
+def _status_lines(
+    runs: List[_RunHealth], width: int, height: Optional[int] = None
+) -> List[str]:
+    """Return the table and its notes. If `height` is short, the calmest runs go."""
+    tags = _metrics_first({tag for run in runs for tag in run.values})
+    columns = _status_columns(runs, tags, width)
+    header, *rows = zip(*columns)
+    heading, *lines = _table(header, rows, "<<" + ">" * len(columns))
+
+    tally = _tally(runs, len(tags) - len(columns[4:]))
+    notes = _status_notes(runs, width, is_brief=height is not None)
+    if height is not None and len(lines) + len(notes) + 3 > height:
+        notes = notes[: height // 3]
+        room = max(height - len(notes) - 3, 0)
+        if room < len(lines):
+            tally = f"No room for {_counted(len(lines) - room, 'row')}. {tally}"
+        urgent = sorted(range(len(runs)), key=lambda at: _calmness(runs[at]))
+        lines = [lines[at] for at in sorted(urgent[:room])]
+    if height is not None:  # where no line may wrap
+        return [
+            _shortened(line, width) for line in [heading, *lines, "", *notes, tally]
+        ]
+    return [heading, *lines, "", *notes, tally]
+
+
+def _calmness(run: _RunHealth) -> int:
+    return 0 if run.is_in_trouble() else 1 if run.state.name == _OPEN else 2
+
+
+def _status_columns(
+    runs: List[_RunHealth], tags: List[str], width: int
+) -> List[List[str]]:
+    """Return the four columns that always show, and the first metrics that fit."""
+    columns = [
+        ["run", *_shortened_together([run.name for run in runs], width // 2)],
+        ["state", *(run.state.name for run in runs)],
+        ["last step", *(_value_text(run.last_step) for run in runs)],
+        ["age", *(_age_text(run.age()) for run in runs)],
+    ]
+    for tag in tags[:_MOST_METRICS]:
+        cells = [
+            _short_number(run.values[tag]) if tag in run.values else "" for run in runs
+        ]
+        columns.append([_shortened(tag, width // 3), *cells])
+        if sum(2 + max(map(_text_width, column)) for column in columns) > width:
+            return columns[:-1]
+    return columns
+
+
+def _status_notes(runs: List[_RunHealth], width: int, is_brief: bool) -> List[str]:
+    """Say why runs ended, and what is wrong. Runs with one cause share a note."""
+    causes: Dict[str, List[str]] = collections.defaultdict(list)
+    for run in sorted(runs, key=lambda run: run.state.name != "failed"):
+        if run.state.message:
+            causes[f"{run.state.name}: {run.state.message}"].append(run.name)
+
+    lines = []
+    for cause, names in causes.items():
+        who = _and_more(names[0], len(names) - 1) if names[3:] else ", ".join(names)
+        lines.append(_escaped(f"{who} {cause}"))
+
+    silent = [f"{run.name} for {_age_text(run.age())}" for run in runs if run.is_silent]
+    spoiled = [
+        f"{run.name} in {_and_more(run.not_finite[0], len(run.not_finite) - 1)}"
+        for run in runs
+        if run.not_finite
+    ]
+    for note in _Note("Silent", silent), _Note("Ends NaN or infinite", spoiled):
+        if note.items:
+            lines += _note_lines(note, width, 1 if is_brief else _MOST_NOTE_LINES)
+    return lines
+
+
+def _tally(runs: List[_RunHealth], scalars_left_out: int) -> str:
+    counts = collections.Counter(run.state.name for run in runs)
+    states = [f"{counts[name]:,} {name}" for name in (_OPEN, *_ENDED) if counts[name]]
+    text = ", ".join(states) + "."
+    if scalars_left_out:
+        text += f" Not shown: {_counted(scalars_left_out, 'scalar')}."
+    return text
 
 
 # ---- viewer/terminal/sweep_table.py --------------------------------------------------
@@ -6648,6 +7043,39 @@ def _page(findings: _Findings) -> str:
     )
 
 
+# ---- viewer/page/reloading.py --------------------------------------------------------
+# Pages that reload themselves, for `report --follow`.
+
+
+# The page's script looks for this element, and does the same more gently.
+_RELOADS = '<noscript id="reloads"><meta http-equiv="refresh" content="10"></noscript>'
+
+_WAITING_PAGE = """<!DOCTYPE html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<link rel="icon" href="data:,">
+<title>Nothing to show yet</title>
+<script>
+if (document.getElementById("reloads")) setTimeout(() => location.reload(), 2000);
+</script>
+<body style="font-family: system-ui, sans-serif; margin: 2em">
+<h1>Nothing to show yet</h1>
+{reasons}
+</html>
+"""
+
+
+def _reloading(page: str) -> str:
+    return page.replace("<title>", _RELOADS + "\n<title>", 1)
+
+
+def _waiting_page(reasons: List[str]) -> str:
+    paragraphs = [f"<p>{_html(reason)}</p>" for reason in reasons]
+    return _WAITING_PAGE.format(reasons="\n".join(paragraphs))
+
+
 # ==== viewer/commands/ ================================================================
 # One module for each command, and the options that several share.
 
@@ -6666,7 +7094,8 @@ class _Option:
 
 class _Command(NamedTuple):
     name: str
-    function: Callable[[_Logs, argparse.Namespace, _Console], None]
+    # It returns True if a run is in trouble, which the exit status then says.
+    function: Callable[[_Logs, argparse.Namespace, _Console], Optional[bool]]
     help: str
     options: Sequence[_Option] = ()
     takes_several_paths: bool = True
@@ -7417,6 +7846,98 @@ _SCALARS_COMMAND = _Command(
 )
 
 
+# ---- viewer/commands/status.py -------------------------------------------------------
+# `status`: whether each run is still alive, and whether it failed.
+
+
+_UNIT_SECONDS = dict(s=1, m=60, min=60, h=3600, d=86400)
+_DURATION_PART = r"([0-9]+(?:\.[0-9]+)?) ?(s|min|m|h|d) ?"
+_PIPE_WIDTH = 160
+
+
+def _duration(text: str) -> float:
+    """Return seconds. A bare number is refused, as Slurm would mean minutes by it."""
+    seconds = 0.0
+    if re.fullmatch(f"(?:{_DURATION_PART})+", text):
+        parts = re.findall(_DURATION_PART, text)
+        seconds = sum(float(count) * _UNIT_SECONDS[unit] for count, unit in parts)
+    if not seconds:
+        raise argparse.ArgumentTypeError(
+            f"expected a time above zero, such as 90s, 10m, 1h30m or 2d; got {text!r}"
+        )
+    return seconds
+
+
+def _status(logs: _Logs, args: argparse.Namespace, console: _Console) -> bool:
+    checkup = _Checkup(logs, args.silent)
+    if args.follow:
+        follow = _follow_as_json if args.json else _follow_as_table
+        follow(logs, checkup, console)
+
+    checkup.catch_up()
+    runs = checkup.runs()
+    if args.json:
+        console.print(map(_status_json, runs))
+    elif runs:
+        width = shutil.get_terminal_size((_PIPE_WIDTH, 0)).columns
+        console.print(_status_lines(runs, width))
+    return any(run.is_in_trouble() for run in runs)
+
+
+def _follow_as_table(logs: _Logs, checkup: _Checkup, console: _Console) -> None:
+    """A screen keeps its ages fresh. A pipe gets a table only when there is news."""
+    silent = None
+    with _Screen(logs, console) as screen:
+        for has_changed in screen.looks():
+            if has_changed:
+                checkup.catch_up()
+            runs = checkup.runs()
+            were_silent, silent = silent, [run.is_silent for run in runs]
+            if has_changed or silent != were_silent or screen.height is not None:
+                lines = _status_lines(runs, screen.width, screen.height) if runs else []
+                screen.show(lines, "No runs yet.")
+
+
+def _follow_as_json(logs: _Logs, checkup: _Checkup, console: _Console) -> None:
+    """Print a run again whenever it has logged something, or has fallen silent."""
+    for reason in _missing_paths(logs):
+        console.note(f"{reason}; waiting for it")
+
+    told: Dict[str, object] = {}
+    damage = set()
+    for has_changed in _looks(logs):
+        if has_changed:
+            checkup.catch_up()
+        runs = checkup.runs()
+        facts = {run.name: run._replace(values={}) for run in runs}
+        news = [run for run in runs if facts[run.name] != told.get(run.name)]
+        told = dict(facts)
+        console.print(map(_status_json, news))
+        console.flush()
+
+        for text in map(str, logs.damage()):
+            if text not in damage:
+                damage.add(text)
+                console.note(text)
+
+
+_STATUS_COMMAND = _Command(
+    "status",
+    _status,
+    "whether each run is open, finished, stopped or failed; exit status 3 for trouble",
+    [
+        _Option(
+            "--silent",
+            type=_duration,
+            metavar="TIME",
+            help="an open run is in trouble if it has logged nothing for so long: 10m",
+        ),
+        _switch("--json", "print one JSON object for each run"),
+        _switch("--follow", "go on as the logs grow"),
+    ],
+)
+
+
 # ---- viewer/commands/summary.py ------------------------------------------------------
 # `summary`: a row for each tag of each run.
 
@@ -7539,6 +8060,7 @@ _COMMANDS = {
         _MEMORY_COMMAND,
         _DUMP_COMMAND,
         _VERIFY_COMMAND,
+        _STATUS_COMMAND,
         _COMPARE_COMMAND,
         _PLOT_COMMAND,
         _REPORT_COMMAND,
@@ -7548,24 +8070,21 @@ _COMMANDS = {
 }
 
 
-# ---- viewer/cli/statuses.py ----------------------------------------------------------
-# The exit statuses, other than 0.
-
-
-_DAMAGED = 1
-_FAILED = 2
-_INTERRUPTED = 130
-_TERMINATED = 143
-
-
 # ---- viewer/cli/parser.py ------------------------------------------------------------
 # Parsing a command line, with the arguments that every command takes.
 
 
+class _WrongCall(ValueError):
+    """A command line cannot be parsed. `program` names the command too, if known."""
+
+    def __init__(self, program: str, message: str) -> None:
+        super().__init__(message)
+        self.program = program
+
+
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> Any:
-        """Complain in one line."""
-        self.exit(_FAILED, f"{self.prog}: {_printable(message)}; see --help\n")
+        raise _WrongCall(self.prog, message)
 
 
 def _add_filters(parser: argparse.ArgumentParser, prefix: str) -> None:
@@ -7637,13 +8156,23 @@ def _arguments(argv: Sequence[str]) -> argparse.Namespace:
     return args
 
 
+# ---- viewer/cli/statuses.py ----------------------------------------------------------
+# The exit statuses, other than 0.
+
+
+_DAMAGED = 1
+_FAILED = 2
+_ALARMED = 3
+_INTERRUPTED = 130
+_TERMINATED = 143
+
+
 # ---- viewer/cli/main.py --------------------------------------------------------------
 # Running a command: its errors, signals and exit status.
 
 
-def _execute(args: argparse.Namespace, console: _Console) -> List[DamagedFile]:
-    """Run a command, and return the damage that it met."""
-    progress = console.show_progress if sys.stderr.isatty() else None
+def _chosen_logs(args: argparse.Namespace, progress: Optional[_Progress]) -> _Logs:
+    """Find the runs of a command line. Only --follow can do without any."""
     wait = getattr(args, "follow", False)
     logs = _Logs(
         *args.paths, runs=args.run, tags=args.tag, progress=progress, wait=wait
@@ -7653,11 +8182,19 @@ def _execute(args: argparse.Namespace, console: _Console) -> List[DamagedFile]:
         raise _Refusal(
             "; ".join([f"{logs}: no event files{where}", *logs.passed_over()])
         )
+    return logs
+
+
+def _execute(
+    args: argparse.Namespace, console: _Console
+) -> Tuple[int, List[DamagedFile]]:
+    """Run a command, and return the exit status and the damage that it met."""
+    logs = _chosen_logs(args, console.show_progress if sys.stderr.isatty() else None)
     for note in logs.passed_over():
         console.note(note)
 
     try:
-        _COMMANDS[args.command].function(logs, args, console)
+        is_alarmed = _COMMANDS[args.command].function(logs, args, console)
     except _Refusal as refusal:  # what it lacks may lie behind the damage
         raise _Refusal(*refusal.args, *map(str, logs.damage())) from None
     console.flush()
@@ -7665,7 +8202,11 @@ def _execute(args: argparse.Namespace, console: _Console) -> List[DamagedFile]:
         _require_a_tag(logs)
         for note in logs.wanted_tag.misses():
             console.note(note)
-    return logs.damage()
+
+    damage = logs.damage()
+    if is_alarmed:
+        return _ALARMED, damage
+    return _DAMAGED if damage else 0, damage
 
 
 class _Termination(BaseException):
@@ -7695,8 +8236,9 @@ def main(argv: Optional[Sequence[_Path]] = None) -> int:
     """Run a command line, such as ["compare", "runs"], and return its exit status.
 
     By default it is that of the process. The status is 0, or 1 if a file is damaged,
-    2 for a wrong call or if there is nothing to read, 130 after Ctrl-C and 143 after
-    SIGTERM. Results go to sys.stdout, and notes and errors to sys.stderr.
+    2 for a wrong call or if there is nothing to read, 3 if `status` finds a run in
+    trouble, 130 after Ctrl-C and 143 after SIGTERM. Results go to sys.stdout, and
+    notes and errors to sys.stderr.
     """
     if isinstance(argv, str):
         raise TypeError(f"expected a list of arguments, got the string {argv!r}")
@@ -7704,15 +8246,17 @@ def main(argv: Optional[Sequence[_Path]] = None) -> int:
         args = _arguments(
             sys.argv[1:] if argv is None else list(map(os.fsdecode, argv))
         )
-    except SystemExit as exit:  # argparse's way to end, after --help or an error
+    except SystemExit as exit:  # argparse's way to end, after --help or --version
         return int(exit.code or 0)
+    except _WrongCall as error:
+        print(f"{error.program}: {_printable(str(error))}; see --help", file=sys.stderr)
+        return _FAILED
 
     console = _Console()
     errors = []
     try:
         with _termination_raises():
-            damage = _execute(args, console)
-        status = _DAMAGED if damage else 0
+            status, damage = _execute(args, console)
         if args.command == "verify":  # whose output it is, but for this advice
             damage = [each for each in damage if isinstance(each, _ForeignFile)]
         errors = [str(each) for each in damage]
