@@ -15,7 +15,9 @@ Sections, each of which uses only those above it:
     Records       framing, and three faster ways to frame scalars
     Files         names, syncing and atomic replacement
     Event files   one file; and all the files of one writer, whatever befalls them
-    Arrays        one intake for lists, buffers, NumPy, torch and their like
+    Arrays        the one form that every array takes in this file
+    Libraries     all that is known of NumPy, torch, JAX and the others, old and new
+    Intake        any array or number comes in, and is converted and counted
     Devices       numbers, histograms and norms of tensors, worked out where they live
     Trees         one walk over mappings, dataclasses and lists
     Media         PNG, boxes with labels, and WAV
@@ -50,8 +52,12 @@ function writes, deletes or imports unless it is named in brackets.
     - Logs say where they were made: an event file's name, and that of the default
       folder, holds the host's name, and Checkpoints logs the path of each checkpoint.
       With log_status, they also hold the first line of the exception that ends a job.
-    - add_graph runs the model that it is given, and then puts back whatever that has
-      changed in it, in its inputs and in the random state.
+    - add_graph runs the model that it is given, and then puts back what its modules,
+      tensors and inputs held. Three things stay as after a forward pass: an attribute
+      that leads to a lock, a file or over 10,000 objects; what an extension's kernel
+      writes to a weight; and everything, if a weight was written where torch cannot
+      watch for that, as before torch 2. During the run, all threads draw from fresh
+      seeds. Then the random states are put back.
     - add_figure closes its figures.
     - A process's first event registers an os.register_at_fork callback, which forgets
       a cached process id [_cache_process_id].
@@ -96,7 +102,7 @@ import sys
 import time
 import warnings
 import weakref
-from _thread import RLock, get_ident  # threading's own, which is slow to import
+from _thread import LockType, RLock, get_ident  # threading is slow to import
 from array import array as _typed_array
 from types import ModuleType, SimpleNamespace
 from typing import (
@@ -249,37 +255,6 @@ def _unique(pairs: Iterable[Tuple[str, _T]]) -> Dict[str, _T]:
             raise ValueError(f"the name {name!r} occurs twice")
         found[name] = value
     return found
-
-
-def _is_part(value: _Foreign) -> bool:
-    """Whether it is a tensor of which this rank holds only a shard, or a term.
-
-    FSDP and tensor parallelism make DTensors, and a norm or sum of one is still spread
-    over the ranks. DeepSpeed's ZeRO-3 leaves a parameter empty between its uses.
-    """
-    if hasattr(type(value), "placements") and hasattr(value, "device_mesh"):
-        is_replicated = all(each.is_replicate() for each in value.placements)
-        return not is_replicated and value.device_mesh.size() > 1
-    full_size = getattr(value, "ds_numel", None)
-    return isinstance(full_size, int) and full_size != value.numel()
-
-
-def _expect_whole(value: _T) -> _T:
-    """Every number and array that comes in passes here, but for Python's own."""
-    if _is_part(value):
-        raise ValueError(
-            "this rank holds only a part of the tensor, and gathering it here "
-            "could hang; call .full_tensor() on every rank and pass the result"
-        )
-    return value
-
-
-def _expect_no_time(value: _T) -> _T:
-    """NumPy's times pass for numbers, which count in units such as nanoseconds."""
-    dtype = getattr(value, "dtype", None)
-    if getattr(dtype, "kind", None) in ("M", "m"):
-        raise TypeError(f"expected a number, got {dtype}; convert it to seconds")
-    return value
 
 
 class _Problem(NamedTuple):
@@ -527,8 +502,6 @@ def _encode_number(kind: str, number: _NumberLike) -> bytes:
         return _varint(_uint64(number))
     if kind in ("int", "bool"):
         return _varint(_int64(number) % 2**64)  # in two's complement
-    if type(number) is not float:
-        _expect_whole(number)
     return _encode_numbers(kind, [number])
 
 
@@ -544,14 +517,14 @@ def _encode_numbers(kind: str, numbers: Sequence[_NumberLike]) -> bytes:
 
 
 def _int64(value: _NumberLike) -> int:
-    number = value if type(value) is int else int(_expect_whole(value))
+    number = int(value)
     if not -(2**63) <= number < 2**63:
         raise ValueError(f"{number} does not fit in int64")
     return number
 
 
 def _uint64(value: _NumberLike) -> int:
-    number = value if type(value) is int else int(_expect_whole(value))
+    number = int(value)
     if not 0 <= number < 2**64:
         raise ValueError(f"{number} does not fit in uint64")
     return number
@@ -1780,12 +1753,8 @@ def _cache_process_id() -> None:
 
 
 # ======================================================================================
-# Arrays: one intake for lists, buffers, NumPy, torch and their like
+# Arrays: the one form that every array takes in this file
 # ======================================================================================
-#
-# Whatever comes in becomes an Array. A missing value, which is a masked one or
-# pandas.NA, becomes NaN. Arithmetic uses NumPy if the program has loaded it, and else
-# plain Python, with the same results.
 
 
 class _Dtype(NamedTuple):
@@ -1818,15 +1787,6 @@ _PYTHON_NUMBERS = {bool, int, float, complex}
 def _loaded(module: str) -> _Foreign:
     """Return a module if the program has imported it, and else None."""
     return sys.modules.get(module)
-
-
-def _is_a(value: object, module: str, name: str) -> bool:
-    """isinstance, for a class of a module that may not be loaded."""
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
-
-
-def _is_tensor(value: object) -> bool:
-    return _is_a(value, "torch", "Tensor")
 
 
 def _product(sizes: Iterable[int]) -> int:
@@ -1869,25 +1829,6 @@ class Array:
             rows = range(_product(self.shape[:axis]))
             items = [items[row * length : (row + 1) * length] for row in rows]
         return items[0]
-
-
-class _Widened(Array):
-    """Floats, some of which were given as integers. Only the intake makes these.
-
-    Integers become floats beside a float or a missing value. Two questions still
-    depend on what was given, and must be asked before any conversion: _are_integers,
-    for pixels and samples, and _check_integers_fit, for a save.
-    """
-
-    def __init__(self, floats: Array, given: Sequence[Any], all_integers: bool) -> None:
-        super().__init__(floats.shape, floats.dtype, floats._data)
-        self.given = given  # numbers or Arrays, among which are those integers
-        self.all_integers = all_integers  # but for the missing values
-
-
-def _are_integers(array: Array) -> bool:
-    """Whether the caller gave integers, even if a missing value made floats of them."""
-    return array.all_integers if isinstance(array, _Widened) else "int" in array.dtype
 
 
 def _check_list_size(shape: Sequence[int]) -> None:
@@ -1950,22 +1891,934 @@ def _pack(shape: Iterable[int], dtype: str, numbers: Sequence[_NumberLike]) -> A
     return Array(shape, dtype, data)
 
 
-# ---- Intake ----
+def _byte_order(letter: str) -> str:
+    """Read a byte order as struct and NumPy write it."""
+    return {"<": "little", ">": "big", "!": "big"}.get(letter, sys.byteorder)
 
 
-def _array(value: _ArrayLike, depth: int = 0) -> Array:
-    """Take in any kind of array. One that has a buffer never becomes Python numbers."""
-    depth = _deeper(depth)
-    if isinstance(value, Array):
-        return _expect_filled(value)
-    if type(value) in _PYTHON_NUMBERS:
-        return _from_numbers((), [value], {type(value)})
-    if isinstance(value, (list, tuple, range)):
-        return _from_sequence(value, depth)
-    if isinstance(value, (*_BUFFERS, _typed_array)):
-        return _from_buffer(memoryview(value))
-    with _ErrorsFrom(value):
-        return _from_object(value, depth)
+def _from_bytes(shape: Iterable[int], dtype: str, data: _Bytes, order: str) -> Array:
+    if order == "little":
+        return Array(shape, dtype, data)
+
+    width = struct.calcsize("<" + _DTYPES[dtype].code)
+    swapped = bytearray(len(data))
+    for place in range(width):
+        swapped[place::width] = data[width - 1 - place :: width]
+    return Array(shape, dtype, swapped)
+
+
+def _in_native_order(array: Array) -> _Bytes:
+    """Its bytes as a library needs them. A swap undoes itself."""
+    return _from_bytes((), array.dtype, array._data, sys.byteorder)._data
+
+
+class _Unread(NamedTuple):
+    """An array whose bytes are read on demand, so that none has to be held twice."""
+
+    shape: Tuple[int, ...]
+    dtype: str
+    read: Callable[[int, int], bytearray]  # from one element up to before another
+
+    def whole(self) -> Array:
+        return Array(self.shape, self.dtype, self.read(0, _product(self.shape)))
+
+
+# ======================================================================================
+# Libraries: all that is known of NumPy, torch, JAX and the others, old and new
+# ======================================================================================
+#
+# None is imported: an object of one can only come from a program that has loaded it.
+# Where versions differ, the question is what a library can do, never which it is. The
+# later sections only do arithmetic with these libraries, and run torch's models.
+
+
+def _is_a(value: object, module: str, name: str) -> bool:
+    """isinstance, for a class of a module that may not be loaded."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def _dtype_name(value: _Foreign) -> str:
+    """The name of an array's own dtype, or "" if it has none."""
+    dtype = getattr(value, "dtype", "")
+    return str(getattr(dtype, "name", dtype)).rpartition(".")[2]  # as in torch.int8
+
+
+_HOLDS_CODES = "it holds integers or a quantizer's codes"
+
+
+class _Library:
+    """What can be asked about a library's arrays, with the usual answers.
+
+    The class itself stands for lists, buffers and the arrays of all other libraries.
+    """
+
+    module = ""
+    array_type = ""  # its name in that module
+    saved_as = "numpy"  # in the outline of a state
+
+    def owns(self, value: object) -> bool:
+        return _is_a(value, self.module, self.array_type)
+
+    def take_in(self, array: _Foreign, missing: float) -> Array:
+        """Return its values on the host, with `missing` for those that are masked."""
+        raise NotImplementedError
+
+    def dtype_taken_in(self, array: _Foreign) -> str:
+        """The dtype that the intake will give it, or "" if only that can tell."""
+        dtype = _dtype_name(array)
+        return dtype if self.module and dtype in _DTYPES else ""
+
+    def identity(self, array: _Foreign) -> object:
+        """What tied arrays, and only those, have in common."""
+        return id(array) if hasattr(array, "shape") else object()  # equal to no other
+
+    def why_no_norm(self, array: _Foreign) -> str:
+        """Why it is not to be taken for a model's weights, or "" if it is."""
+        return ""
+
+    def norm(self, array: _Foreign) -> _NumberLike:
+        """Its L2 norm, still on its device; or None, to have it taken on the host."""
+        return None
+
+    def make(self, unread: _Unread, dtype: str, like: _Foreign) -> _Foreign:
+        """Make an array where `like` lives. `dtype` is the one that was saved.
+
+        That differs from the file's only for 8-bit floats.
+        """
+        raise TypeError(f"cannot make a {_type_name(like)}; give None in its place")
+
+
+# ---- NumPy and pandas ----
+
+
+class _NumPy(_Library):
+    module = "numpy"
+    array_type = "ndarray"
+
+    def take_in(self, array: _Foreign, missing: float) -> Array:
+        if array.dtype.kind in "SUMm" or array.dtype.names:  # text, times or records
+            raise TypeError(f"expected an array of numbers, got one of {array.dtype}")
+
+        widest = "complex128" if array.dtype.kind == "c" else "float64"
+        if _is_masked(array) and array.mask.any():
+            array = array.astype(widest) if math.isnan(missing) else array
+            array = array.filled(missing)
+        if array.dtype.name not in _DTYPES:
+            array = array.astype(widest)
+
+        data = _loaded("numpy").ascontiguousarray(array).reshape(-1).view("uint8").data
+        order = _byte_order(array.dtype.byteorder)
+        return _from_bytes(array.shape, array.dtype.name, data, order)
+
+    def dtype_taken_in(self, array: _Foreign) -> str:
+        return "" if _is_masked(array) else super().dtype_taken_in(array)
+
+    def make(self, unread: _Unread, dtype: str, like: _Foreign) -> _Foreign:
+        """bfloat16 and 8-bit floats are widened, unless ml_dtypes is loaded."""
+        numpy = _loaded("numpy")
+        array = unread.whole()
+        if not _loaded("ml_dtypes"):
+            return numpy.asarray(array)
+        values = numpy.frombuffer(_in_native_order(array), array.dtype)
+        return values.reshape(array.shape).astype(dtype, copy=False)
+
+
+class _NumPyScalar(_NumPy):
+    array_type = "generic"
+    saved_as = "scalar"
+
+    def make(self, unread: _Unread, dtype: str, like: _Foreign) -> _Foreign:
+        return super().make(unread, dtype, like)[()]
+
+
+_NUMPY = _NumPy()
+
+
+def _from_numpy(array: _Foreign) -> Array:
+    return _NUMPY.take_in(array, math.nan)
+
+
+def _by_way_of_numpy(value: _Foreign) -> _Foreign:
+    """Return NumPy's array for another library's, where it gives one."""
+    if hasattr(value, "__array__") and _loaded("numpy"):
+        try:
+            return _loaded("numpy").asanyarray(value)
+        except TypeError:  # as arrays on a device refuse
+            if not hasattr(value, "tolist"):
+                raise
+    return value
+
+
+def _is_masked(value: object) -> bool:
+    return _is_a(value, "numpy.ma", "MaskedArray")
+
+
+def _expect_no_time(value: _T) -> _T:
+    """NumPy's times pass for numbers, which count in units such as nanoseconds."""
+    dtype = getattr(value, "dtype", None)
+    if getattr(dtype, "kind", None) in ("M", "m"):
+        raise TypeError(f"expected a number, got {dtype}; convert it to seconds")
+    return value
+
+
+def _missing_types() -> Set[type]:
+    """The types of pandas.NA and numpy.ma.masked, where those are loaded."""
+    markers = [
+        getattr(_loaded("pandas"), "NA", None),
+        getattr(_loaded("numpy.ma"), "masked", None),
+    ]
+    return {type(marker) for marker in markers if marker is not None}
+
+
+# ---- torch: tensors ----
+
+
+class _Torch(_Library):
+    module = saved_as = "torch"
+    array_type = "Tensor"
+
+    def take_in(self, array: _Foreign, missing: float) -> Array:
+        torch = _loaded("torch")
+        tensor = _local_tensor(array)
+        if _is_a(tensor, "torch.masked", "MaskedTensor"):
+            values = tensor.get_data()
+            values = values.double() if math.isnan(missing) else values
+            tensor = values.masked_fill(~tensor.get_mask(), missing)
+
+        tensor = tensor.detach()
+        if tensor.layout != torch.strided:
+            tensor = tensor.to_dense()
+        if tensor.is_quantized:
+            tensor = tensor.dequantize()
+        dtype = _nearest_dtype(tensor)
+        tensor = tensor.to(getattr(torch, dtype))
+        return _from_bytes(tensor.shape, dtype, _torch_bytes(tensor), sys.byteorder)
+
+    def dtype_taken_in(self, array: _Foreign) -> str:
+        return _nearest_dtype(array) if _is_plain_tensor(array) else ""
+
+    def identity(self, array: _Foreign) -> object:
+        """state_dict() makes a new tensor for each name. On XLA none has an address."""
+        if not (_is_plain_tensor(array) and array.numel() and array.data_ptr()):
+            return id(array)
+        place = array.device, array.data_ptr(), array.shape, array.stride()
+        signs = (array.is_conj(), array.is_neg()) if hasattr(array, "is_neg") else ()
+        return place, array.dtype, signs
+
+    def why_no_norm(self, array: _Foreign) -> str:
+        if array.is_meta or _is_lazy(array):
+            return "it is lazy or on the meta device, and holds no values"
+        return _HOLDS_CODES if _holds_codes(array) else ""
+
+    def make(self, unread: _Unread, dtype: str, like: _Foreign) -> _Foreign:
+        return _new_tensor(unread, dtype, _axis_order(like), _device_of(like))
+
+
+_TORCH = _Torch()
+
+
+def _is_tensor(value: object) -> bool:
+    return _is_a(value, "torch", "Tensor")
+
+
+def _is_plain_tensor(value: _Foreign) -> bool:
+    """Whether it is a torch tensor of no special kind: not sparse or sharded, say."""
+    torch = sys.modules.get("torch")
+    if not torch or type(value) not in (torch.Tensor, torch.nn.Parameter):
+        return False
+    is_dense = value.layout is torch.strided and not _is_nested(value)
+    if not is_dense or value.is_quantized or value.is_meta:
+        return False
+    return not (vars(value) and _is_part(value))  # a part has attributes that say so
+
+
+def _is_nested(tensor: _Foreign) -> bool:
+    return getattr(tensor, "is_nested", False)
+
+
+def _is_lazy(tensor: _Foreign) -> bool:
+    return _type_name(tensor) in ("UninitializedParameter", "UninitializedBuffer")
+
+
+def _holds_codes(tensor: _Foreign, is_wrapped: bool = False) -> bool:
+    """Whether its elements stand for other numbers, as a quantizer's do."""
+    if vars(tensor).get("quant_state") is not None:  # bitsandbytes, in any dtype
+        return True
+    if hasattr(
+        tensor, "__tensor_flatten__"
+    ):  # torchao's pass for floats, and wrap codes
+        wrapped = [getattr(tensor, name) for name in tensor.__tensor_flatten__()[0]]
+        return any(_holds_codes(each, True) for each in filter(_is_tensor, wrapped))
+    if tensor.is_floating_point() or tensor.is_complex():
+        return is_wrapped and tensor.element_size() == 1
+    # In a state_dict(), weights are told from counters only by their narrow type.
+    is_narrow = _dtype_name(tensor) in ("int8", "uint8")
+    return is_wrapped or is_narrow or _is_a(tensor, "torch.nn", "Parameter")
+
+
+def _nearest_dtype(tensor: _Foreign) -> str:
+    """A tensor's own dtype if an Array can have that, and else a wider one."""
+    dtype = _dtype_name(tensor)
+    if dtype in _DTYPES:
+        return dtype
+    return "complex64" if tensor.is_complex() else "float32"
+
+
+def _has_float64(tensor: _Foreign) -> bool:
+    return tensor.device.type in ("cpu", "cuda")  # Apple's MPS has none
+
+
+def _tensor_pieces(tensor: _Foreign, most: int) -> List[_Foreign]:
+    """Split a tensor into views of 1 to `most` elements, whatever its strides."""
+    count = tensor.numel()
+    if count <= most:
+        return [tensor] if count else []
+    row_size = count // len(tensor)
+    if row_size > most:
+        return [piece for row in tensor for piece in _tensor_pieces(row, most)]
+    return list(tensor.split(most // row_size))
+
+
+def _torch_bytes(tensor: _Foreign) -> _Bytes:
+    """Return a dense tensor's elements. Whatever leaves a device leaves it here."""
+    torch = _loaded("torch")
+    size = tensor.numel() * tensor.element_size()
+    if not size:
+        return b""
+    # A view, where there can be one. tensor.numpy() would forbid resizing it later.
+    view_of = getattr(_loaded("numpy"), "from_dlpack", None)
+    is_plain = type(tensor) is torch.Tensor and tensor.device.type == "cpu"
+    if (
+        view_of
+        and is_plain
+        and tensor.is_contiguous()
+        and hasattr(tensor, "__dlpack__")
+    ):
+        with contextlib.suppress(RuntimeError, BufferError):  # if lazily negated, say
+            return memoryview(view_of(tensor.reshape(-1).view(torch.uint8)))
+
+    data = bytearray(size)  # one copy deals with device and strides
+    _tensor_over(data, _dtype_name(tensor)).view(tensor.shape).copy_(tensor)
+    return data
+
+
+def _tensor_over(data: _Bytes, dtype: str) -> _Foreign:
+    """Return a flat tensor whose memory is `data`. Before torch 1.10 it takes NumPy."""
+    torch = _loaded("torch")
+    if hasattr(torch, "frombuffer"):
+        return torch.frombuffer(data, dtype=getattr(torch, dtype))
+    if dtype == "bfloat16":
+        return _tensor_over(data, "int16").view(torch.bfloat16)
+    return torch.from_numpy(_loaded("numpy").frombuffer(data, dtype))
+
+
+def _joined_bytes(groups: List[List[_Foreign]]) -> _Bytes:
+    """Transfer groups of one dtype each, of torch or CuPy; as bytes, all at once."""
+    is_torch = _is_tensor(groups[0][0])
+    library = _loaded("torch" if is_torch else "cupy")
+    join = library.cat if is_torch else library.concatenate
+    rows = [join([array.reshape(-1) for array in group]) for group in groups]
+    if len(rows) > 1:
+        with contextlib.suppress(RuntimeError):  # an old torch has no view of bytes
+            rows = [join([row.view(library.uint8) for row in rows])]
+    return b"".join(_raw(_library_of(row).take_in(row, math.nan)) for row in rows)
+
+
+def _stored_values(tensor: _Foreign) -> _Foreign:
+    """Return a plain tensor with all of this one's values that are not zero."""
+    tensor = _local_tensor(tensor).detach()
+    if tensor.layout is not _loaded("torch").strided:
+        tensor = (
+            (tensor if tensor.is_sparse else tensor.to_sparse()).coalesce().values()
+        )
+    if _is_plain_tensor(tensor) or not tensor.numel():
+        return tensor
+    array = _TORCH.take_in(tensor, math.nan)
+    return _tensor_over(_in_native_order(array), array.dtype)
+
+
+def _tensor_norms(tensors: Sequence[_Foreign]) -> _Foreign:
+    """Return the norms of tensors of one device and dtype, as one tensor there.
+
+    None may be empty: on CUDA, torch 2.4 and 2.5 then give others a norm of 0.
+    """
+    torch = _loaded("torch")
+    dtype = torch.promote_types(tensors[0].dtype, torch.float32)
+    with torch.no_grad():
+        try:  # a few kernels for all, as in torch's own clip_grad_norm_
+            norms = torch._foreach_norm(tensors, 2, dtype=dtype)
+        except (AttributeError, TypeError):  # before torch 2.4
+            norms = [tensor.to(dtype).norm(2) for tensor in tensors]
+        return torch.stack(norms)
+
+
+def _axis_order(tensor: _Foreign) -> List[int]:
+    """Return a tensor's axes as they lie in memory, the outermost first.
+
+    It has to be kept: a fused optimizer takes that of its moments for the weight's.
+    """
+    axes = list(range(tensor.dim()))
+    if _is_plain_tensor(tensor) and not tensor.is_contiguous():
+        axes.sort(key=lambda axis: -tensor.stride(axis))
+    return axes
+
+
+def _new_tensor(
+    unread: _Unread, dtype: str, axis_order: List[int], device: _Foreign
+) -> _Foreign:
+    """Fill a new tensor a piece at a time. It owns its memory, as any other does."""
+    torch = _loaded("torch")
+    axes = range(len(unread.shape))
+    if sorted(axis_order) != list(axes):
+        raise ValueError(
+            f"its outline has the axes {axis_order!r:.80} for {unread.shape}"
+        )
+    strides = [0] * len(axes)
+    stride = 1
+    for axis in reversed(axis_order):
+        strides[axis] = stride
+        stride *= max(unread.shape[axis], 1)
+    options = dict(dtype=getattr(torch, dtype), device=device)
+    tensor = torch.empty_strided(unread.shape, strides, **options)
+
+    start = 0
+    for piece in _tensor_pieces(tensor, 2**20):
+        data = unread.read(start, start + piece.numel())
+        native = _in_native_order(Array(piece.shape, unread.dtype, data))
+        piece.copy_(_tensor_over(native, unread.dtype).view(piece.shape))
+        start += piece.numel()
+    return tensor
+
+
+_SPARSE_PARTS = {  # the methods of torch that give them, by layout
+    "sparse_coo": ("_indices", "_values"),
+    "sparse_csr": ("crow_indices", "col_indices", "values"),
+    "sparse_bsr": ("crow_indices", "col_indices", "values"),
+    "sparse_csc": ("ccol_indices", "row_indices", "values"),
+    "sparse_bsc": ("ccol_indices", "row_indices", "values"),
+}
+
+
+def _new_sparse_tensor(
+    layout: str, shape: List[int], is_coalesced: bool, parts: List[_Foreign]
+) -> _Foreign:
+    """Have torch check the indices, as wrong ones would crash it later."""
+    torch = _loaded("torch")
+    if not torch:
+        return dict(zip(_SPARSE_PARTS[layout], parts), layout=layout, shape=shape)
+    if layout == "sparse_coo" and parts[0].dtype != torch.int64:
+        raise ValueError(
+            "its outline has a sparse tensor with indices of another dtype"
+        )
+    options: Dict[str, object] = dict(size=shape, dtype=parts[-1].dtype, device="cpu")
+    if hasattr(
+        torch.sparse, "check_sparse_tensor_invariants"
+    ):  # or else it always does
+        options.update(check_invariants=True)
+    tensor = getattr(torch, f"{layout}_tensor")(*parts, **options)
+    return tensor.coalesce() if is_coalesced else tensor
+
+
+# ---- torch: sharding ----
+
+
+def _is_dtensor(value: object) -> bool:
+    return hasattr(value, "placements") and _is_tensor(value)
+
+
+def _is_part(value: _Foreign) -> bool:
+    """Whether it is a tensor of which this rank holds only a shard, or a term.
+
+    FSDP and tensor parallelism make DTensors, and a norm or sum of one is still spread
+    over the ranks. DeepSpeed's ZeRO-3 leaves a parameter empty between its uses.
+    """
+    if hasattr(type(value), "placements") and hasattr(value, "device_mesh"):
+        is_replicated = all(each.is_replicate() for each in value.placements)
+        return not is_replicated and value.device_mesh.size() > 1
+    full_size = getattr(value, "ds_numel", None)
+    return isinstance(full_size, int) and full_size != value.numel()
+
+
+def _expect_whole(value: _T) -> _T:
+    """Every number and array of a library passes here as it comes in."""
+    if _is_part(value):
+        raise ValueError(
+            "this rank holds only a part of the tensor, and gathering it here "
+            "could hang; call .full_tensor() on every rank and pass the result"
+        )
+    return value
+
+
+def _local_tensor(tensor: _Foreign) -> _Foreign:
+    """Return a tensor that holds all of this one's values here, or raise."""
+    if tensor.is_meta:
+        raise ValueError("a tensor on the meta device holds no values")
+    _expect_whole(tensor)
+    return tensor.to_local() if _is_dtensor(tensor) else tensor
+
+
+def _own_values(value: _Foreign) -> _ArrayLike:
+    """Return what this rank holds of a DTensor, and anything else as it is."""
+    if not _is_dtensor(value):
+        return value
+    if any(placement.is_partial() for placement in value.placements):
+        _expect_whole(value)  # these are terms of a sum over the ranks, not values
+    return value.to_local()
+
+
+def _device_of(like: _Foreign) -> _Foreign:
+    if _is_dtensor(like) or _is_part(like):
+        raise TypeError(
+            "cannot make a tensor that is spread over ranks; give None in its place, "
+            "and distribute the whole tensor that comes back"
+        )
+    return "cpu" if like.is_meta else like.device
+
+
+def _is_sharding_wrapper(module: _Foreign) -> bool:
+    """Whether it is the older FSDP, whose shards look like ordinary tensors."""
+    if not _is_a(module, "torch.distributed.fsdp", "FullyShardedDataParallel"):
+        return False
+    return bool(module.sharding_strategy.name != "NO_SHARD")
+
+
+# ---- torch: modules, their memory, random numbers and the compiler ----
+
+
+def _is_torch_model(model: object) -> bool:
+    return _is_a(model, "torch.nn", "Module") or _is_a(model, "torch", "ScriptFunction")
+
+
+def _has_recorder() -> bool:
+    """Whether torch has what the recorder needs, as it does from version 2 on."""
+    return hasattr(_loaded("torch").Tensor, "untyped_storage")
+
+
+def _unwrapped(module: _Foreign) -> _Foreign:
+    """Look through the wrappers of torch.compile, DataParallel and DDP."""
+    parallel = _loaded("torch").nn.parallel
+    wrappers = parallel.DataParallel, parallel.DistributedDataParallel
+    while True:
+        if isinstance(module, wrappers):
+            module = module.module
+        elif _is_a(module, "torch._dynamo.eval_frame", "OptimizedModule"):
+            module = module._orig_mod
+        else:
+            return module
+
+
+def _module_parameters(module: _Foreign, prefix: str = "") -> Dict[str, _Foreign]:
+    """Return a torch module's parameters. A tied one comes under each of its names."""
+    if _is_sharding_wrapper(module):
+        raise ValueError(
+            "FullyShardedDataParallel leaves each rank only a part of the weights; "
+            "pass a full state_dict()"
+        )
+    own = module._parameters.items()
+    parameters = {prefix + name: each for name, each in own if each is not None}
+    for name, child in module._modules.items():
+        if child is not None:
+            parameters.update(_module_parameters(child, f"{prefix}{name}."))
+    return parameters
+
+
+def _memory_of(tensor: _Foreign) -> int:
+    """A number that a tensor shares with its views, and only with those."""
+    try:
+        return int(tensor.untyped_storage()._cdata)  # on meta, data_ptr() is always 0
+    except (RuntimeError, ValueError, AttributeError):  # sparse or lazy; an old torch
+        return id(tensor)
+
+
+def _version_of(tensor: _Foreign) -> int:
+    """torch counts the writes to each tensor's memory."""
+    return 0 if _is_lazy(tensor) or tensor.is_inference() else int(tensor._version)
+
+
+def _bytes_held_by(tensor: _Foreign) -> int:
+    if tensor.is_sparse:
+        return _bytes_held_by(tensor._indices()) + _bytes_held_by(tensor._values())
+    try:
+        return int(tensor.untyped_storage().nbytes())
+    except RuntimeError:  # it has no memory of its own, as inside torch.vmap
+        return 0
+
+
+def _torch_generators(devices: Iterable[_Foreign]) -> List[_Foreign]:
+    """Return the default generators of the CPU and of these devices."""
+    torch = _loaded("torch")
+    generators = [torch.default_generator]
+    for device in devices:
+        backend: _Foreign = getattr(torch, device.type, None)
+        if hasattr(backend, "default_generators"):
+            generators.append(backend.default_generators[device.index])
+        elif hasattr(backend, "_get_default_mps_generator"):
+            generators.append(backend._get_default_mps_generator())
+    return generators
+
+
+def _run_plainly_until(undo: contextlib.ExitStack) -> None:
+    """Compile nothing, and keep autocast's cache from taking casts with no gradient."""
+    torch = _loaded("torch")
+    if _loaded("torch._dynamo") and hasattr(_loaded("torch.compiler"), "set_stance"):
+        undo.enter_context(torch.compiler.set_stance("force_eager"))
+    if hasattr(torch, "is_autocast_cache_enabled"):
+        was_enabled = torch.is_autocast_cache_enabled()
+        undo.callback(torch.set_autocast_cache_enabled, was_enabled)
+        torch.set_autocast_cache_enabled(False)
+
+
+def _is_inside_compiled_code() -> bool:
+    """Whether torch.compile is tracing this call, or would trace the calls it makes."""
+    torch = sys.modules["torch"]
+    if not hasattr(torch._C._dynamo.eval_frame, "get_eval_frame_callback"):
+        return True  # a torch that cannot say
+    if torch.compiler.is_dynamo_compiling():
+        return True
+    return torch._C._dynamo.eval_frame.get_eval_frame_callback() is not None
+
+
+def _uncompiled(function: _Function) -> _Function:
+    """Keep torch.compile out of a public function, which then ends the compiled graph.
+
+    It would otherwise trace this file's arithmetic, and fail or change the results.
+    """
+
+    @functools.wraps(function)
+    def call(*args: object, **options: object) -> object:
+        if "torch._dynamo" in sys.modules and _is_inside_compiled_code():
+            return _loaded("torch._dynamo").disable(function)(*args, **options)
+        return function(*args, **options)
+
+    return cast(_Function, call)
+
+
+# ---- JAX and flax ----
+
+
+class _Jax(_Library):
+    module = "jax"
+    array_type = "Array"
+
+    def take_in(self, array: _Foreign, missing: float) -> Array:
+        if _is_jax_key(array):
+            array = _loaded("jax").random.key_data(array)
+        return _from_numpy(_loaded("numpy").asarray(array))
+
+    def why_no_norm(self, array: _Foreign) -> str:
+        """An older random key is unsigned too."""
+        return _HOLDS_CODES if _dtype_name(array).startswith("uint") else ""
+
+    def norm(self, array: _Foreign) -> _NumberLike:
+        if not (array.is_fully_addressable or array.is_fully_replicated):
+            raise ValueError(
+                "this process holds only a part of the array, and gathering it here "
+                "could hang; log norms that all processes have computed"
+            )
+        array = array if array.is_fully_addressable else array.addressable_data(0)
+        # It is not flattened, which JAX refuses if it is sharded along a later axis.
+        return _loaded("jax").numpy.linalg.norm(_at_least_32_bits(array))
+
+    def make(self, unread: _Unread, dtype: str, like: _Foreign) -> _Foreign:
+        """It gets the kind of key, the weak type and the devices of `like`."""
+        jax = _loaded("jax")
+        values = self._narrowed(_NUMPY.make(unread, dtype, None))
+        is_array = self.owns(like)  # or else only the shape and dtype of one
+        if _is_jax_key(like):
+            kind = jax.random.key_impl(like) if is_array else None
+            values = jax.random.wrap_key_data(values, impl=kind)
+        elif like.weak_type and like.dtype == values.dtype:
+            # Only Python's numbers make weak arrays; setting the elements keeps it so.
+            weak = jax.numpy.full(like.shape, values.dtype.type().item())
+            values = weak.at[...].set(values)
+
+        # An array that is put somewhere must stay there, so one that may move is not.
+        if like.sharding is None or (is_array and not like.committed):
+            values = jax.numpy.asarray(values)
+            if like.sharding in (None, values.sharding):
+                return values
+        return jax.device_put(values, like.sharding)
+
+    def _narrowed(self, values: _Foreign) -> _Foreign:
+        """Unless told otherwise, JAX has no 64 bits."""
+        numpy = _loaded("numpy")
+        dtype = _loaded("jax").dtypes.canonicalize_dtype(values.dtype)
+        if dtype == values.dtype:
+            return values
+        with numpy.errstate(all="ignore"):
+            narrowed = values.astype(dtype)
+        if not numpy.array_equal(narrowed, values, equal_nan=True):
+            raise ValueError(
+                f"JAX would change its values from {values.dtype} to {dtype}; "
+                "set jax_enable_x64, or give a NumPy array or None in like"
+            )
+        return narrowed
+
+
+_JAX = _Jax()
+
+
+def _at_least_32_bits(array: _Foreign) -> _Foreign:
+    return array.astype("float32") if array.dtype.itemsize < 4 else array
+
+
+def _is_jax_key(value: object) -> bool:
+    return _dtype_name(value).startswith("key<")
+
+
+def _is_float0(value: _Foreign) -> bool:
+    """Whether it is what JAX gives as the gradient of integers, which has no values."""
+    return getattr(getattr(value, "dtype", None), "names", None) == ("float0",)
+
+
+def _is_jax_node(value: object) -> bool:
+    jax = _loaded("jax")
+    return jax is not None and not jax.tree_util.all_leaves([value])
+
+
+def _split_by_jax(node: Any) -> Tuple[Dict[Any, Any], _Foreign]:
+    """Return a node's children, and its structure, which holds its static fields."""
+    flatten = _loaded("jax").tree_util.tree_flatten_with_path
+    pairs, structure = flatten(node, is_leaf=lambda each: each is not node)
+    children = {}
+    for place, ((key,), child) in enumerate(pairs):
+        children[getattr(key, "name", getattr(key, "key", place))] = child
+    return children, structure
+
+
+def _is_box(value: object) -> bool:
+    """Whether it is a Variable, in which flax's NNX keeps an array."""
+    return _is_a(value, "flax.nnx", "Variable")
+
+
+def _unboxed(value: Any) -> Any:
+    if _is_box(value):
+        (value,) = _split_by_jax(value)[0].values()
+    return value
+
+
+# ---- MLX, CuPy and Pillow ----
+
+
+class _Mlx(_Library):
+    module = "mlx.core"
+    array_type = "array"
+    saved_as = "mlx"
+
+    def take_in(self, array: _Foreign, missing: float) -> Array:
+        as_bytes = array.flatten().view(_loaded("mlx.core").uint8)  # also of bfloat16
+        data = bytes(memoryview(as_bytes)) if array.size else b""
+        return _from_bytes(array.shape, _dtype_name(array), data, sys.byteorder)
+
+    def why_no_norm(self, array: _Foreign) -> str:
+        return _HOLDS_CODES if _dtype_name(array).startswith("uint") else ""
+
+    def make(self, unread: _Unread, dtype: str, like: _Foreign) -> _Foreign:
+        mlx = _loaded("mlx.core")
+        kind = getattr(mlx, "bool_" if unread.dtype == "bool" else unread.dtype)
+        if not _product(unread.shape):
+            return mlx.zeros(unread.shape, kind)
+        data = _in_native_order(unread.whole())
+        return mlx.array(memoryview(data)).view(kind).reshape(unread.shape)
+
+
+class _CuPy(_Library):
+    module = "cupy"
+    array_type = "ndarray"
+
+    def take_in(self, array: _Foreign, missing: float) -> Array:
+        return _from_numpy(array.get())  # it refuses to leave its device unasked
+
+    def norm(self, array: _Foreign) -> _NumberLike:
+        return _loaded("cupy").linalg.norm(_at_least_32_bits(array).ravel())
+
+    def make(self, unread: _Unread, dtype: str, like: _Foreign) -> _Foreign:
+        with like.device:
+            return _loaded("cupy").asarray(_NUMPY.make(unread, dtype, None))
+
+
+class _Pillow(_Library):
+    module = "PIL.Image"
+    array_type = "Image"
+
+    _DEEP_MODES = {  # those with more than 8 bits: dtype and byte order
+        "F": ("float32", sys.byteorder),
+        "I": ("int32", sys.byteorder),
+        "I;16": ("uint16", "little"),
+        "I;16L": ("uint16", "little"),
+        "I;16B": ("uint16", "big"),
+        "I;16N": ("uint16", sys.byteorder),
+    }
+
+    def take_in(self, array: _Foreign, missing: float) -> Array:
+        """Return the pixels, with the axes height, width and channels."""
+        is_known = array.mode in ("L", "RGB", "RGBA", *self._DEEP_MODES)
+        image = array if is_known else array.convert("RGBA")
+        dtype, order = self._DEEP_MODES.get(image.mode, ("uint8", "little"))
+        shape = image.height, image.width, len(image.getbands())
+        return _from_bytes(shape, dtype, image.tobytes(), order)
+
+
+_CUPY = _CuPy()
+_PILLOW = _Pillow()
+_NO_LIBRARY = _Library()
+_LIBRARIES = [_TORCH, _NUMPY, _NumPyScalar(), _JAX, _Mlx(), _CUPY, _PILLOW]
+
+
+def _library_of(value: object) -> _Library:
+    for library in _LIBRARIES:
+        if library.owns(value):
+            return library
+    return _NO_LIBRARY
+
+
+def _identity(array: _ArrayLike) -> object:
+    return _library_of(array).identity(array)
+
+
+def _holds_nan(array: _ArrayLike, dtype: str, data: _Bytes) -> bool:
+    """Whether an array with these bytes has a NaN; False if none can tell quickly."""
+    numpy = _loaded("numpy")
+    if not data or not dtype.startswith(("float", "bfloat", "complex")):
+        return False
+    if not numpy:
+        return _is_plain_tensor(array) and bool(array.isnan().any())
+
+    infinity = dict(float16=0x7C00, bfloat16=0x7F80).get(dtype)
+    if infinity:  # NumPy is slow with these. As integers, NaNs lie past each infinity.
+        has_positive = numpy.frombuffer(data, "<i2").max() > infinity
+        has_negative = numpy.frombuffer(data, "<u2").max() > (0x8000 | infinity)
+        return bool(has_positive or has_negative)
+    with numpy.errstate(all="ignore"):
+        return math.isnan(numpy.frombuffer(data, "<" + _DTYPES[dtype].code).max())
+
+
+# ======================================================================================
+# Intake: any array or number comes in, and is converted and counted
+# ======================================================================================
+#
+# A missing value is a masked one or pandas.NA. Arithmetic uses NumPy if the program has
+# loaded it, and else plain Python, with the same results.
+
+
+class _Intake(NamedTuple):
+    """Takes in any kind of array. One that has a buffer never becomes Python numbers.
+
+    Integers become floats beside a float or NaN. Two callers mind, and have an option.
+    """
+
+    missing: float = math.nan  # False is a zero that changes no dtype, as pixels need
+    exact_in: str = (
+        ""  # for a save: refuse integers that this type of float would round
+    )
+
+    def array(self, value: _ArrayLike, depth: int = 0) -> Array:
+        depth = _deeper(depth)
+        if isinstance(value, Array):
+            return _expect_filled(value)
+        if type(value) in _PYTHON_NUMBERS:
+            return self.of_numbers((), [value], {type(value)})
+        if isinstance(value, (list, tuple, range)):
+            return self.of_sequence(value, depth)
+        if isinstance(value, (*_BUFFERS, _typed_array)):
+            return _from_buffer(memoryview(value))
+        with _ErrorsFrom(value):
+            return self.of_object(value, depth)
+
+    def of_object(self, value: _Foreign, depth: int) -> Array:
+        if type(value) in _missing_types():
+            return self.array(self.missing)
+        library = _library_of(value)
+        if library is _NO_LIBRARY:
+            value = _by_way_of_numpy(value)
+            library = _library_of(value)
+
+        if library is _NUMPY and value.dtype.kind == "O":
+            filled = value.filled(self.missing) if _is_masked(value) else value
+            return self.array(filled.tolist(), depth)
+        if library is not _NO_LIBRARY:
+            if self.exact_in and _is_masked(value):
+                self.check(library.take_in(value, missing=False))
+            return library.take_in(value, self.missing)
+
+        if hasattr(value, "tolist"):
+            return _in_dtype_of(value, self.array(value.tolist(), depth))
+        if isinstance(value, Iterable) and not isinstance(value, (str, Mapping)):
+            return self.of_sequence(list(value), depth)
+        if not hasattr(value, "__float__") and not isinstance(value, complex):
+            raise TypeError(f"expected an array of numbers, got {_type_name(value)}")
+        return self.of_numbers((), [value], {type(value)})
+
+    def of_sequence(self, nested: Sequence[Any], depth: int) -> Array:
+        shape, items, types = _flattened(nested, depth)
+        if types <= _PYTHON_NUMBERS:
+            return self.of_numbers(shape, items, types)
+        present = types - _missing_types()
+        if present <= _PYTHON_NUMBERS:
+            filled = [item if type(item) in present else self.missing for item in items]
+            return self.of_numbers(shape, filled, present | {type(self.missing)})
+        depth += len(shape) - 1
+        return self.of_parts(shape, [self.array(item, depth) for item in items])
+
+    def of_parts(self, shape: Sequence[int], parts: Sequence[Array]) -> Array:
+        """Make one array of parts that are laid out in `shape`."""
+        shapes = {part.shape for part in parts}
+        if len(shapes) > 1:
+            raise ValueError(f"ragged items, of shapes {sorted(shapes)}")
+
+        dtypes = {part.dtype for part in parts}
+        are_integers = all(name == "bool" or "int" in name for name in dtypes)
+        if len(dtypes) == 1:
+            dtype = parts[0].dtype
+        elif are_integers and "uint64" not in dtypes:
+            dtype = "int64"
+        else:
+            dtype = "float64"
+            for part in parts:
+                self.check(part)
+        data = b"".join(_cast(part, dtype)._data for part in parts)
+        return Array([*shape, *parts[0].shape], dtype, data)
+
+    def of_numbers(
+        self, shape: Iterable[int], numbers: Sequence[_NumberLike], types: Set[type]
+    ) -> Array:
+        """Pack numbers of these types in the dtype that NumPy would choose."""
+        if complex in types:
+            halves = [half for each in numbers for half in (each.real, each.imag)]
+            return _pack(shape, "complex128", halves)
+        if types == {bool}:
+            return _pack(shape, "bool", numbers)
+
+        if int in types and types <= {bool, int}:
+            for dtype in "int64", "uint64":
+                with contextlib.suppress(struct.error):  # one of them does not fit
+                    return _pack(shape, dtype, numbers)
+
+        if int in types and self.exact_in:
+            _check_integers_fit(numbers, self.exact_in)
+        try:
+            return _pack(shape, "float64", numbers)
+        except (struct.error, OverflowError):
+            return _pack(shape, "float64", [_float(number) for number in numbers])
+
+    def check(self, array: Array) -> None:
+        """Apply `exact_in` to an array that is about to become one of floats."""
+        if self.exact_in and "int" in array.dtype:
+            for piece in _pieces(array, 4096):
+                _check_integers_fit(_numbers(piece), self.exact_in)
+
+
+_array = _Intake().array
+
+
+def _check_integers_fit(numbers: Iterable[_NumberLike], dtype: str) -> None:
+    for number in numbers:
+        if type(number) is int and abs(number) > 2**24:  # all below fit even float32
+            if _numbers(_pack((), dtype, [_float(number)])) != [number]:
+                raise ValueError(
+                    f"an integer of {number.bit_length()} bits would be rounded to "
+                    f"{dtype}; save_state keeps it exactly"
+                )
 
 
 def _expect_filled(array: Array) -> Array:
@@ -1978,50 +2831,8 @@ def _expect_filled(array: Array) -> Array:
     return array
 
 
-def _from_object(value: _Foreign, depth: int) -> Array:
-    if type(value) in _missing_types():  # among integers, it counts as one
-        return _Widened(_pack((), "float64", [math.nan]), [], all_integers=True)
-    if _is_tensor(value):
-        return _from_torch(value)
-    if _is_a(value, "PIL.Image", "Image"):
-        return _from_pillow(value)
-    if _is_a(value, "mlx.core", "array"):
-        return _from_mlx(value)
-    if _is_a(value, "cupy", "ndarray"):  # which refuses to leave its device unasked
-        return _from_numpy(value.get())
-    if _is_a(value, "jax", "Array") and _is_jax_key(value):
-        value = _loaded("jax").random.key_data(value)
-
-    if hasattr(value, "__array__") and _loaded("numpy"):
-        try:
-            converted = _loaded("numpy").asanyarray(value)
-        except TypeError:  # as other arrays on a device refuse
-            if not hasattr(value, "tolist"):
-                raise
-        else:
-            return _from_numpy(converted, depth)
-    if hasattr(value, "tolist"):
-        return _from_tolist(value, depth)
-
-    if isinstance(value, Iterable) and not isinstance(value, (str, Mapping)):
-        return _from_sequence(list(value), depth)
-    if not hasattr(value, "__float__") and not isinstance(value, complex):
-        raise TypeError(f"expected an array of numbers, got {_type_name(value)}")
-    return _from_numbers((), [value], {type(value)})
-
-
-def _missing_types() -> Set[type]:
-    """The types of pandas.NA and numpy.ma.masked, where those are loaded."""
-    markers = [
-        getattr(_loaded("pandas"), "NA", None),
-        getattr(_loaded("numpy.ma"), "masked", None),
-    ]
-    return {type(marker) for marker in markers if marker is not None}
-
-
-def _from_tolist(value: _Foreign, depth: int) -> Array:
-    """Go by way of Python numbers, and back to the dtype if it is one of NumPy's."""
-    array = _array(value.tolist(), depth)
+def _in_dtype_of(value: _Foreign, array: Array) -> Array:
+    """Go back to the dtype that tolist() has lost, if it is one of NumPy's."""
     dtype: _Foreign = getattr(value, "dtype", None)
     family = dict(i="int", u="uint", f="float").get(getattr(dtype, "kind", ""))
     if family and f"{family}{8 * dtype.itemsize}" in _DTYPES:
@@ -2029,7 +2840,10 @@ def _from_tolist(value: _Foreign, depth: int) -> Array:
     return array
 
 
-def _from_sequence(items: Sequence[Any], depth: int) -> Array:
+def _flattened(
+    items: Sequence[Any], depth: int
+) -> Tuple[List[int], Sequence[Any], Set[type]]:
+    """Return the shape of nested lists, their innermost items and the types there."""
     # Measure along the first items before anything is copied.
     likely_shape = [len(items)]
     row = items
@@ -2049,59 +2863,7 @@ def _from_sequence(items: Sequence[Any], depth: int) -> Array:
         shape.append(lengths[0])
         items = list(itertools.chain.from_iterable(items))
         types = set(map(type, items))
-
-    if types <= _PYTHON_NUMBERS:
-        return _from_numbers(shape, items, types)
-    present = types - _missing_types()
-    if present <= _PYTHON_NUMBERS:
-        filled = [item if type(item) in present else math.nan for item in items]
-        array = _from_numbers(shape, filled, present | {float})
-        return _Widened(array, filled, all_integers=present <= {int})
-    return _stack(shape, [_array(item, depth) for item in items])
-
-
-def _stack(shape: Sequence[int], parts: Sequence[Array]) -> Array:
-    """Make one array of parts that are laid out in `shape`."""
-    shapes = {part.shape for part in parts}
-    if len(shapes) > 1:
-        raise ValueError(f"ragged items, of shapes {sorted(shapes)}")
-
-    dtypes = {part.dtype for part in parts}
-    if len(dtypes) == 1:
-        dtype = parts[0].dtype
-    elif all(name == "bool" or "int" in name for name in dtypes):
-        dtype = "float64" if "uint64" in dtypes else "int64"
-    else:
-        dtype = "float64"
-
-    data = b"".join(_cast(part, dtype)._data for part in parts)
-    array = Array([*shape, *parts[0].shape], dtype, data)
-    if dtype != "float64":
-        return array
-    given = [part for part in parts if "int" in part.dtype or type(part) is _Widened]
-    return _Widened(array, given, all_integers=all(map(_are_integers, parts)))
-
-
-def _from_numbers(
-    shape: Iterable[int], numbers: Sequence[_NumberLike], types: Set[type]
-) -> Array:
-    """Pack numbers of these types in the dtype that NumPy would choose."""
-    if complex in types:
-        halves = [half for number in numbers for half in (number.real, number.imag)]
-        return _pack(shape, "complex128", halves)
-    if types == {bool}:
-        return _pack(shape, "bool", numbers)
-
-    if int in types and types <= {bool, int}:
-        for dtype in "int64", "uint64":
-            with contextlib.suppress(struct.error):  # one of them does not fit
-                return _pack(shape, dtype, numbers)
-
-    try:
-        array = _pack(shape, "float64", numbers)
-    except (struct.error, OverflowError):
-        array = _pack(shape, "float64", [_float(number) for number in numbers])
-    return _Widened(array, numbers, all_integers=False) if int in types else array
+    return shape, items, types
 
 
 def _float(value: _NumberLike) -> float:
@@ -2110,132 +2872,6 @@ def _float(value: _NumberLike) -> float:
         return float(value)
     except OverflowError:
         return math.inf if value > 0 else -math.inf
-
-
-def _dtype_name(value: _Foreign) -> str:
-    """The name of an array's own dtype, or "" if it has none."""
-    dtype = getattr(value, "dtype", "")
-    return str(getattr(dtype, "name", dtype)).rpartition(".")[2]  # as in torch.int8
-
-
-def _is_jax_key(value: object) -> bool:
-    return _dtype_name(value).startswith("key<")
-
-
-def _from_mlx(array: _Foreign) -> Array:
-    as_bytes = array.flatten().view(_loaded("mlx.core").uint8)  # also of bfloat16
-    data = bytes(memoryview(as_bytes)) if array.size else b""
-    return _from_bytes(array.shape, _dtype_name(array), data, sys.byteorder)
-
-
-def _from_torch(tensor: _Foreign) -> Array:
-    torch = _loaded("torch")
-    tensor = _local_tensor(tensor)
-    if _is_a(tensor, "torch.masked", "MaskedTensor"):
-        values = tensor.get_data()
-        filled = values.double().masked_fill(~tensor.get_mask(), math.nan)
-        return _Widened(_from_torch(filled), [], "int" in str(values.dtype))
-
-    tensor = tensor.detach()
-    if tensor.layout != torch.strided:
-        tensor = tensor.to_dense()
-    if tensor.is_quantized:
-        tensor = tensor.dequantize()
-    dtype = _dtype_taken_in(tensor)
-    tensor = tensor.to(getattr(torch, dtype))
-    return _from_bytes(tensor.shape, dtype, _torch_bytes(tensor), sys.byteorder)
-
-
-def _local_tensor(tensor: _Foreign) -> _Foreign:
-    """Return a tensor that holds all of this one's values here, or raise."""
-    if tensor.is_meta:
-        raise ValueError("a tensor on the meta device holds no values")
-    _expect_whole(tensor)
-    return tensor.to_local() if _is_dtensor(tensor) else tensor
-
-
-def _dtype_taken_in(tensor: _Foreign) -> str:
-    """A tensor's own dtype if an Array can have that, and else a wider one."""
-    dtype = _dtype_name(tensor)
-    if dtype in _DTYPES:
-        return dtype
-    return "complex64" if tensor.is_complex() else "float32"
-
-
-def _torch_bytes(tensor: _Foreign) -> _Bytes:
-    torch = _loaded("torch")
-    size = tensor.numel() * tensor.element_size()
-    if not size:
-        return b""
-    # A view, where there can be one. tensor.numpy() would forbid resizing it later.
-    view_of = getattr(_loaded("numpy"), "from_dlpack", None)
-    is_plain = type(tensor) is torch.Tensor and tensor.device.type == "cpu"
-    if view_of and is_plain and tensor.is_contiguous():
-        with contextlib.suppress(RuntimeError, BufferError):  # if lazily negated, say
-            return memoryview(view_of(tensor.reshape(-1).view(torch.uint8)))
-
-    data = bytearray(size)  # one copy deals with device and strides, without NumPy
-    torch.frombuffer(data, dtype=tensor.dtype).view(tensor.shape).copy_(tensor)
-    return data
-
-
-def _is_dtensor(value: object) -> bool:
-    return hasattr(value, "placements") and _is_tensor(value)
-
-
-def _own_shard(value: _Foreign) -> Optional[_ArrayLike]:
-    """Return this rank's values of a sharded DTensor, and None for anything else."""
-    if not (_is_dtensor(value) and _is_part(value)):
-        return None
-    if any(placement.is_partial() for placement in value.placements):
-        return None  # these are terms of a sum over the ranks, not values
-    return value.to_local()
-
-
-def _from_numpy(array: _Foreign, depth: int = 0) -> Array:
-    numpy = _loaded("numpy")
-    kind = array.dtype.kind
-    if kind in "SUMm" or array.dtype.names:  # text, times or records
-        raise TypeError(f"expected an array of numbers, got one of {array.dtype}")
-
-    widest = "complex128" if kind == "c" else "float64"
-    if _is_a(array, "numpy.ma", "MaskedArray") and array.mask.any():
-        filled = array.astype(object if kind == "O" else widest).filled(math.nan)
-        result = _from_numpy(filled, depth)
-        if kind in "iu":
-            return _Widened(result, [_from_numpy(array.compressed())], True)
-        return result
-    if kind == "O":
-        return _array(array.tolist(), depth)
-    dtype = array.dtype.name
-    if dtype not in _DTYPES:
-        return _from_numpy(array.astype(widest))
-
-    data = numpy.ascontiguousarray(array).reshape(-1).view("uint8").data
-    return _from_bytes(array.shape, dtype, data, _byte_order(array.dtype.byteorder))
-
-
-# Pillow's modes with more than 8 bits: dtype and byte order.
-_DEEP_MODES = {
-    "F": ("float32", sys.byteorder),
-    "I": ("int32", sys.byteorder),
-    "I;16": ("uint16", "little"),
-    "I;16L": ("uint16", "little"),
-    "I;16B": ("uint16", "big"),
-    "I;16N": ("uint16", sys.byteorder),
-}
-
-
-def _from_pillow(image: _Foreign) -> Array:
-    """Return the pixels, with the axes height, width and channels."""
-    if image.mode in _DEEP_MODES:
-        dtype, order = _DEEP_MODES[image.mode]
-        shape = image.height, image.width, 1
-        return _from_bytes(shape, dtype, image.tobytes(), order)
-
-    if image.mode not in ("L", "RGB", "RGBA"):
-        image = image.convert("RGBA")
-    return Array((image.height, image.width, len(image.mode)), "uint8", image.tobytes())
 
 
 def _from_buffer(view: memoryview) -> Array:
@@ -2254,22 +2890,6 @@ def _from_buffer(view: memoryview) -> Array:
 
     data = view.cast("B") if view.c_contiguous and view.nbytes else view.tobytes()
     return _from_bytes(view.shape or (), dtype, data, _byte_order(view.format[0]))
-
-
-def _byte_order(letter: str) -> str:
-    """Read a byte order as struct and NumPy write it."""
-    return {"<": "little", ">": "big", "!": "big"}.get(letter, sys.byteorder)
-
-
-def _from_bytes(shape: Iterable[int], dtype: str, data: _Bytes, order: str) -> Array:
-    if order == "little":
-        return Array(shape, dtype, data)
-
-    width = struct.calcsize("<" + _DTYPES[dtype].code)
-    swapped = bytearray(len(data))
-    for place in range(width):
-        swapped[place::width] = data[width - 1 - place :: width]
-    return Array(shape, dtype, swapped)
 
 
 # ---- Single values ----
@@ -2316,7 +2936,7 @@ def _as_builtins(value: _Foreign, depth: int = 0) -> Any:
     """Turn the arrays in a config or a label into Python's numbers and lists."""
     if type(value) in _missing_types():
         return math.nan
-    if _is_a(value, "numpy.ma", "MaskedArray"):
+    if _is_masked(value):
         value = value.astype(object).filled(math.nan)
     if _dtype_name(value).endswith("[ns]"):  # tolist() would make integers of times
         value = value.astype(str)
@@ -2457,6 +3077,7 @@ class _Tally(NamedTuple):
     high: float
     sum: float
     sum_squares: float
+    edges: Sequence[float]
     # For each edge, the values below it and not below the one before; the last edge
     # also takes those equal to it. One more count is of those above all edges.
     counts: Sequence[float]
@@ -2479,28 +3100,25 @@ def _sorted_finite(array: Array) -> _Foreign:
     return values[start : values.searchsorted(math.inf)]  # NaN sorts last
 
 
-def _sorted_chunks(array: Array) -> Iterator[_Foreign]:
-    """_sorted_finite by pieces that fit the cache, which saves time and memory."""
-    length = 65536 if _loaded("numpy") else 4096
-    return map(_sorted_finite, _pieces(array, length))
+def _chunks(parts: Iterable[_ArrayLike]) -> Iterator[Array]:
+    """Yield pieces that fit the cache, which saves time and memory."""
+    for part in parts:
+        yield from _pieces(_array(part), 65536 if _loaded("numpy") else 4096)
 
 
-class _HostValues:
-    """What a histogram needs of an Array. _DeviceValues does the same for a tensor."""
-
-    def __init__(self, array: Array) -> None:
-        self.size = _size(array)
-        self._array = array
-        self._chunks: Iterable[_Foreign] = _sorted_chunks(array)
-
-    def values_for_edges(self) -> _Foreign:
-        """Sort all finite values at once, for edges that depend on them."""
-        values = _sorted_finite(self._array)
-        self._chunks = [values]
-        return values
-
-    def tally(self, edges: Sequence[float]) -> _Tally:
-        return _tally(self._chunks, edges)
+def _finite_range(chunks: Iterable[Array]) -> List[float]:
+    """Return the lowest and highest finite value, or 0 for want of one."""
+    numpy = _loaded("numpy")
+    ends: List[float] = []
+    for chunk in map(_expect_real, chunks):
+        if numpy:
+            values = numpy.asarray(chunk)
+            finite = values[numpy.isfinite(values)]
+            ends += [float(finite.min()), float(finite.max())] if len(finite) else []
+        else:
+            finite = list(filter(math.isfinite, _numbers(chunk)))
+            ends += [min(finite), max(finite)] if finite else []
+    return [min(ends, default=0), max(ends, default=0)]
 
 
 def _tally(chunks: Iterable[_Foreign], edges: Sequence[float]) -> _Tally:
@@ -2527,7 +3145,7 @@ def _tally(chunks: Iterable[_Foreign], edges: Sequence[float]) -> _Tally:
             counts[-1] -= on_edge
             counts[-2] += on_edge
 
-    return _Tally(size, low, high, total, squares, counts)
+    return _Tally(size, low, high, total, squares, edges, counts)
 
 
 def _add_counts(
@@ -2561,20 +3179,6 @@ def _sums(values: _Foreign) -> Tuple[float, float]:
     with numpy.errstate(all="ignore"):
         total = numpy.einsum("i->", values)
         return float(total), float(numpy.einsum("i,i->", values, values))
-
-
-def _estimated_edges(values: _Foreign, estimator: str) -> Optional[List[float]]:
-    """Return the edges by one of NumPy's estimators, or None if it fails on these."""
-    numpy = _loaded("numpy")
-    failures = ValueError, OverflowError, IndexError
-    with contextlib.suppress(*failures), numpy.errstate(all="ignore"):
-        return list(numpy.histogram_bin_edges(values, estimator).tolist())
-    return None
-
-
-def _numpys_estimators() -> List[str]:
-    known = ["fd", "doane", "scott", "stone", "rice", "sturges", "sqrt"]
-    return known if _loaded("numpy") else []
 
 
 def _weigh_predictions(
@@ -2627,28 +3231,6 @@ def _is_on_device(tensor: _Foreign) -> bool:
     return is_elsewhere and tensor.device.type in ("cuda", "mps", "xpu")
 
 
-def _is_plain_tensor(value: _Foreign) -> bool:
-    """Whether it is a torch tensor of no special kind: not sparse or sharded, say."""
-    torch = sys.modules.get("torch")
-    if not torch or type(value) not in (torch.Tensor, torch.nn.Parameter):
-        return False
-    is_dense = value.layout is torch.strided and not value.is_nested
-    if not is_dense or value.is_quantized or value.is_meta:
-        return False
-    return not (vars(value) and _is_part(value))  # a part has attributes that say so
-
-
-def _tensor_pieces(tensor: _Foreign, most: int) -> List[_Foreign]:
-    """Split a tensor into views of at most so many elements, whatever its strides."""
-    count = tensor.numel()
-    if count <= most:
-        return [tensor]
-    row_size = count // len(tensor)
-    if row_size > most:
-        return [piece for row in tensor for piece in _tensor_pieces(row, most)]
-    return list(tensor.split(most // row_size))
-
-
 # ---- Fetching ----
 
 
@@ -2671,22 +3253,12 @@ def _fetch(arrays: Sequence[_Foreign]) -> List[List[Any]]:
     return fetched
 
 
-def _joined_bytes(groups: List[List[_Foreign]]) -> _Bytes:
-    """Transfer groups of one dtype each. As bytes, they need no common dtype."""
-    is_torch = _is_tensor(groups[0][0])
-    library = _loaded("torch" if is_torch else "cupy")
-    join = library.cat if is_torch else library.concatenate
-    rows = [join([array.reshape(-1) for array in group]) for group in groups]
-    return _raw(_array(join([row.view(library.uint8) for row in rows])))
-
-
 def _can_be_fetched(value: _Foreign) -> bool:
     """Whether it is one real number on a device, of torch or CuPy."""
     if _is_tensor(value):
         is_there = _is_on_device(value) and _is_plain_tensor(value)
     else:  # CuPy computes on its current device only
-        is_cupy = _is_a(value, "cupy", "ndarray")
-        is_there = is_cupy and value.device == _loaded("cupy").cuda.Device()
+        is_there = _CUPY.owns(value) and value.device == _loaded("cupy").cuda.Device()
     if not is_there or _product(value.shape) != 1:
         return False
     return _dtype_name(value) in _DTYPES and "complex" not in _dtype_name(value)
@@ -2701,7 +3273,7 @@ def _bring_to_host(values: Dict[str, _NumberLike]) -> None:
 
     # JAX has no cheap way to join its arrays, but can copy them side by side.
     for value in values.values() if _loaded("jax") else ():
-        if _is_a(value, "jax", "Array"):
+        if _JAX.owns(value):
             with contextlib.suppress(Exception):  # _number will say what is wrong
                 value.copy_to_host_async()
 
@@ -2728,83 +3300,23 @@ def _numbers_by_name(values: Mapping[Any, _NumberLike]) -> Dict[str, float]:
 # ---- Counting ----
 
 
-def _fits_float32(tensor: _Foreign) -> bool:
+def _counted_as(tensor: _Foreign) -> _Foreign:
+    """Return the narrowest dtype of floats that the host would count the same in."""
     exact = "bool uint8 int8 int16 bfloat16 float16 float32".split()
-    return _dtype_taken_in(tensor) in exact
+    torch = _loaded("torch")
+    return torch.float32 if _nearest_dtype(tensor) in exact else torch.float64
 
 
 def _can_be_counted_on_device(value: _ArrayLike) -> bool:
     if not (_is_plain_tensor(value) and _is_on_device(value)) or value.is_complex():
         return False
-    return _fits_float32(value) or _has_float64(value)
+    is_narrow = _counted_as(value) == _loaded("torch").float32
+    return value.numel() > 0 and (is_narrow or _has_float64(value))
 
 
-def _has_float64(tensor: _Foreign) -> bool:
-    return tensor.device.type in ("cpu", "cuda")  # Apple's MPS has none
-
-
-class _DeviceValues:
-    """_HostValues for a torch tensor. Its counts equal the host's exactly."""
-
-    def __init__(self, tensor: _Foreign) -> None:
-        torch = _loaded("torch")
-        self.size: int = tensor.numel()
-        self._tensor = tensor.detach()
-        self._dtype = torch.float32 if _fits_float32(tensor) else torch.float64
-        self._sum_dtype = torch.float64 if _has_float64(tensor) else torch.float32
-
-    def values_for_edges(self) -> List[float]:
-        """Return only the finite ends. So edges by quantiles need _HostValues."""
-        ends = []
-        for piece in self._pieces():
-            ends.append(_if_not_finite(piece, math.inf).min())
-            ends.append(_if_not_finite(piece, -math.inf).max())
-        numbers = [number for (number,) in _fetch(ends)]
-        finite = list(filter(math.isfinite, numbers))
-        return [min(finite), max(finite)] if finite else []
-
-    def tally(self, edges: Sequence[float]) -> _Tally:
-        torch = _loaded("torch")
-        thresholds = self._thresholds(edges).to(self._tensor.device)
-        below = torch.zeros_like(thresholds, dtype=torch.int64)  # values, for each
-        lows, highs, sums, squares = [], [], [], []
-        for piece in self._pieces():
-            ordered = _if_not_finite(piece, math.inf).sort().values
-            below += torch.searchsorted(ordered, thresholds)
-            lows.append(ordered[0].clone())  # a view would keep the whole piece alive
-            highs.append(_if_not_finite(piece, -math.inf).max())
-            addends = _if_not_finite(piece, 0).to(self._sum_dtype)
-            sums.append(addends.sum())
-            squares.append(addends.square().sum())
-
-        columns = [torch.stack(each) for each in (lows, highs, sums, squares) if each]
-        counted, *statistics = _fetch([below, *columns])
-        lows, highs, sums, squares = statistics or ([math.inf], [-math.inf], [], [])
-        counts = list(map(operator.sub, counted, [0, *counted]))
-        return _Tally(
-            counted[-1], min(lows), max(highs), sum(sums), sum(squares), counts
-        )
-
-    def _pieces(self) -> Iterator[_Foreign]:
-        if self.size:
-            for piece in _tensor_pieces(self._tensor, _DEVICE_PIECE):
-                yield piece.to(self._dtype).reshape(-1)
-
-    def _thresholds(self, edges: Sequence[float]) -> _Foreign:
-        """Return numbers of the values' dtype that divide them just as the edges do.
-
-        A value is below an edge just if it is below that edge rounded up. The last edge
-        takes values equal to it too, so it goes up even if it is exact. Infinity
-        follows, below which lie all finite values.
-        """
-        torch = _loaded("torch")
-        exact = torch.frombuffer(_typed_array("d", edges), dtype=torch.float64)
-        rounded = exact.to(self._dtype)
-        is_too_low = rounded < exact
-        is_too_low[-1] = rounded[-1].double() <= exact[-1]
-        infinity = rounded.new_full([1], math.inf)
-        raised = rounded.nextafter(infinity).where(is_too_low, rounded)
-        return torch.cat([raised, infinity])
+def _pieces_to_count(tensor: _Foreign) -> Iterator[_Foreign]:
+    for piece in _tensor_pieces(tensor.detach(), _DEVICE_PIECE):
+        yield piece.to(_counted_as(tensor)).reshape(-1)
 
 
 def _if_not_finite(tensor: _Foreign, number: float) -> _Foreign:
@@ -2812,102 +3324,137 @@ def _if_not_finite(tensor: _Foreign, number: float) -> _Foreign:
     return tensor.nan_to_num(number, number, number)
 
 
+def _device_ranges(tensors: Sequence[_Foreign]) -> List[List[float]]:
+    """Return the lowest and highest finite value of each, or 0 for want of one."""
+    queued = []
+    for tensor in tensors:
+        ends = []
+        for piece in _pieces_to_count(tensor):
+            ends.append(_if_not_finite(piece, math.inf).min())
+            ends.append(_if_not_finite(piece, -math.inf).max())
+        queued.append(_loaded("torch").stack(ends))
+    finite = [list(filter(math.isfinite, ends)) for ends in _fetch(queued)]
+    return [[min(ends, default=0), max(ends, default=0)] for ends in finite]
+
+
+def _device_tallies(
+    tensors: Sequence[_Foreign], edges: Sequence[Sequence[float]]
+) -> List[_Tally]:
+    """_tally for tensors, with equally many edges for each. The counts are the same."""
+    places = [(tensor.device, _counted_as(tensor)) for tensor in tensors]
+    sent = {place: _thresholds(edges, *place) for place in set(places)}
+    queued = []
+    for row, (tensor, place) in enumerate(zip(tensors, places)):
+        queued += _queue_tally(tensor, *sent[place][row])
+
+    fetched = _fetch(queued)
+    tallies = []
+    for own_edges, below, figures in zip(edges, fetched[0::2], fetched[1::2]):
+        lows, highs, sums, squares = (figures[column::4] for column in range(4))
+        statistics = min(lows), max(highs), sum(sums), sum(squares)
+        counts = list(map(operator.sub, below, [0, *below]))
+        tallies.append(_Tally(below[-1], *statistics, own_edges, counts))
+    return tallies
+
+
+def _thresholds(
+    edges: Sequence[Sequence[float]], device: _Foreign, dtype: _Foreign
+) -> _Foreign:
+    """Send rows of edges in the values' dtype, each with a row of flags beside it.
+
+    A flag says that a value which equals the rounded edge counts as below the edge. So
+    no neighbour of zero is needed, which MPS would take for zero. Infinity ends a row,
+    and below it lie all finite values.
+    """
+    torch = _loaded("torch")
+    rows = [[*row, math.inf] for row in edges]
+    exact = torch.tensor(rows, dtype=torch.float64, device="cpu")
+    rounded = exact.to(dtype).double()
+    flags = rounded < exact
+    flags[:, -2] |= (rounded == exact)[:, -2] & exact[:, -2].isfinite()  # the last edge
+    return torch.stack([rounded, flags.double()], 1).to(dtype).to(device)
+
+
+def _queue_tally(
+    tensor: _Foreign, thresholds: _Foreign, flags: _Foreign
+) -> List[_Foreign]:
+    """Return the count below each edge; and for each piece, its ends and two sums."""
+    torch = _loaded("torch")
+    sum_dtype = torch.float64 if _has_float64(tensor) else torch.float32
+    below = 0
+    figures = []
+    for piece in _pieces_to_count(tensor):
+        ordered = _if_not_finite(piece, math.inf).sort().values
+        up_to = torch.searchsorted(ordered, thresholds, right=True)
+        below += up_to.where(flags > 0, torch.searchsorted(ordered, thresholds))
+        figures.append(ordered[0].to(sum_dtype, copy=True))  # no view keeps it alive
+        figures.append(_if_not_finite(piece, -math.inf).max().to(sum_dtype))
+        del ordered
+        addends = _if_not_finite(piece, 0).to(sum_dtype)
+        figures += addends.sum(), addends.square_().sum()
+        del addends
+    return [below, torch.stack(figures)]
+
+
 # ---- Norms ----
 
 
-def _norms(arrays: Mapping[str, _ArrayLike]) -> Dict[str, float]:
-    """Return the L2 norm of each array, summed in float32 or better."""
-    names: List[str] = []  # the owner of each norm in `results`, once those are flat
-    results = []
+def _norms(
+    arrays: Mapping[str, _ArrayLike],
+) -> Tuple[Dict[str, float], Dict[str, str]]:
+    """Return each array's L2 norm, summed in float32 or better; or why it has none."""
+    reasons = {}
     pieces: Dict[object, List[Tuple[str, _Foreign]]] = collections.defaultdict(list)
-    tensor_type = getattr(_loaded("torch"), "Tensor", ())
+    others = {}  # the norms of what is no torch tensor
     for name, array in arrays.items():
+        library = _library_of(array)
         try:
-            if isinstance(array, tensor_type):
+            reason = library.why_no_norm(array)
+            if reason:
+                reasons[name] = reason
+            elif library is _TORCH:
                 for piece in _float_pieces(array):
                     pieces[piece.device, piece.dtype].append((name, piece))
             else:
-                results.append(_norm_elsewhere(array))
-                names.append(name)
+                norm = library.norm(array)
+                others[name] = _norm_on_host(array) if norm is None else norm
+        except RuntimeError as error:
+            reasons[name] = f"its library raised {error!r:.200}"
         except (TypeError, ValueError):  # only then is the name spelled out
             with _ErrorsAbout(f"array {name!r}"):
                 raise
-    for group in pieces.values():
-        owners, tensors = zip(*group)
-        results.append(_tensor_norms(tensors))
-        names += owners
 
-    squares = dict.fromkeys(arrays, 0.0)
-    for name, norm in zip(names, _flat_numbers(results)):
-        squares[name] += norm * norm
-    return dict(zip(squares, map(math.sqrt, squares.values())))
-
-
-def _flat_numbers(results: List[_Foreign]) -> Iterator[float]:
-    """Yield all numbers in order. Those of torch and CuPy are fetched together."""
-    fetched = iter(_fetch(list(filter(_is_torch_or_cupy, results))))
-    for result in results:
-        yield from next(fetched) if _is_torch_or_cupy(result) else [float(result)]
-
-
-def _is_torch_or_cupy(value: object) -> bool:
-    return _is_tensor(value) or _is_a(value, "cupy", "ndarray")
+    groups = list(pieces.values())
+    fetched = _fetch([_tensor_norms([each for _, each in group]) for group in groups])
+    squares = {name: 0.0 for name in arrays if name not in reasons}
+    for group, norms in zip(groups, fetched):
+        for (name, _), norm in zip(group, norms):
+            squares[name] += norm * norm
+    found = dict(zip(squares, map(math.sqrt, squares.values())))
+    return {**found, **_floats(others, "array")}, reasons
 
 
 def _float_pieces(tensor: _Foreign) -> List[_Foreign]:
-    """Return dense tensors of floats whose squares sum to those of this one."""
+    """Return tensors of floats, none a copy, whose squares sum to those of this one."""
     torch = sys.modules["torch"]
-    if not _is_plain_tensor(tensor):
-        tensor = _local_tensor(tensor).detach()
-        if tensor.is_quantized:
-            tensor = tensor.dequantize()
-        elif tensor.layout is not torch.strided:
-            tensor = tensor.to_sparse().coalesce().values()
-    if tensor.dtype not in (torch.float32, torch.bfloat16, torch.half, torch.double):
-        tensor = tensor.detach().abs() if tensor.is_complex() else tensor.float()
-
     most = _DEVICE_PIECE if _is_on_device(tensor) else _HOST_PIECE
-    return _tensor_pieces(tensor, most)
+    floats = torch.float32, torch.bfloat16, torch.half, torch.double
+    if tensor.dtype in floats and _is_plain_tensor(tensor):
+        return _tensor_pieces(tensor, most)
+    return [
+        (piece.abs() if piece.is_complex() else piece.float()).norm(2)
+        for piece in _tensor_pieces(_stored_values(tensor), most)
+    ]
 
 
-def _tensor_norms(tensors: Sequence[_Foreign]) -> _Foreign:
-    """Return the norms of tensors of one device and dtype, as one tensor there."""
-    torch = _loaded("torch")
-    dtype = torch.promote_types(tensors[0].dtype, torch.float32)
-    with torch.no_grad():
-        try:  # a few kernels for all, as in torch's own clip_grad_norm_
-            norms = torch._foreach_norm(tensors, 2, dtype=dtype)
-        except (AttributeError, TypeError):  # an older torch
-            norms = [tensor.norm(dtype=dtype) for tensor in tensors]
-        return torch.stack(norms)
-
-
-def _norm_elsewhere(array: _ArrayLike) -> _NumberLike:
-    """The norm of what is no torch tensor. JAX and CuPy leave it on their device."""
-    if _is_a(array, "jax", "Array"):
-        if not (array.is_fully_addressable or array.is_fully_replicated):
-            raise ValueError(
-                "this process holds only a part of the array, and gathering it here "
-                "could hang; log norms that all processes have computed"
-            )
-        library = _loaded("jax").numpy
-        array = array if array.is_fully_addressable else array.addressable_data(0)
-    elif _is_a(array, "cupy", "ndarray"):
-        library = _loaded("cupy")
-    else:
-        return math.sqrt(sum(map(_sum_of_squares, _pieces(_array(array), 65536))))
-
-    dtype = "float32" if array.dtype.itemsize < 4 else array.dtype
-    return library.linalg.norm(array.astype(dtype, copy=False).ravel())
-
-
-def _sum_of_squares(array: Array) -> float:
+def _norm_on_host(value: _ArrayLike) -> float:
+    array = _array(value)
     if "complex" in array.dtype:  # as its real and imaginary halves
         half = f"float{4 * _DTYPES[array.dtype].size}"
         array = Array([2 * _size(array)], half, _raw(array))
-    numpy = _loaded("numpy")
-    floats = _cast(array, "float64")
-    return _sums(numpy.asarray(floats) if numpy else _numbers(floats))[1]
+    as_values = _loaded("numpy").asarray if _loaded("numpy") else _numbers
+    pieces = (_cast(piece, "float64") for piece in _pieces(array, 65536))
+    return math.sqrt(sum(_sums(as_values(piece))[1] for piece in pieces))
 
 
 # ======================================================================================
@@ -2931,32 +3478,6 @@ def _is_struct(value: object) -> bool:
     if hasattr(kind, "__float__") or hasattr(kind, "__array__") or _is_box(value):
         return False
     return hasattr(kind, "__dataclass_fields__") or _is_jax_node(value)
-
-
-def _is_jax_node(value: object) -> bool:
-    jax = _loaded("jax")
-    return jax is not None and not jax.tree_util.all_leaves([value])
-
-
-def _split_by_jax(node: _Tree) -> Tuple[Dict[Any, _Tree], _Foreign]:
-    """Return a node's children, and its structure, which holds its static fields."""
-    flatten = _loaded("jax").tree_util.tree_flatten_with_path
-    pairs, structure = flatten(node, is_leaf=lambda each: each is not node)
-    children = {}
-    for place, ((key,), child) in enumerate(pairs):
-        children[getattr(key, "name", getattr(key, "key", place))] = child
-    return children, structure
-
-
-def _is_box(value: object) -> bool:
-    """Whether it is a Variable, in which flax's NNX keeps an array."""
-    return _is_a(value, "flax.nnx", "Variable")
-
-
-def _unboxed(value: _Tree) -> _Tree:
-    if _is_box(value):
-        (value,) = _split_by_jax(value)[0].values()
-    return value
 
 
 def _children(container: _Tree) -> Dict[Any, _Tree]:
@@ -3030,14 +3551,6 @@ def _named_leaves(
             yield name, child
 
 
-def _identity(array: _ArrayLike) -> object:
-    """What tied arrays have in common. state_dict() makes new tensors of each name."""
-    if _is_plain_tensor(array) and array.numel():
-        place = array.device, array.data_ptr(), array.shape, array.stride()
-        return place, array.dtype, array.is_conj(), array.is_neg()
-    return id(array) if hasattr(array, "shape") else object()  # equal to no other
-
-
 # ======================================================================================
 # Media: PNG (https://www.w3.org/TR/png-3/), boxes with labels, and WAV
 # ======================================================================================
@@ -3075,7 +3588,7 @@ class _Clips(NamedTuple):
 def _take_clips(images: _ArrayLike, dataformats: str, layouts: _Layouts) -> _Clips:
     """Take in an image, a batch or a video. Empty data gives a `number` of 0."""
     axes = _expect(dataformats, str, "a str for dataformats").upper()
-    from_pillow = _is_a(_first_item(images), "PIL.Image", "Image")
+    from_pillow = _PILLOW.owns(_first_item(images))
     array = _array(_each_as_8_bits(images))
     if not _size(array):
         return _Clips(0, 0, 0, 0, 0, b"")
@@ -3111,7 +3624,7 @@ def _first_item(images: _ArrayLike) -> _Foreign:
 def _each_as_8_bits(images: _ArrayLike) -> _ArrayLike:
     """Convert the images in a list one by one, as their ranges may differ."""
     first = _first_item(images)
-    is_image = _is_a(first, "PIL.Image", "Image") or getattr(first, "ndim", 0) >= 2
+    is_image = _PILLOW.owns(first) or getattr(first, "ndim", 0) >= 2
     if is_image and isinstance(images, (list, tuple)):
         return [_each_as_8_bits(image) for image in images]
     return _as_8_bits(images)
@@ -3119,11 +3632,11 @@ def _each_as_8_bits(images: _ArrayLike) -> _ArrayLike:
 
 def _as_8_bits(image: _ArrayLike) -> Array:
     """Bring pixels to 0..255: from 0..1 for floats, and from 16 bits for Pillow's."""
-    array = _array(image)
-    mode = image.mode if _is_a(image, "PIL.Image", "Image") else ""
+    array = _Intake(missing=False).array(image)
+    mode = image.mode if _PILLOW.owns(image) else ""
     if not _size(array):
         factor = 1.0
-    elif not _are_integers(array):
+    elif "int" not in array.dtype:
         array = _cast(array, "float32")  # as in torch's writer
         factor = 255
     elif mode.startswith("I;16") or (mode == "I" and image.getextrema()[1] > 255):
@@ -3603,52 +4116,106 @@ def _default_edges() -> Sequence[float]:
 _DEFAULT_EDGES = _default_edges()
 
 
-def _histogram_entry(
-    tag: str, data: _ArrayLike, bins: _Bins, max_bins: Optional[int]
-) -> _Entry:
+def _histogram_entries(
+    arrays: Mapping[str, _ArrayLike], bins: _Bins, max_bins: Optional[int]
+) -> List[_Entry]:
+    """Count arrays by tag: those on a device together, and the rest one at a time."""
     if max_bins is not None and operator.index(max_bins) < 1:
         raise ValueError(f"max_bins must be at least 1, got {max_bins}")
-    shard = _own_shard(data)
-    if shard is not None:
-        data = shard
-    elif _is_dtensor(data):
-        data = _local_tensor(data)
+    bins = _checked_bins(bins)
+    values = {tag: _own_values(array) for tag, array in arrays.items()}
+    tallies = _tallies_on_device(values, bins, max_bins)
 
-    is_default = isinstance(bins, str) and bins == "tensorflow"
-    needs_quantiles = isinstance(bins, str) and not is_default
-    values: Union[_HostValues, _DeviceValues]
-    if _can_be_counted_on_device(data) and not needs_quantiles:
-        values = _DeviceValues(data)
-    else:
-        values = _HostValues(_array(data))
+    entries = []
+    for tag, array in arrays.items():
+        data = values[tag]
+        is_widened = _is_plain_tensor(data) and _dtype_name(data) not in _DTYPES
+        if not (tag in tallies or is_widened):
+            data = _array(data)
+        tally = tallies.get(tag) or _tally_on_host(data, bins, max_bins)
 
-    edges = _DEFAULT_EDGES
-    if not is_default:
-        ordered = values.values_for_edges()
-        if len(ordered):
-            edges = _edges(ordered, bins)
-    if max_bins is not None and len(edges) - 1 > max_bins:
-        stride = (len(edges) - 1) // max_bins
-        edges = [*edges[:-1:stride], edges[-1]]
-    tally = values.tally(edges)
-
-    problems = []
-    if tally.size < values.size:
-        left_out = values.size - tally.size, values.size
-        problems.append(
-            _Problem("left out {} of {} values as NaN or infinite", left_out)
-        )
-    if shard is not None:
-        problems.append(
-            _Problem("the tensor is sharded; only this rank's part is counted")
-        )
-    if not tally.size:
-        return _nothing(tag, problems)
-    return _entry(tag, "histograms", dict(histo=_histogram(tally, edges)), problems)
+        problems = []
+        size = _product(data.shape)
+        if tally.size < size:
+            cause = "left out {} of {} values as NaN or infinite"
+            problems.append(_Problem(cause, (size - tally.size, size)))
+        if _is_part(array):
+            cause = "the tensor is sharded; only this rank's part is counted"
+            problems.append(_Problem(cause))
+        if tally.size:
+            histogram = dict(histo=_histogram(tally))
+            entries.append(_entry(tag, "histograms", histogram, problems))
+        else:
+            entries.append(_nothing(tag, problems))
+    return entries
 
 
-def _histogram(tally: _Tally, edges: Sequence[float]) -> _Fields:
+def _checked_bins(bins: _Bins) -> _Bins:
+    """Return the name of an estimator, a count or edges."""
+    if isinstance(bins, str):
+        is_numpys = bins in ("fd", "doane", "scott", "stone", "rice", "sturges", "sqrt")
+        if bins not in ("tensorflow", "auto") and not (is_numpys and _loaded("numpy")):
+            raise ValueError(
+                "bins must be 'tensorflow', 'auto', a count, edges or, with NumPy "
+                f"loaded, one of its estimators; got {bins!r}"
+            )
+        return _DEFAULT_EDGES if bins == "tensorflow" else bins
+
+    given = _cast(bins, "float64")
+    numbers = _numbers(given)
+    if not given.shape:
+        if numbers[0].is_integer() and 1 <= numbers[0] <= _MAX_BINS:
+            return int(numbers[0])
+    elif len(given.shape) == 1 and len(numbers) > 1:
+        if all(map(operator.le, numbers, numbers[1:])):
+            return numbers
+    raise ValueError(
+        f"bins must be two or more rising edges, or a count up to {_MAX_BINS}; "
+        f"got {bins!r:.80}"
+    )
+
+
+def _tallies_on_device(
+    arrays: Mapping[str, _ArrayLike], bins: _Bins, max_bins: Optional[int]
+) -> Dict[str, _Tally]:
+    """Count those that can be counted there. An estimator needs all the values."""
+    tags = [tag for tag, each in arrays.items() if _can_be_counted_on_device(each)]
+    if not tags or isinstance(bins, str):
+        return {}
+    tensors = [arrays[tag] for tag in tags]
+    try:
+        if isinstance(bins, int):
+            edges = [_even_edges(ends, bins) for ends in _device_ranges(tensors)]
+        else:
+            edges = [bins] * len(tensors)
+        edges = [_merged_edges(each, max_bins) for each in edges]
+        return dict(zip(tags, _device_tallies(tensors, edges)))
+    except RuntimeError:  # it is full, or lacks an operator, as MPS does in torch 2.1
+        return {}
+
+
+def _tally_on_host(data: _ArrayLike, bins: _Bins, max_bins: Optional[int]) -> _Tally:
+    """`data` is an Array, or a tensor of 8-bit floats, which is widened by pieces."""
+    parts = _tensor_pieces(data, _HOST_PIECE) if _is_tensor(data) else [data]
+    ordered: Iterable[_Foreign] = map(_sorted_finite, _chunks(parts))
+    if isinstance(bins, int):
+        bins = _even_edges(_finite_range(_chunks(parts)), bins)
+    elif isinstance(bins, str):
+        values = _sorted_finite(_array(data))
+        ordered = [values]
+        bins = _named_edges(values, bins) if len(values) else _DEFAULT_EDGES
+    return _tally(ordered, _merged_edges(bins, max_bins))
+
+
+def _merged_edges(edges: Sequence[float], max_bins: Optional[int]) -> Sequence[float]:
+    if max_bins is None or len(edges) - 1 <= max_bins:
+        return edges
+    return [*edges[: -1 : (len(edges) - 1) // max_bins], edges[-1]]
+
+
+def _histogram(tally: _Tally) -> _Fields:
     """Keep the buckets that the values span, and one before them, as torch does."""
+    edges = tally.edges
     first = bisect.bisect(edges, tally.low) - 1
     first = min(max(first, 0), len(edges) - 2)
     stop = min(bisect.bisect(edges, tally.high) + 1, len(edges))
@@ -3669,40 +4236,17 @@ def _histogram(tally: _Tally, edges: Sequence[float]) -> _Fields:
     )
 
 
-def _edges(values: Sequence[float], bins: _Bins) -> Sequence[float]:
-    """Return the edges that `bins` stands for. The values are sorted and finite."""
-    if isinstance(bins, str):
-        return _named_edges(values, bins)
-
-    given = _cast(bins, "float64")
-    numbers = _numbers(given)
-    if not given.shape:
-        if numbers[0].is_integer() and 1 <= numbers[0] <= _MAX_BINS:
-            return _even_edges(values, int(numbers[0]))
-    elif len(given.shape) == 1 and len(numbers) > 1:
-        if all(map(operator.le, numbers, numbers[1:])):
-            return numbers
-    raise ValueError(
-        f"bins must be two or more rising edges, or a count up to {_MAX_BINS}; "
-        f"got {bins!r:.80}"
-    )
-
-
 def _named_edges(values: Sequence[float], estimator: str) -> Sequence[float]:
-    if estimator != "auto" and estimator not in _numpys_estimators():
-        raise ValueError(
-            "bins must be 'tensorflow', 'auto', a count, edges or, with NumPy loaded, "
-            f"one of its estimators; got {estimator!r}"
-        )
-
+    """Return an estimator's edges. The values are sorted and finite."""
     span = float(values[-1]) - float(values[0])
     width = _freedman_diaconis_width(values)
     # That rule ignores outliers, so a single one can call for billions of bins.
     is_too_fine = estimator == "fd" and span > width * _MAX_BINS > 0
     if estimator != "auto" and not is_too_fine:
-        edges = _estimated_edges(values, estimator)
-        if edges is not None:
-            return edges
+        numpy = _loaded("numpy")
+        failures = ValueError, OverflowError, IndexError  # on values that are extreme
+        with contextlib.suppress(*failures), numpy.errstate(all="ignore"):
+            return list(numpy.histogram_bin_edges(values, estimator).tolist())
 
     # NumPy's "auto" keeps the count between Sturges' and twice the square root.
     width = max(width, span / math.sqrt(len(values)) / 2)
@@ -3721,7 +4265,7 @@ def _freedman_diaconis_width(values: Sequence[float]) -> float:
     return 2 * (quartile(3) - quartile(1)) * math.pow(len(values), -1 / 3)
 
 
-def _even_edges(values: Sequence[float], count: int) -> List[float]:
+def _even_edges(values: Sequence[float], count: int) -> Sequence[float]:
     low = float(values[0]) + 0.0  # which turns -0.0 into 0.0: sorts differ on those
     high = float(values[-1]) + 0.0
     if low == high:
@@ -3758,111 +4302,96 @@ def _raw_histogram_entry(
 _PARAMETER_BINS = 63  # _histogram adds one bucket before them
 
 
-class _Parameters(NamedTuple):
-    """Arrays by dotted name."""
-
-    weights: Dict[str, _ArrayLike]
-    gradients: Dict[str, _ArrayLike]
-
-
-def _take_parameters(model: _Tree, gradients: _Tree) -> _Parameters:
+def _take_parameters(
+    model: _Tree, gradients: _Tree
+) -> Tuple[Dict[str, _ArrayLike], Dict[str, _ArrayLike]]:
+    """Return the weights and the gradients, by dotted name."""
     if _is_a(model, "torch.nn", "Module"):
         weights = _module_parameters(model)
-        found = {name: weight.grad for name, weight in weights.items()}
     elif isinstance(model, Iterator):  # as model.parameters() is
         raise _wrong_type(model, "the module itself, or a tree of arrays")
     else:
         weights = _arrays_in(model)
-        found = {}
-    if gradients is not None:
-        found = _arrays_in(gradients)
 
+    if gradients is None:
+        leaves = [item for item in weights.items() if _is_tensor(item[1])]
+        found = {name: each.grad for name, each in leaves if each.is_leaf}
+        return weights, {name: each for name, each in found.items() if each is not None}
+
+    found = _arrays_in(gradients)
     strangers = [repr(name) for name in found if name not in weights]
     if strangers:
         raise ValueError(f"no weight has the gradient's name: {_listing(strangers, 3)}")
-    present = {name: each for name, each in found.items() if each is not None}
-    return _Parameters(weights, present)
-
-
-def _module_parameters(model: _Foreign) -> Dict[str, _Foreign]:
-    """Return a torch module's parameters. A tied one comes under each of its names."""
-    parameters = {}
-    for path, module in model.named_modules(remove_duplicate=False):
-        if _is_sharding_wrapper(module):
-            raise ValueError(
-                "FullyShardedDataParallel leaves each rank only a part of the weights; "
-                "pass a full state_dict()"
-            )
-        prefix = path + "." if path else ""
-        for name, parameter in module._parameters.items():
-            if parameter is not None:
-                parameters[prefix + name] = parameter
-    return parameters
-
-
-def _is_sharding_wrapper(module: _Foreign) -> bool:
-    """Whether it is the older FSDP, whose shards look like ordinary tensors."""
-    if not _is_a(module, "torch.distributed.fsdp", "FullyShardedDataParallel"):
-        return False
-    return bool(module.sharding_strategy.name != "NO_SHARD")
+    return weights, found
 
 
 def _arrays_in(tree: _Tree) -> Dict[str, _ArrayLike]:
-    """Leave out the functions and random keys that a JAX model may hold too."""
+    """Leave out the functions, random keys and void gradients of a JAX model."""
 
     def holds_arrays(items: Sequence[object]) -> bool:
-        return not items or any(hasattr(item, "shape") for item in items)
+        return not items or any(_is_tensor(x) or hasattr(x, "shape") for x in items)
 
     leaves = _leaves(tree, ".", also_splits=holds_arrays)
     return {
         name: leaf
         for name, leaf in leaves.items()
-        if not (callable(leaf) or _is_jax_key(leaf))
+        if not (callable(leaf) or _is_jax_key(leaf) or _is_float0(leaf))
     }
 
 
-def _parameter_norms(parameters: _Parameters) -> Dict[str, float]:
-    """Return each array's norm, and the two totals, by tag."""
-    weights = {f"weight_norm/{name}": each for name, each in parameters.weights.items()}
-    grads = {f"grad_norm/{name}": each for name, each in parameters.gradients.items()}
-    norms = _norms({**weights, **grads})
+def _watch_parameters(
+    model: _Tree, given_gradients: _Tree, with_histograms: bool
+) -> Tuple[Dict[str, float], _Entry]:
+    """Return the norms by tag; and an entry with the histograms and all problems."""
+    weights, gradients = _take_parameters(model, given_gradients)
+    if not weights:
+        return {}, _nothing("norm/weights")
+    # What must be the same for two tags to count once in a total. A gradient is tied
+    # only if its weight is: both terms of a sum get one gradient.
+    of_weights = {f"weight_norm/{name}": [each] for name, each in weights.items()}
+    of_gradients = {
+        f"grad_norm/{name}": [each, weights[name]] for name, each in gradients.items()
+    }
+    arrays = {tag: tied[0] for tag, tied in {**of_weights, **of_gradients}.items()}
+    norms, reasons = _norms(arrays)
+    cause = "{}, so it has no norm, and counts in no total"
+    entries = [_nothing(tag, [_Problem(cause, (reasons[tag],))]) for tag in reasons]
 
-    # A gradient is tied only if its weight is: both terms of a sum get one gradient.
-    if weights:
-        terms = {tag: [weight] for tag, weight in weights.items()}
-        norms["norm/weights"] = _total_norm(terms, norms)
-    if grads:
-        owners = [parameters.weights[name] for name in parameters.gradients]
-        terms = {tag: [grads[tag], owner] for tag, owner in zip(grads, owners)}
-        norms["norm/gradients"] = _total_norm(terms, norms)
-    return norms
+    if with_histograms:
+        entries += _parameter_histograms({tag: arrays[tag] for tag in norms})
+    for total, terms in ("norm/weights", of_weights), ("norm/gradients", of_gradients):
+        if not norms.keys().isdisjoint(terms):
+            norms[total] = _total_norm(terms, norms)
+    return norms, _joined(entries)
 
 
 def _total_norm(
     terms: Mapping[str, List[_ArrayLike]], norms: Mapping[str, float]
 ) -> float:
-    """Sum over tags. Those whose arrays are all the same ones count once."""
-    by_norm: Dict[float, List[str]] = {}  # only tags of equal norms can be tied
-    for tag in terms:
-        by_norm.setdefault(norms[tag], []).append(tag)
-
-    total = 0.0
-    for norm, tags in by_norm.items():
-        count = 1
-        if len(tags) > 1:
-            count = len({tuple(map(_identity, terms[tag])) for tag in tags})
-        total += count * norm * norm
-    return math.sqrt(total)
+    """Sum over the tags that have a norm. Those of the same arrays count once."""
+    repeats = collections.Counter(norms.values())
+    squares: Dict[object, float] = {}
+    for tag in filter(norms.__contains__, terms):
+        may_be_tied = repeats[norms[tag]] > 1  # a quick answer, for most
+        key = tuple(map(_identity, terms[tag])) if may_be_tied else tag
+        squares[key] = norms[tag] * norms[tag]
+    return math.sqrt(sum(squares.values()))
 
 
-def _parameter_histograms(parameters: _Parameters) -> _Entry:
+def _parameter_histograms(arrays: Mapping[str, _ArrayLike]) -> List[_Entry]:
+    """The arrays come under the tags of their norms."""
+    real = {}
     entries = []
-    for group, arrays in parameters._asdict().items():
-        for name, array in arrays.items():
-            tag = f"{group}/{name}"
-            with _errors_about_tag(tag):
-                entries.append(_histogram_entry(tag, array, _PARAMETER_BINS, None))
-    return _joined(entries)
+    for norm_tag, array in arrays.items():
+        group, _, name = norm_tag.partition("/")
+        tag = f"weights/{name}" if group == "weight_norm" else f"gradients/{name}"
+        if "complex" in (_dtype_name(array) or _array(array).dtype):
+            entries.append(
+                _nothing(tag, [_Problem("complex numbers have no histogram")])
+            )
+        else:
+            real[tag] = array
+    return _histogram_entries(real, _PARAMETER_BINS, None) + entries
 
 
 # ---- Images, video and audio ----
@@ -3976,7 +4505,7 @@ def _figures_entry(tag: str, figures: Sequence[_Foreign]) -> _Entry:
 
 
 def _audio_entry(tag: str, sound: _ArrayLike, sample_rate: int) -> _Entry:
-    array = _array(sound)
+    array = _Intake(missing=False).array(sound)
     rate = int(sample_rate)
     shape = [size for size in array.shape if size != 1]
     shape += [1] * (2 - len(shape))
@@ -4004,7 +4533,7 @@ def _audio_entry(tag: str, sound: _ArrayLike, sample_rate: int) -> _Entry:
 
 def _samples(array: Array) -> Tuple[_Bytes, List[_Problem]]:
     """Return samples of 16 bits: integers as they are, and floats from -1..1."""
-    if not _are_integers(array):
+    if "int" not in array.dtype:
         return _quantize(array, 32767, "int16", -32767, 32767), []
 
     problems = []
@@ -4434,7 +4963,7 @@ def _label_table(
     if _is_a(labels, "pandas", "DataFrame"):
         header = labels.columns if header is None else header
         labels = list(labels.itertuples(index=False, name=None))
-    elif hasattr(labels, "tolist") and not _is_a(labels, "numpy.ma", "MaskedArray"):
+    elif hasattr(labels, "tolist") and not _is_masked(labels):
         labels = _expect_whole(labels).tolist()
     titles = [] if header is None else list(header)
 
@@ -4791,7 +5320,9 @@ def _run_metadata_entry(
 
 
 def _run_metadata(given: Iterable[_NodeStats]) -> bytes:
-    nodes = [dict(_expect(node, Mapping, "a dict for each node")) for node in given]
+    nodes = [
+        _expect(_as_builtins(node), dict, "a dict for each node") for node in given
+    ]
     for node in nodes:
         _expect(node.get("node_name"), str, "a str for node_name")
     _place_in_time(nodes)
@@ -4884,15 +5415,6 @@ def node_stats_from_span(span: Mapping[str, Any]) -> Dict[str, Any]:
 # models, but is preferred where it works, as its graphs are those of torch's writer.
 
 
-def _is_torch_model(model: object) -> bool:
-    return _is_a(model, "torch.nn", "Module") or _is_a(model, "torch", "ScriptFunction")
-
-
-def _has_recorder() -> bool:
-    """Whether torch has what the recorder needs, as it does from version 2 on."""
-    return hasattr(_loaded("torch").Tensor, "untyped_storage")
-
-
 def _torch_graph(
     model: _Foreign,
     example: _Foreign,
@@ -4906,42 +5428,54 @@ def _torch_graph(
                 raise ValueError("profile needs the module before it is scripted")
             return _TracedGraph(_unwrapped(model)).nodes(), []
         rehearsal = _Rehearsal(model, example, keywords)
-
-    if not _has_recorder():
-        with _ErrorsAbout("graph"), _ErrorsFrom(model):
+        if not _has_recorder():
             if profile or keywords is not None:
                 raise ValueError("kwargs and profile need torch 2 or later")
             return _trace(rehearsal, strict), []
 
+    # The recorder goes first in any case. It raises the model's own errors, it finds
+    # the weights that a run writes, and it is the warm-up for a profile.
     recorder = _first_recording(rehearsal)
-    if profile:  # the first run has been the warm-up
+    if profile:
         return _profile(rehearsal, recorder.with_gradients)
-
-    # The tracer holds every activation, so it is not tried where it is sure to fail.
-    is_refused = strict and recorder.gave_a_mapping
-    if keywords is None and not is_refused and rehearsal.suits_the_tracer():
-        with contextlib.suppress(Exception):
-            return _trace(rehearsal, strict), []
+    if keywords is None:
+        return _traced_or_recorded(rehearsal, recorder, strict), []
     return recorder.nodes, []
 
 
+def _traced_or_recorded(
+    rehearsal: "_Rehearsal", recorder: "_Recorder", strict: bool
+) -> List[Node]:
+    """The tracer holds every activation, so it is not tried where it must fail."""
+    others = [each for each in rehearsal.arguments if not _is_traceable(each)]
+    if _tensors_in(others) or (strict and recorder.gave_a_mapping):
+        return recorder.nodes
+    try:
+        return _trace(rehearsal, strict)
+    except Exception:  # the model has just run, so this is only a limit of the tracer
+        return recorder.nodes
+
+
 def _first_recording(rehearsal: "_Rehearsal") -> "_Recorder":
-    """Record without gradients, unless the model itself takes one."""
-    for with_gradients in False, True:
+    """Record without gradients and under watch, unless the model refuses either."""
+    with_gradients = False
+    while True:
         recorder = _Recorder(rehearsal, with_gradients, is_timed=False)
         try:
             with rehearsal.run():
                 recorder.record()
-            break
+            return recorder
         except RuntimeError as error:
             if "require grad" in str(error) and not with_gradients:
-                continue
-            if type(error) is not RuntimeError:
+                with_gradients = True
+            elif "no rule registered" in str(error) and rehearsal.is_watched:
+                rehearsal.is_watched = False  # flex_attention and cond, up to torch 2.8
+            elif type(error) is RuntimeError:
+                # The same message and traceback, but also a ValueError.
+                same = _LibraryError(*error.args).with_traceback(error.__traceback__)
+                raise same from None
+            else:
                 raise
-            # The same message and traceback, but also a ValueError, like any refusal.
-            same = _LibraryError(*error.args).with_traceback(error.__traceback__)
-            raise same from None
-    return recorder
 
 
 def _profile(
@@ -4960,19 +5494,6 @@ def _profile(
     for node in stats:
         node["all_end_rel_micros"] = min(times[node["node_name"]])
     return recorder.nodes, stats
-
-
-def _unwrapped(module: _Foreign) -> _Foreign:
-    """Look through the wrappers of torch.compile, DataParallel and DDP."""
-    parallel = _loaded("torch").nn.parallel
-    wrappers = parallel.DataParallel, parallel.DistributedDataParallel
-    while True:
-        if isinstance(module, wrappers):
-            module = module.module
-        elif _is_a(module, "torch._dynamo.eval_frame", "OptimizedModule"):
-            module = module._orig_mod
-        else:
-            return module
 
 
 def _contents(nest: object) -> List[Tuple[_Keys, Any]]:
@@ -5013,7 +5534,10 @@ def _tensors_in(nest: object) -> List[_Foreign]:
 
 
 class _Rehearsal:
-    """A model and its inputs, which can be run and are then as they were."""
+    """A model and its inputs, which can be run and are then as they were.
+
+    The model itself is run. In a copy, hooks and closures would point to the original.
+    """
 
     def __init__(
         self,
@@ -5031,146 +5555,122 @@ class _Rehearsal:
             )
 
         self.model = _unwrapped(model)
-        self._original = self.model
-        self._keywords = dict(_expect(keywords or {}, Mapping, "a mapping for kwargs"))
-        if isinstance(example, (list, tuple)):
-            self._arguments = list(example)
-        else:
-            self._arguments = [] if example is None else [example]
-        # DataParallel and DDP would have moved the inputs there.
-        self._device = None
+        self.keywords = dict(_expect(keywords or {}, Mapping, "a mapping for kwargs"))
+        if not isinstance(example, (list, tuple)):
+            example = [] if example is None else [example]
+        self.arguments = tuple(example)
         if self.model is not model and getattr(model, "device_ids", None):
-            self._device = next(model.parameters()).device
+            # DataParallel and DDP would have moved the inputs there.
+            moved = model.scatter(self.arguments, self.keywords, model.device_ids[:1])
+            (self.arguments,), (self.keywords,) = moved
+        self.is_watched = _has_recorder()  # for writes to the weights
         self._knows_what_is_written = False
-        self._copies: List[Tuple[_Foreign, _Foreign]] = []  # memory, and a copy
-
-    def suits_the_tracer(self) -> bool:
-        """It takes tensors, and other things only if they hold no tensor."""
-        return all(
-            _is_traceable(each) or not _tensors_in(each) for each in self._arguments
-        )
-
-    def inputs(self) -> Tuple[List[Any], Dict[str, Any]]:
-        """Return the arguments in new containers, which forward may empty or fill."""
-        memo = {}  # for deepcopy, which then takes the leaves for copied already
-        for _, item in _contents([self._arguments, self._keywords]):
-            memo[id(item)] = item
-            if self._device is not None and _is_tensor(item):
-                memo[id(item)] = item.to(self._device)
-
-        def copied(argument: object) -> object:
-            try:
-                return copy.deepcopy(argument, dict(memo))
-            except Exception:  # as for an open file
-                return argument
-
-        keywords = {name: copied(each) for name, each in self._keywords.items()}
-        return list(map(copied, self._arguments)), keywords
+        self._copies: List[Tuple[_Foreign, _Foreign]] = []  # memory, and a copy of it
 
     @contextlib.contextmanager
-    def run(self) -> Iterator[None]:
+    def run(self) -> Iterator[contextlib.ExitStack]:
         """Put the model in eval mode. Afterwards put back all that may have changed.
 
-        That goes in the reverse of the order below. First train() undoes what eval()
-        has done beyond the model. Then come attributes, tensors, the tensors' values
-        and the random states.
+        The model's own train() comes first, as it may write. The other steps each put
+        back one thing, in any order. The caller may add one to the stack that it gets.
         """
-        own_tensors = [*self._original.parameters(), *self._original.buffers()]
-        if any(map(_is_lazy, own_tensors)):  # its first run cannot be undone
-            self.model = copy.deepcopy(self._original)
-        held = _held_by(self.model)
-        tensors = self._tensors(held)
-
-        with contextlib.ExitStack() as undo:
-            _restore_random_states_later(undo, held, {each.device for each in tensors})
-            undo.callback(self._restore_values)
-            for tensor in tensors:
-                _restore_tensor_later(undo, tensor)
+        held = _held_by(self.model, [*self.arguments, *self.keywords.values()])
+        tensors = [each for each in held if _is_tensor(each) and not _is_lazy(each)]
+        with contextlib.ExitStack() as always, contextlib.ExitStack() as undo:
+            _run_plainly_until(always)
+            _reseed_until(always, {each.device for each in tensors})
             for item in held:
-                _restore_content_later(undo, item)
+                _restore_later(undo, item)
+            undo.callback(self._restore_values)
+            if not self._knows_what_is_written:  # later runs write the same tensors
+                self._copy_values_before_writes(undo, tensors)
+            with _in_eval_mode(self.model):
+                yield always
+        self._knows_what_is_written = self.is_watched
 
-            # The copies of values serve all later runs, which write the same tensors.
-            if not self._knows_what_is_written:
-                self._copies = []
-                for buffer in self.model.buffers():  # batch_norm writes them unseen
-                    self._copy_values(buffer)
-                if _has_recorder():
-                    undo.enter_context(self._watching(tensors))
+    def _copy_values_before_writes(
+        self, undo: contextlib.ExitStack, tensors: List[_Foreign]
+    ) -> None:
+        """Copying all weights would double the memory, and few are ever written."""
+        # batch_norm writes its statistics unseen, and they need not be buffers.
+        vectors = [each for each in tensors if each.dim() == 1 and len(each) <= 2**16]
+        buffers = [each for each in self.model.buffers() if not _is_lazy(each)]
+        inputs = [] if self.is_watched else _tensors_in([self.arguments, self.keywords])
+        at_once = {id(each): each for each in [*vectors, *buffers, *inputs]}
+        self._copies = []
+        for tensor in at_once.values():
+            self._copy_values(tensor)
 
-            compiler = _loaded("torch.compiler")
-            if _loaded("torch._dynamo") and hasattr(compiler, "set_stance"):
-                undo.enter_context(compiler.set_stance("force_eager"))
-            was_training = self.model.training
-            with contextlib.suppress(NotImplementedError):  # as from torch.export
-                self.model.eval()
-                undo.callback(self.model.train, was_training)
-            yield
-            self._knows_what_is_written = True
-
-    def _tensors(self, held: List[object]) -> List[_Foreign]:
-        tensors = _tensors_in([self._arguments, self._keywords])
-        tensors += [*self.model.parameters(), *self.model.buffers()]  # also if scripted
-        tensors += filter(_is_tensor, held)
-        tensors = [each for each in tensors if not _is_lazy(each)]
-        grads = [each.grad for each in tensors if each.is_leaf]
-        tensors += [grad for grad in grads if grad is not None]
-        return list({id(each): each for each in tensors}.values())
-
-    def _watching(self, tensors: List[_Foreign]) -> Any:
-        """Return a context that copies a tensor's values just before they are changed.
-
-        Copying all weights would double the memory. Few are ever written, by a LoRA
-        layer that merges them in eval(), say.
-        """
-        by_memory = collections.defaultdict(list)
-        for tensor in tensors:
-            by_memory[_memory_of(tensor)].append(tensor.data)
-        copy_values = self._copy_values
-        mode = _loaded("torch.utils._python_dispatch").TorchDispatchMode
-
-        class Watch(mode):  # type: ignore[misc, valid-type]
-            supports_higher_order_operators = True
-
-            def __torch_dispatch__(
-                self,
-                operator: _Foreign,
-                types: object,
-                args: Any = (),
-                kwargs: Any = None,
-            ) -> object:
-                for target in _written_by(operator, args, kwargs or {}):
-                    for tensor in by_memory.pop(_memory_of(target), ()):
-                        copy_values(tensor)
-                return operator(*args, **(kwargs or {}))
-
-        return Watch()
+        weights = [each.data for each in tensors if id(each) not in at_once]
+        if self.is_watched:
+            undo.enter_context(_before_first_write(weights, self._copy_values))
+        else:
+            _give_up_if_written(undo, weights)
 
     def _copy_values(self, tensor: _Foreign) -> None:
-        if not _is_lazy(tensor):
-            elements = _without_repeats(tensor.data)
-            self._copies.append((elements, elements.clone()))
+        elements = _without_repeats(tensor.data)
+        self._copies.append((elements, elements.clone()))
 
     def _restore_values(self) -> None:
-        with _loaded("torch").inference_mode():  # which may write any tensor
+        torch = _loaded("torch")
+        with getattr(torch, "inference_mode", torch.no_grad)():  # it may write any
             for elements, values in self._copies:
                 elements.copy_(values)
 
 
-def _is_lazy(tensor: _Foreign) -> bool:
-    return _is_a(tensor, "torch.nn.parameter", "UninitializedTensorMixin")
-
-
-def _memory_of(tensor: _Foreign) -> int:
-    """A number that a tensor shares with its views, and only with those."""
+@contextlib.contextmanager
+def _in_eval_mode(model: _Foreign) -> Iterator[None]:
+    """It goes through eval() and train(), in which a LoRA layer merges its weights."""
+    modes = [(module, module.training) for module in model.modules()]
     try:
-        return int(tensor.untyped_storage()._cdata)  # on meta, data_ptr() is always 0
-    except (RuntimeError, ValueError, AttributeError):  # sparse or lazy; an old torch
-        return id(tensor)
+        with contextlib.suppress(NotImplementedError):  # as from torch.export
+            model.eval()
+        yield
+    finally:
+        for module, was_training in modes:
+            if module.training != was_training:
+                with contextlib.suppress(NotImplementedError):
+                    module.train(was_training)
+
+
+def _before_first_write(
+    tensors: List[_Foreign], then: Callable[[_Foreign], None]
+) -> Any:
+    """Return a context that calls `then` for a tensor just before it is changed."""
+    by_memory = collections.defaultdict(list)
+    for tensor in tensors:
+        by_memory[_memory_of(tensor)].append(tensor)
+    mode = _loaded("torch.utils._python_dispatch").TorchDispatchMode
+
+    class Watch(mode):  # type: ignore[misc, valid-type]
+        supports_higher_order_operators = True
+
+        def __torch_dispatch__(
+            self, operator: _Foreign, types: object, args: Any = (), kwargs: Any = None
+        ) -> object:
+            for target in _written_by(operator, args, kwargs or {}):
+                for tensor in by_memory.pop(_memory_of(target), ()):
+                    then(tensor)
+            return operator(*args, **(kwargs or {}))
+
+    return Watch()
+
+
+def _give_up_if_written(undo: contextlib.ExitStack, weights: List[_Foreign]) -> None:
+    """Unwatched, a write shows only afterwards. Half an undo is worse than none."""
+    by_name = {str(place): each for place, each in enumerate(weights)}
+    before = str(_norms(by_name))  # as text, in which NaN equals itself
+
+    def check() -> None:
+        if str(_norms(by_name)) != before:
+            undo.pop_all()
+
+    undo.callback(check)
 
 
 def _without_repeats(tensor: _Foreign) -> _Foreign:
     """Undo expand(), as torch refuses to write one element twice."""
-    if tensor.layout is not _loaded("torch").strided or tensor.is_nested:
+    if tensor.layout is not _loaded("torch").strided or _is_nested(tensor):
         return tensor
     strides = tensor.stride()
     sizes = [
@@ -5195,92 +5695,111 @@ def _written_by(
     return _tensors_in([given.get(each.name) for each in written])
 
 
-def _restore_tensor_later(undo: contextlib.ExitStack, tensor: _Foreign) -> None:
-    """Arrange to put back a tensor's shape, memory, requires_grad and gradient."""
-    if not tensor.is_leaf:
-        return
-    data = tensor.data  # the same memory, but resizing the tensor leaves this as it is
-    requires_grad = tensor.requires_grad
-    grad = tensor.grad
-
-    def put_back() -> None:
-        is_same = tensor.shape == data.shape and tensor.dtype == data.dtype
-        if not (is_same and _memory_of(tensor) == _memory_of(data)):
-            tensor.data = data
-        if tensor.requires_grad != requires_grad:
-            tensor.requires_grad_(requires_grad)
-        if tensor.grad is not grad:
-            tensor.grad = grad
-
-    undo.callback(put_back)
-
-
-def _held_by(model: _Foreign) -> List[Any]:
-    """Return a model's modules, their attributes, and all that those contain.
-
-    It does not look into other objects, such as a trainer, which are not the model's.
-    """
-    held = {}  # by identity
-    waiting = [*model.modules(), *map(vars, model.modules())]
-    while waiting:
-        item = waiting.pop()
-        if id(item) not in held:
-            held[id(item)] = item
-            if isinstance(item, dict):
-                waiting += item.values()
-            elif isinstance(item, (list, tuple, set, collections.deque)):
-                waiting += item
+def _held_by(model: _Foreign, inputs: List[object]) -> List[Any]:
+    """Return a model's modules and tensors, and what those and its inputs hold."""
+    modules = list(model.modules())
+    tensors = [*model.parameters(), *model.buffers(), *_tensors_in(inputs)]
+    attributes = [each for module in modules for each in vars(module).values()]
+    held = {id(each): each for each in [*modules, *map(vars, modules), *tensors]}
+    for root in {id(each): each for each in [*attributes, *tensors, *inputs]}.values():
+        held.update(_reached_from(root))
     return list(held.values())
 
 
-def _restore_content_later(undo: contextlib.ExitStack, item: Any) -> None:
-    """Arrange to put back what a container holds.
+_SHARED_TYPES = type(RLock()), LockType, io.IOBase
 
-    A module's mode, parameters, buffers, submodules and hooks all stand in dicts.
+
+def _reached_from(root: object) -> Dict[int, Any]:
+    """Return, by identity, an object and all that it holds, up to the next modules.
+
+    If that is vast or has a lock or a file, as a trainer or a queue does, others use it
+    too. Then nothing is returned, as it has to be put back whole or not at all.
     """
+    ends = type, ModuleType, _loaded("torch").nn.Module, str, int, float, type(None)
+    reached: Dict[int, Any] = {}
+    waiting: List[Any] = [root]
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, ends) or id(item) in reached:
+            continue
+        if isinstance(item, _SHARED_TYPES) or len(reached) > _MAX_REMEMBERED:
+            return {}
+        reached[id(item)] = item
+        waiting.append(getattr(item, "__dict__", None))
+        if isinstance(item, dict):
+            waiting += item.values()
+        elif isinstance(item, (list, tuple, set, collections.deque)):
+            waiting += item
+        elif _is_tensor(item) and item.is_leaf:
+            waiting.append(item.grad)
+    return reached
 
-    def members(container: Any) -> List[int]:
-        values = container.values() if isinstance(container, dict) else ()
-        return [*map(id, container), *map(id, values)]
 
-    def refill(content: Any) -> None:
-        if members(item) != members(content):
-            item.clear()
-            add = item.update if isinstance(item, (dict, set)) else item.extend
-            add(content)
-
+def _restore_later(undo: contextlib.ExitStack, item: Any) -> None:
+    """Arrange to put back one thing. An object's attributes are a dict of their own."""
     if isinstance(item, dict):
-        undo.callback(refill, dict(item))
+        undo.callback(_refill, item, dict(item))
     elif isinstance(item, (list, set, collections.deque)):
-        undo.callback(refill, list(item))
+        undo.callback(_refill, item, list(item))
+    elif _is_tensor(item) and item.is_leaf:
+        facts = type(item), item.data, item.requires_grad, item.grad
+        undo.callback(_restore_tensor, item, *facts)
     elif _is_a(item, "torch.jit", "ScriptModule"):  # it keeps them outside Python
-        for name in ["training", *dict(item.named_buffers(recurse=False))]:
-            undo.callback(setattr, item, name, getattr(item, name))
+        for name, buffer in item.named_buffers(recurse=False):
+            undo.callback(setattr, item, name, buffer)
+    elif _is_a(item, "torch.nn", "Module"):  # a lazy one changes its class
+        undo.callback(object.__setattr__, item, "__class__", type(item))
+    elif _is_a(item, "torch", "Generator") or _is_a(
+        item, "numpy.random", "RandomState"
+    ):
+        undo.callback(item.set_state, item.get_state())
+    elif _is_a(item, "numpy.random", "Generator"):
+        undo.callback(setattr, item.bit_generator, "state", item.bit_generator.state)
 
 
-def _restore_random_states_later(
-    undo: contextlib.ExitStack, held: List[Any], devices: Iterable[_Foreign]
+def _refill(container: Any, content: Any) -> None:
+    def members(items: Any) -> List[int]:
+        values = items.values() if isinstance(items, dict) else ()
+        return [*map(id, items), *map(id, values)]
+
+    if members(container) != members(content):
+        container.clear()
+        is_unordered = isinstance(container, (dict, set))
+        (container.update if is_unordered else container.extend)(content)
+
+
+def _restore_tensor(
+    tensor: _Foreign, kind: type, data: _Foreign, requires_grad: bool, grad: _Foreign
 ) -> None:
-    """Of torch, these devices, Python and NumPy, and of generators in the model."""
-    torch = _loaded("torch")
-    for item in [torch.default_generator, *held]:
-        is_numpys_older = _is_a(item, "numpy.random", "RandomState")
-        if isinstance(item, torch.Generator) or is_numpys_older:
-            undo.callback(item.set_state, item.get_state())
-        elif _is_a(item, "numpy.random", "Generator"):
-            bits = item.bit_generator
-            undo.callback(setattr, bits, "state", bits.state)
-    for device in devices:
-        backend: _Foreign = getattr(torch, device.type, None)
-        if hasattr(backend, "get_rng_state"):
-            undo.callback(backend.set_rng_state, backend.get_rng_state(device), device)
+    """`data` is its former memory and shape, which resizing it has left alone."""
+    if _is_lazy(tensor):
+        return
+    is_same = type(tensor) is kind and _memory_of(tensor) == _memory_of(data)
+    if not (is_same and (tensor.shape, tensor.dtype) == (data.shape, data.dtype)):
+        tensor.data = data
+    if tensor.requires_grad != requires_grad:
+        tensor.requires_grad_(requires_grad)
+    if tensor.grad is not grad:
+        tensor.grad = grad
+    tensor.__class__ = kind  # it may have been lazy
 
+
+def _reseed_until(undo: contextlib.ExitStack, devices: Iterable[_Foreign]) -> None:
+    """Seed the shared generators afresh, and arrange to put back their states.
+
+    Without the new seeds, what another thread draws meanwhile would be drawn again.
+    """
+    for generator in _torch_generators(devices):
+        undo.callback(generator.set_state, generator.get_state())
+        generator.seed()
     random = _loaded("random")
     if random:
         undo.callback(random.setstate, random.getstate())
+        random.seed()
     numpy_random = _loaded("numpy.random")
     if numpy_random:
         undo.callback(numpy_random.set_state, numpy_random.get_state(legacy=False))
+        numpy_random.seed()
 
 
 # ---- The recorder ----
@@ -5316,11 +5835,12 @@ class _Recorder:
     def record(self) -> None:
         torch = _loaded("torch")
         model = self._rehearsal.model
-        arguments, keywords = self._rehearsal.inputs()
+        arguments = self._rehearsal.arguments
+        keywords = self._rehearsal.keywords
         named = {**dict(zip(_argument_names(model), arguments)), **keywords}
         for keys, item in _contents(named):
             if _is_tensor(item) and not self._source_of(item):
-                self._add_source("input/" + _dotted(keys), "Input", [], [item])
+                self._add_node("input/" + _dotted(keys), "Input", [], [item])
         self._add_module(model, _type_name(model))
         self._running.append(model)
 
@@ -5370,7 +5890,7 @@ class _Recorder:
         for op, tensors in own:
             for name, tensor in tensors:
                 if not self._source_of(tensor):
-                    self._add_source(f"{scope}/{_dotted([name])}", op, [], [tensor])
+                    self._add_node(f"{scope}/{_dotted([name])}", op, [], [tensor])
         for name, wrapped in module.named_children():
             child = _unwrapped(wrapped)
             label = getattr(child, "original_name", _type_name(child))  # if scripted
@@ -5392,7 +5912,7 @@ class _Recorder:
         ]
         if unexplained:
             inputs = [*_tensors_in(arguments), *module.parameters(), *module.buffers()]
-            self._add_source(self._name_for("forward"), "forward", inputs, unexplained)
+            self._add_node(self._name_for("forward"), "forward", inputs, unexplained)
         while self._running.pop() is not module:  # one that has raised was never left
             pass
 
@@ -5411,7 +5931,8 @@ class _Recorder:
         watch.stop()
 
         # A call that only gives back its input, as dropout does here, gets no node.
-        written = [
+        # In torch 2.1, x[i] = y comes as bare operators, whose writes are not counted.
+        written = _written_by(function, arguments, keywords) or [
             tensor
             for tensor, version in zip(inputs, versions)
             if _version_of(tensor) != version
@@ -5429,28 +5950,11 @@ class _Recorder:
 
         op = _op_name(function)
         attrs = _plain_arguments(arguments, keywords)
-        name = self._add_source(self._name_for(op), op, inputs, written + made, attrs)
+        name = self._add_node(self._name_for(op), op, inputs, written + made, attrs)
         for tensor in written:
             self._last_writes[_memory_of(tensor)] = self._sources[id(tensor)]
         self._measured.append((name, sum(held.values()), watch))
         return result
-
-    def _add_source(
-        self,
-        wanted: str,
-        op: str,
-        inputs: List[_Foreign],
-        outputs: List[_Foreign],
-        attrs: Optional[Mapping[str, object]] = None,
-    ) -> str:
-        """Add a node, and make it the source of its outputs."""
-        name = self._add_node(wanted, op, inputs, outputs, attrs)
-        for index, tensor in enumerate(outputs):
-            edge = _edge(name, index)
-            self._sources[id(tensor)] = _Source(
-                weakref.ref(tensor), edge, len(self.nodes)
-            )
-        return name
 
     def _add_node(
         self,
@@ -5460,13 +5964,18 @@ class _Recorder:
         outputs: List[_Foreign],
         attrs: Optional[Mapping[str, object]] = None,
     ) -> str:
+        """Add a node, and make it the source of its outputs."""
         edges = [edge for tensor in inputs for edge in self._edges_to(tensor)]
         shapes = [
-            None if _is_lazy(each) or each.is_nested else tuple(each.shape)
+            None if _is_lazy(each) or _is_nested(each) else tuple(each.shape)
             for each in outputs
         ]
-        self.nodes.append(Node(self._names.new(wanted), op, edges, shapes, attrs=attrs))
-        return self.nodes[-1].name
+        name = self._names.new(wanted)
+        self.nodes.append(Node(name, op, edges, shapes, attrs=attrs))
+        for index, tensor in enumerate(outputs if op != "Output" else []):
+            source = _Source(weakref.ref(tensor), _edge(name, index), len(self.nodes))
+            self._sources[id(tensor)] = source
+        return name
 
     def _source_of(self, tensor: _Foreign) -> Optional[_Source]:
         # A dead tensor may have had this identity.
@@ -5476,7 +5985,7 @@ class _Recorder:
     def _edges_to(self, tensor: _Foreign) -> List[str]:
         """Its source; and any later write to its memory, which came through a view."""
         if not self._source_of(tensor):
-            self._add_source(self._name_for("constant"), "Const", [], [tensor])
+            self._add_node(self._name_for("constant"), "Const", [], [tensor])
         source = self._sources[id(tensor)]
         write = self._last_writes.get(_memory_of(tensor))
         if write and write.order > source.order:
@@ -5518,20 +6027,6 @@ def _plain_arguments(
     return {
         name: each for name, each in {**named, **keywords}.items() if is_plain(each)
     }
-
-
-def _version_of(tensor: _Foreign) -> int:
-    """torch counts the writes to each tensor's memory."""
-    return 0 if _is_lazy(tensor) or tensor.is_inference() else int(tensor._version)
-
-
-def _bytes_held_by(tensor: _Foreign) -> int:
-    if tensor.is_sparse:
-        return _bytes_held_by(tensor._indices()) + _bytes_held_by(tensor._values())
-    try:
-        return int(tensor.untyped_storage().nbytes())
-    except RuntimeError:  # it has no memory of its own, as inside torch.vmap
-        return 0
 
 
 class _Stopwatch:
@@ -5601,7 +6096,8 @@ def _trace(rehearsal: _Rehearsal, strict: bool) -> List[Node]:
     hook puts the real ones back on their way into the model.
     """
     torch = _loaded("torch")
-    arguments, _ = rehearsal.inputs()
+    model = rehearsal.model
+    arguments = list(rehearsal.arguments)
     fixed = {
         place: argument
         for place, argument in enumerate(arguments)
@@ -5613,12 +6109,15 @@ def _trace(rehearsal: _Rehearsal, strict: bool) -> List[Node]:
     def put_back(module: _Foreign, given: Sequence[_Foreign]) -> Tuple[object, ...]:
         return tuple(fixed.get(place, each) for place, each in enumerate(given))
 
-    with rehearsal.run(), warnings.catch_warnings(record=True) as caught:
+    with rehearsal.run() as undo, warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("ignore", r".*torch\.jit\.trace.*deprecated")
-        if fixed:  # the rehearsal takes the hook away again
-            rehearsal.model.register_forward_pre_hook(put_back, prepend=True)
+        if not _has_recorder() and any(map(_is_lazy, model.parameters())):
+            model(*rehearsal.arguments)  # the tracer takes no lazy module
+        if fixed:
+            hook = undo.enter_context(model.register_forward_pre_hook(put_back))
+            model._forward_pre_hooks.move_to_end(hook.id, last=False)  # it goes first
         traced = torch.jit.trace(
-            rehearsal.model, tuple(arguments), strict=strict, check_trace=False
+            model, tuple(arguments), strict=strict, check_trace=False
         )
         nodes = _TracedGraph(traced).nodes(skipped_inputs=set(fixed))
     for each in caught:
@@ -5708,7 +6207,8 @@ class _TracedGraph:
 
     def _scope_of(self, operation: _Foreign) -> str:
         path = operation.scopeName().rpartition("/")[2]
-        if not path:  # only traces have it; a script has ".fc(Linear)" or the like
+        # Only traces have it. A script has ".fc(Linear)" or the like, after torch 1.8.
+        if not path and hasattr(operation, "getModuleHierarchy"):
             names = re.findall(r"([^.()]+)\(", operation.getModuleHierarchy())
             path = ".".join([self._ROOT, *[name for name in names if name != "SELF"]])
         while path and path not in self._scopes:
@@ -5843,7 +6343,7 @@ def _checked_step(given: _NumberLike) -> int:
     if type(given) is int and -(2**63) <= given < 2**63:
         return given
     with _ErrorsAbout("step"), _ErrorsFrom(given):
-        return _int64(_expect_no_time(given))
+        return _int64(_expect_whole(_expect_no_time(given)))
 
 
 def _step(given: Optional[int], tags: Iterable[_Tag]) -> int:
@@ -6569,32 +7069,6 @@ def _log_folder(given: Optional[_Path], comment: str) -> str:
     return os.path.abspath(folder)
 
 
-def _is_inside_compiled_code() -> bool:
-    """Whether torch.compile is tracing this call, or would trace the calls it makes."""
-    torch = sys.modules["torch"]
-    try:
-        if torch.compiler.is_dynamo_compiling():
-            return True
-        return torch._C._dynamo.eval_frame.get_eval_frame_callback() is not None
-    except AttributeError:  # a torch that cannot say: assume so, where that helps
-        return hasattr(getattr(torch, "compiler", None), "disable")
-
-
-def _uncompiled(function: _Function) -> _Function:
-    """Keep torch.compile out of a public function, which then ends the compiled graph.
-
-    It would otherwise trace this file's arithmetic, and fail or change the results.
-    """
-
-    @functools.wraps(function)
-    def call(*args: object, **options: object) -> object:
-        if "torch._dynamo" in sys.modules and _is_inside_compiled_code():
-            return _loaded("torch").compiler.disable(function)(*args, **options)
-        return function(*args, **options)
-
-    return cast(_Function, call)
-
-
 class _Computed:
     """An attribute that is computed. Unlike a property, it can also be assigned."""
 
@@ -6655,7 +7129,7 @@ class Writer:
                 f"got {filename_prefix!r}, {filename_suffix!r}"
             )
         with _ErrorsAbout("purge_step"):
-            purge_step = None if purge_step is None else _int64(purge_step)
+            purge_step = None if purge_step is None else _checked_step(purge_step)
         with _ErrorsAbout("flush_secs"):
             flush_secs = math.inf if flush_secs is None else _number(flush_secs)
 
@@ -6839,25 +7313,20 @@ class Writer:
     ) -> None:
         """Log the L2 norm of every weight and gradient, and of all, in one event.
 
-        `model` is a torch module, whose .grads are used, or a tree of arrays with
-        `gradients` a tree like it. The tags are weight_norm/<name>, grad_norm/<name>,
-        norm/weights and norm/gradients; with `histograms`, also weights/<name> and
-        gradients/<name>, of at most 64 buckets. A sharded tensor is a ValueError.
+        `model` is a torch module or a tree of arrays. `gradients` is a tree like it,
+        and by default the tensors' .grads. The tags are weight_norm/<name>,
+        grad_norm/<name>, norm/weights and norm/gradients; with `histograms`, also
+        weights/<name> and gradients/<name>, of at most 64 buckets. Quantized and lazy
+        weights are left out, with a warning. A sharded tensor is a ValueError.
         """
         log = self._event_log()
         with _ErrorsAbout("parameters"):
-            parameters = _take_parameters(model, gradients)
-            norms = _parameter_norms(parameters)
-            if not norms:
-                self._append(_nothing("norm/weights"), global_step)
-                return
-
-            counted = _parameter_histograms(parameters) if histograms else None
+            norms, the_rest = _watch_parameters(model, gradients, histograms)
             with log.lock:
-                self._run.append_metrics(log, norms, global_step, None)
-                if counted:
-                    step = self._run.tags.find_or_add("norm/weights").step
-                    self._run.append(log, counted, step)
+                step = _step(global_step, map(self._run.tags.find_or_add, norms))
+                if norms:
+                    self._run.append_metrics(log, norms, step, None)
+                self._run.append(log, the_rest, step)
 
     @_uncompiled
     def add_scalar_series(
@@ -6957,7 +7426,7 @@ class Writer:
         its estimators. `max_bins` merges neighbours, to under twice that many.
         """
         with _errors_about_tag(tag):
-            entry = _histogram_entry(tag, values, bins, max_bins)
+            (entry,) = _histogram_entries({tag: values}, bins, max_bins)
             self._append(entry, global_step, walltime)
 
     @_uncompiled
@@ -7376,7 +7845,7 @@ class Writer:
         """
         with _ErrorsAbout("event"):
             if isinstance(event, Mapping):
-                event = _encode("Event", event)
+                event = _encode("Event", _as_builtins(event))
             parsed = _Parsed("Event", _serialized("Event", event))
             if step is None:
                 step = parsed.number("step")
@@ -7465,44 +7934,16 @@ def _holds_strings(items: Sequence[object]) -> bool:
 
 def _weight(value: _ArrayLike, stored_as: Optional[str] = None) -> _Weight:
     """Check an array. `stored_as` is the dtype that it will get, if not its own."""
-    dtype = _dtype_without_intake(value)
+    dtype = _library_of(value).dtype_taken_in(value)
     may_be_rounded = stored_as is not None and "int" in dtype
     if dtype and not may_be_rounded:
         return _Weight(value, dtype, tuple(value.shape))
 
-    array = _array(value)
-    _check_integers_fit(array, stored_as or array.dtype)
+    intake = _Intake(exact_in=stored_as or "float64")
+    array = intake.array(value)
+    if stored_as:
+        intake.check(array)
     return _Weight(array, array.dtype, array.shape)
-
-
-def _dtype_without_intake(value: _ArrayLike) -> str:
-    """Return the dtype that _array would give it; "" if only _array can tell."""
-    if _is_plain_tensor(value):
-        return _dtype_taken_in(value)
-    if _is_a(value, "numpy.ma", "MaskedArray") or _dtype_name(value) not in _DTYPES:
-        return ""
-    libraries = ["numpy.ndarray", "jax.Array", "cupy.ndarray", "mlx.core.array"]
-    is_known = any(_is_a(value, *name.rsplit(".", 1)) for name in libraries)
-    return _dtype_name(value) if is_known else ""
-
-
-def _check_integers_fit(array: Array, dtype: str) -> None:
-    """Refuse if storing an array as `dtype` would round an integer that was given."""
-    if "float" not in dtype:
-        return
-
-    given: Iterable[Any] = array.given if isinstance(array, _Widened) else ()
-    if "int" in array.dtype:
-        given = itertools.chain.from_iterable(map(_numbers, _pieces(array, 4096)))
-    for item in given:
-        if isinstance(item, Array):
-            _check_integers_fit(item, dtype)
-        elif type(item) is int and abs(item) > 2**24:  # all below fit even float32
-            if _numbers(_pack((), dtype, [_float(item)])) != [item]:
-                raise ValueError(
-                    f"an integer of {item.bit_length()} bits would be rounded to "
-                    f"{dtype}; save_state keeps it exactly"
-                )
 
 
 def _take_weights(
@@ -7702,17 +8143,6 @@ class _Stored(NamedTuple):
     dtype: str  # that format's name for it
 
 
-class _Unread(NamedTuple):
-    """An array whose bytes are read on demand, so that none has to be held twice."""
-
-    shape: Tuple[int, ...]
-    dtype: str
-    read: Callable[[int, int], bytearray]  # from one element up to before another
-
-    def whole(self) -> Array:
-        return Array(self.shape, self.dtype, self.read(0, _product(self.shape)))
-
-
 def _as_unread(array: Array) -> _Unread:
     def read(start: int, stop: int) -> bytearray:
         size = _DTYPES[array.dtype].size
@@ -7736,6 +8166,7 @@ class _SafetensorsFile:
             )
 
         header = _json_object(file.read(header_size))
+        self.is_ours = list(header)[-1:] == [_METADATA_KEY]  # others put that first
         metadata = header.pop(_METADATA_KEY, None) or {}
         self.metadata: Dict[str, str] = _expect(
             metadata, dict, "an object for metadata"
@@ -7798,6 +8229,7 @@ class _JsonFile:
     def __init__(self, file: io.BufferedReader) -> None:
         self.index = _json_object(file.read())
         self.metadata: Dict[str, str] = {}
+        self.is_ours = False
 
     def find(self, name: str) -> _Unread:
         entry = self.index[name]
@@ -7816,6 +8248,9 @@ class _JsonFile:
                 f"shape {shape} does not match its {len(data) // 4} numbers"
             )
         return _as_unread(Array(shape, "float32", memoryview(data)[:size]))
+
+
+_WeightsFile = Union[_SafetensorsFile, _JsonFile]
 
 
 def load_weights(
@@ -7851,7 +8286,7 @@ def load_weights(
 #
 #     ["dict", [[key, value], ...]]    also "OrderedDict", "Counter" and "namedtuple"
 #     ["list", [value, ...]]           also "tuple"
-#     ["array", name, library, dtype]  the library is one of _LIBRARIES
+#     ["array", name, library, dtype]  the library is a _Library's saved_as
 #     ["bytes", name]                  also "bytearray", and "str" for lone surrogates
 #     ["int", hex], ["float", "nan"], ["complex", "1j"]
 #
@@ -7871,18 +8306,10 @@ _STATE_OUTLINE_KEY = "outline"
 
 _Outline = Any  # JSON, as above
 
-_LIBRARIES = ("torch", "numpy", "scalar", "mlx")  # "scalar" is one of NumPy's
 _MAPPING_KINDS: Dict[str, Callable[[Dict[Any, Any]], object]] = {
     "dict": dict,
     "OrderedDict": collections.OrderedDict,
     "Counter": collections.Counter,
-}
-_SPARSE_PARTS = {  # the methods of torch that give them, by layout
-    "sparse_coo": ("_indices", "_values"),
-    "sparse_csr": ("crow_indices", "col_indices", "values"),
-    "sparse_bsr": ("crow_indices", "col_indices", "values"),
-    "sparse_csc": ("ccol_indices", "row_indices", "values"),
-    "sparse_bsc": ("ccol_indices", "row_indices", "values"),
 }
 
 
@@ -7899,21 +8326,6 @@ def _kind_of_container(tree: _Tree) -> Optional[str]:
 
 def _place_in_state(keys: _Keys) -> str:
     return "state" + "".join(f"[{key!r}]" for key in keys)
-
-
-def _layout_name(tensor: _Foreign) -> str:
-    return str(tensor.layout).replace("torch.", "")
-
-
-def _axis_order(tensor: _Foreign) -> List[int]:
-    """Return a tensor's axes as they lie in memory, the outermost first.
-
-    It has to be kept: a fused optimizer takes that of its moments for the weight's.
-    """
-    axes = list(range(tensor.dim()))
-    if _is_plain_tensor(tensor) and not tensor.is_contiguous():
-        axes.sort(key=lambda axis: -tensor.stride(axis))
-    return axes
 
 
 # ---- Saving ----
@@ -7991,8 +8403,8 @@ class _StateWriter:
         )
 
     def _outline_tensor(self, tensor: _Foreign, keys: _Keys) -> _Outline:
-        layout = _layout_name(tensor)
-        if tensor.is_nested or _is_a(tensor, "torch.masked", "MaskedTensor"):
+        layout = str(tensor.layout).replace("torch.", "")
+        if _is_nested(tensor) or _is_a(tensor, "torch.masked", "MaskedTensor"):
             raise TypeError("a nested or masked tensor would come back as a plain one")
         if layout in _SPARSE_PARTS:
             detached = _local_tensor(tensor).detach()
@@ -8011,7 +8423,7 @@ class _StateWriter:
         return outline
 
     def _outline_array(self, value: _ArrayLike, keys: _Keys) -> _Outline:
-        if _is_a(value, "numpy.ma", "MaskedArray"):
+        if _is_masked(value):
             raise TypeError("a masked array would come back without its mask")
         name = self._store(value, keys)
         stored = self.weights[name]
@@ -8023,21 +8435,14 @@ class _StateWriter:
         if dtype == "complex128":  # which safetensors lacks; it goes as pairs of halves
             self.weights[name] = _Weight(stored.source, "float64", (*stored.shape, 2))
 
-        library = "numpy"
-        if _is_tensor(value):
-            library = "torch"
-        elif _is_a(value, "numpy", "generic"):
-            library = "scalar"
-        elif _is_a(value, "mlx.core", "array"):
-            library = "mlx"
-
         # Arrays that can be changed in place come back tied if they were. Each is still
         # stored under its own name, for other readers of safetensors.
-        can_be_tied = library == "torch" or _is_a(value, "numpy", "ndarray")
+        library = _library_of(value)
+        can_be_tied = library in (_TORCH, _NUMPY)
         if can_be_tied and stored.source is value:  # which keeps its identity alive
-            name = self._first_names.setdefault(_identity(value), name)
-        outline = ["array", name, library, dtype]
-        if library == "torch" and _axis_order(value) != list(range(value.dim())):
+            name = self._first_names.setdefault(library.identity(value), name)
+        outline = ["array", name, library.saved_as, dtype]
+        if library is _TORCH and _axis_order(value) != list(range(value.dim())):
             return [*outline, _axis_order(value)]
         return outline
 
@@ -8075,127 +8480,29 @@ def save_state(path: _Path, state: _Tree) -> None:
 # `dtype` is the one that was saved. It differs from the file's only for 8-bit floats.
 
 
-def _as_torch(
-    unread: _Unread, dtype: str, axis_order: List[int], device: _Foreign
-) -> _Foreign:
-    """Fill a new tensor a piece at a time. It owns its memory, as any other does."""
-    torch = _loaded("torch")
-    axes = range(len(unread.shape))
-    if sorted(axis_order) != list(axes):
-        raise ValueError(
-            f"its outline has the axes {axis_order!r:.80} for {unread.shape}"
-        )
-    strides = [0] * len(axes)
-    stride = 1
-    for axis in reversed(axis_order):
-        strides[axis] = stride
-        stride *= max(unread.shape[axis], 1)
-    options = dict(dtype=getattr(torch, dtype), device=device)
-    tensor = torch.empty_strided(unread.shape, strides, **options)
-
-    start = 0
-    for piece in _tensor_pieces(tensor, 2**20) if tensor.numel() else ():
-        data = unread.read(start, start + piece.numel())
-        native = _in_native_order(data, unread.dtype)
-        values = torch.frombuffer(native, dtype=getattr(torch, unread.dtype))
-        piece.copy_(values.view(piece.shape))
-        start += piece.numel()
-    return tensor
-
-
-def _in_native_order(data: _Bytes, dtype: str) -> _Bytes:
-    return _raw(_from_bytes((), dtype, data, sys.byteorder))  # a swap undoes itself
-
-
-def _as_numpy(unread: _Unread, dtype: str) -> _Foreign:
-    """bfloat16 and 8-bit floats are widened, unless ml_dtypes is loaded."""
-    numpy = _loaded("numpy")
-    array = unread.whole()
-    if not _loaded("ml_dtypes"):
-        return numpy.asarray(array)
-    data = _in_native_order(_raw(array), array.dtype)
-    values = numpy.frombuffer(data, array.dtype).reshape(array.shape)
-    return values.astype(dtype, copy=False)
-
-
-def _as_mlx(unread: _Unread) -> _Foreign:
-    mlx = _loaded("mlx.core")
-    dtype = getattr(mlx, "bool_" if unread.dtype == "bool" else unread.dtype)
-    if not _product(unread.shape):
-        return mlx.zeros(unread.shape, dtype)
-    data = _in_native_order(_raw(unread.whole()), unread.dtype)
-    return mlx.array(memoryview(data)).view(dtype).reshape(unread.shape)
-
-
-def _as_jax(values: _Foreign, like: _Foreign) -> _Foreign:
-    """Give NumPy's values the kind of key, the weak type and the devices of `like`."""
-    jax = _loaded("jax")
-    numpy = _loaded("numpy")
-    dtype = jax.dtypes.canonicalize_dtype(values.dtype)
-    if dtype != values.dtype:  # unless told otherwise, JAX has no 64 bits
-        with numpy.errstate(all="ignore"):
-            narrowed = values.astype(dtype)
-        if not numpy.array_equal(narrowed, values, equal_nan=True):
-            raise ValueError(
-                f"JAX would change its values from {values.dtype} to {dtype}; "
-                "set jax_enable_x64, or give a NumPy array or None in like"
-            )
-        values = narrowed
-
-    is_array = _is_a(like, "jax", "Array")  # or else only the shape and dtype of one
-    if _is_jax_key(like):
-        kind = jax.random.key_impl(like) if is_array else None
-        values = jax.random.wrap_key_data(values, impl=kind)
-    elif like.weak_type and like.dtype == dtype:
-        # Only Python's numbers make weak arrays, and setting the elements keeps it so.
-        values = jax.numpy.full(like.shape, dtype.type().item()).at[...].set(values)
-
-    # An array that is put somewhere must stay there, so one that may move is not put.
-    if like.sharding is None or (is_array and not like.committed):
-        values = jax.numpy.asarray(values)
-        if like.sharding in (None, values.sharding):
-            return values
-    return jax.device_put(values, like.sharding)
-
-
 def _as_saved(
-    unread: _Unread, library: str, dtype: str, axis_order: Optional[List[int]]
+    unread: _Unread, saved_as: str, dtype: str, axis_order: Optional[List[int]]
 ) -> _Foreign:
     """Return an array in the library that it came from, as far as that is loaded."""
-    if library not in _LIBRARIES or (library == "scalar" and unread.shape):
-        raise ValueError(f"its outline has an array of the kind {library!r:.80}")
-    if library == "torch":
-        if not _loaded("torch"):
-            return unread.whole()
+    library = next((each for each in _LIBRARIES if each.saved_as == saved_as), None)
+    if library is None or (saved_as == "scalar" and unread.shape):
+        raise ValueError(f"its outline has an array of the kind {saved_as!r:.80}")
+    if not _loaded(library.module):
+        return unread.whole().tolist() if saved_as == "scalar" else unread.whole()
+    if library is _TORCH:
         row_major = list(range(len(unread.shape)))
-        return _as_torch(unread, dtype, axis_order or row_major, "cpu")
-    if library == "mlx":
-        return _as_mlx(unread) if _loaded("mlx.core") else unread.whole()
-    if not _loaded("numpy"):
-        return unread.whole().tolist() if library == "scalar" else unread.whole()
-    values = _as_numpy(unread, dtype)
-    return values[()] if library == "scalar" else values
+        return _new_tensor(unread, dtype, axis_order or row_major, "cpu")
+    return library.make(unread, dtype, None)
 
 
 def _as_counterpart(like: _Foreign, unread: _Unread, dtype: str) -> _Foreign:
     """Return an array as the kind of object that `like` is, and where that lives."""
     if isinstance(like, Array):
         return unread.whole()
-    if _is_tensor(like):
-        return _as_torch(unread, dtype, _axis_order(like), _device_of(like))
-    if _is_a(like, "numpy", "ndarray"):
-        return _as_numpy(unread, dtype)
-    if _is_a(like, "numpy", "generic"):
-        return _as_numpy(unread, dtype)[()]
-    if _is_a(like, "jax", "Array") or _is_a(like, "jax", "ShapeDtypeStruct"):
-        return _as_jax(_as_numpy(unread, dtype), like)
-    if _is_a(like, "mlx.core", "array"):
-        return _as_mlx(unread)
-    if _is_a(like, "cupy", "ndarray"):
-        with like.device:
-            return _loaded("cupy").asarray(_as_numpy(unread, dtype))
+    if _is_a(like, "jax", "ShapeDtypeStruct"):
+        return _JAX.make(unread, dtype, like)
     if hasattr(like, "dtype"):
-        raise TypeError(f"cannot make a {_type_name(like)}; give None in its place")
+        return _library_of(like).make(unread, dtype, like)
 
     array = unread.whole()
     if not (_size(array) and _holds_arrays(like)):
@@ -8208,38 +8515,11 @@ def _as_counterpart(like: _Foreign, unread: _Unread, dtype: str) -> _Foreign:
     return _filled_container("list", dict(enumerate(items)), like)
 
 
-def _device_of(like: _Foreign) -> _Foreign:
-    if _is_dtensor(like) or _is_part(like):
-        raise TypeError(
-            "cannot make a tensor that is spread over ranks; give None in its place, "
-            "and distribute the whole tensor that comes back"
-        )
-    return "cpu" if like.is_meta else like.device
-
-
 def _holds_arrays(items: _ArrayLike) -> bool:
     """Whether nested lists end in arrays, going by the first item of each."""
     while isinstance(items, (list, tuple)) and items:
         items = items[0]
     return hasattr(items, "dtype")
-
-
-def _as_sparse(
-    layout: str, shape: List[int], is_coalesced: bool, parts: List[_Foreign]
-) -> _Foreign:
-    """Have torch check the indices, as wrong ones would crash it later."""
-    torch = _loaded("torch")
-    if not torch:
-        return dict(zip(_SPARSE_PARTS[layout], parts), layout=layout, shape=shape)
-    options = dict(size=shape, device="cpu", check_invariants=True)
-    if layout != "sparse_coo":
-        layout = getattr(torch, layout)
-        return torch.sparse_compressed_tensor(*parts, layout=layout, **options)
-    if parts[0].dtype != torch.int64:
-        raise ValueError(
-            "its outline has a sparse tensor with indices of another dtype"
-        )
-    return torch.sparse_coo_tensor(*parts, is_coalesced=is_coalesced, **options)
 
 
 # ---- Loading ----
@@ -8251,7 +8531,7 @@ class _StateReader:
     A template of None has no say. Where it differs, that is noted in `differences`.
     """
 
-    def __init__(self, file: Union[_SafetensorsFile, _JsonFile]) -> None:
+    def __init__(self, file: _WeightsFile) -> None:
         self._file = file
         self.differences: List[str] = []
         self.unmatched: Dict[str, List[str]] = {"the file": [], "like": []}  # names
@@ -8349,9 +8629,8 @@ class _StateReader:
 
     def _build_plain(self, value: object, like: _Tree, keys: _Keys) -> _Tree:
         if hasattr(like, "shape") and type(value) in _PYTHON_NUMBERS:
-            array = _array(value)
             with _ErrorsAbout(f"{_place_in_state(keys)} in like"):
-                _check_integers_fit(array, array.dtype)
+                array = _Intake(exact_in="float64").array(value)
             return self._build_like(like, _as_unread(array), array.dtype, keys)
         if like is not None and (hasattr(like, "shape") or _kind_of_container(like)):
             return self._differ(keys, f"a {_type_name(value)}", f"a {_type_name(like)}")
@@ -8407,7 +8686,7 @@ class _StateReader:
 
         parts = [self.build(outline, None, keys) for outline in outlines]
         with _ErrorsAbout(_place_in_state(keys)), _ErrorsFrom(parts):
-            tensor = _as_sparse(layout, shape, is_coalesced, parts)
+            tensor = _new_sparse_tensor(layout, shape, is_coalesced, parts)
             return tensor if like is None else tensor.to(_device_of(like))
 
     def _find(self, name: str) -> _Unread:
@@ -8446,6 +8725,45 @@ def _wrapper_difference(in_file: List[str], in_like: List[str]) -> str:
         f"{prefixes(in_file)} and like has {prefixes(in_like)}; take the state_dict() "
         "of a model that is wrapped as the saved one was"
     )
+
+
+def _stored_parts(outline: _Outline) -> Iterator[_Outline]:
+    """Yield the parts of an outline that name an array, in the order of saving."""
+    if not isinstance(outline, list) or len(outline) < 2:
+        return
+    kind, *content = outline
+    inner = []
+    if kind in ("array", "bytes", "bytearray", "str"):
+        yield outline
+    elif kind in ("list", "tuple", "sparse"):
+        inner = content[-1]
+    elif kind in ("versioned", "trainable"):
+        inner = content
+    elif kind == "namedtuple" or kind in _MAPPING_KINDS:
+        inner = [value for _, value in content[0]] + [key for key, _ in content[0]]
+    for each in inner:
+        yield from _stored_parts(each)
+
+
+def _undo_false_ties(outline: _Outline, file: _WeightsFile) -> None:
+    """Give each array in an outline its own name again, if any two tied ones differ.
+
+    On XLA, release 1.2 took all tensors of one shape for tied. Each is in the file.
+    """
+    parts = list(_stored_parts(outline))
+    pairs = [(part[1], own) for part, own in zip(parts, file.index)]
+    firsts = {name for name, own in pairs if name == own}
+    if not file.is_ours or firsts != {part[1] for part in parts}:
+        return  # another program has rewritten it, so the order says nothing
+
+    def differ(one: _Unread, other: _Unread) -> bool:
+        size = _product(one.shape)
+        spans = [(start, min(start + 2**20, size)) for start in range(0, size, 2**20)]
+        return any(one.read(*span) != other.read(*span) for span in spans)
+
+    if any(differ(file.find(one), file.find(own)) for one, own in pairs if one != own):
+        for part, own in zip(parts, file.index):
+            part[1] = own
 
 
 def _from_halves(halves: _Unread) -> _Unread:
@@ -8506,7 +8824,7 @@ def _filled_container(kind: str, items: Dict[Any, _Tree], like: _Tree) -> _Tree:
 class _WeightsOutliner:
     """Outlines a weights file, which has only dotted names, after a template."""
 
-    def __init__(self, file: Union[_SafetensorsFile, _JsonFile]) -> None:
+    def __init__(self, file: _WeightsFile) -> None:
         self._names = set(file.index)
         self._strings = _json_object(file.metadata.get(_STRINGS_KEY, "{}").encode())
         self._found: Dict[object, _Outline] = {}  # by the identity of their template
@@ -8570,6 +8888,7 @@ def load_state(path: _Path, like: _Tree = None) -> _Tree:
         if version in _STATE_VERSIONS:
             with _ErrorsAbout("its outline is not JSON"):
                 outline = json.loads(opened.metadata.get(_STATE_OUTLINE_KEY, ""))
+            _undo_false_ties(outline, opened)
         elif version is not None:
             raise ValueError(
                 f"it is a state of version {version}, from a later release"
@@ -8698,25 +9017,6 @@ def _by_order(label: _FileLabel) -> Tuple[float, int]:
     return 0, -label.number
 
 
-def _holds_nan(weight: _Weight, data: _Bytes) -> bool:
-    """Whether an array has a NaN; False where no loaded library can tell quickly."""
-    numpy = _loaded("numpy")
-    if not data or not weight.dtype.startswith(("float", "bfloat", "complex")):
-        return False
-    if not numpy:
-        return _is_plain_tensor(weight.source) and bool(weight.source.isnan().any())
-
-    infinity = dict(float16=0x7C00, bfloat16=0x7F80).get(weight.dtype)
-    if infinity:  # NumPy is slow with these. As integers, NaNs lie past each infinity.
-        has_positive = numpy.frombuffer(data, "<i2").max() > infinity
-        has_negative = numpy.frombuffer(data, "<u2").max() > (0x8000 | infinity)
-        return bool(has_positive or has_negative)
-    with numpy.errstate(all="ignore"):
-        return math.isnan(
-            numpy.frombuffer(data, "<" + _DTYPES[weight.dtype].code).max()
-        )
-
-
 class _StateChunks:
     """A state's file, checked at once and made on demand.
 
@@ -8742,7 +9042,9 @@ class _StateChunks:
         yield header
         for weight in self._arrays:
             chunk = next(self._chunks)
-            self.has_nan = self.has_nan or _holds_nan(weight, chunk)
+            self.has_nan = self.has_nan or _holds_nan(
+                weight.source, weight.dtype, chunk
+            )
             checksum = binascii.crc32(chunk, checksum)
             yield chunk
             del chunk  # or it would be held while the next is taken in
@@ -9719,13 +10021,13 @@ class _StandInFinder:
             raise ModuleNotFoundError(_lacks(parent, child), name=name)
         return None
 
-    def find_distributions(self, context: _Foreign = None) -> List[_Foreign]:
+    def find_distributions(self, context: _Foreign = None) -> Iterator[_Foreign]:
         """Answer importlib.metadata, which accelerate asks for tensorboardX by name."""
         if str(getattr(context, "name", "")).lower() != "tensorboardx":
-            return []
+            return
         real = self._real_spec("tensorboardX", None)
         if real and real.loader:
-            return []
+            return
 
         metadata = _loaded("importlib.metadata") or _loaded("importlib_metadata")
         text = f"Name: tensorboardX\nVersion: {_TENSORBOARDX_VERSION}\n"
@@ -9737,7 +10039,7 @@ class _StandInFinder:
             def locate_file(self, path: str) -> str:
                 return path
 
-        return [Distribution()]
+        yield Distribution()  # Python 3.8 takes no list
 
     def _real_spec(
         self, name: str, path: Optional[Sequence[str]]

@@ -184,6 +184,31 @@ def small_parameters():
     )
 
 
+PARAMETERS_MEMORY = """
+import sys, tfevents_lite, torch, warnings
+warnings.simplefilter("ignore")
+weights = [torch.randn(2048, 4096).to(torch.{0}) for _ in range(6)]
+model = torch.nn.ParameterList(torch.nn.Parameter(each, False) for each in weights)
+writer = tfevents_lite.Writer(sys.argv[1])
+writer.add_parameters([weights[0][:99]], histograms=True)  # which loads all the code
+with open("/proc/self/clear_refs", "w") as peak:
+    peak.write("5")
+before = peak_bytes()
+writer.add_parameters(model, histograms=True)
+print((peak_bytes() - before) / weights[0].nbytes)
+"""
+
+
+def parameters_memory():
+    os.environ["MALLOC_MMAP_THRESHOLD_"] = "65536"
+    shares = []
+    for dtype in "float32", "bfloat16", "float8_e4m3fn", "int8":
+        script = DEFINE_PEAK + PARAMETERS_MEMORY.format(dtype)
+        (share,) = python(script, ROOT, SCRATCH.name, bare=False)
+        shares.append(f"{share:.2f} in {dtype}")
+    return "of one tensor's size: " + ", ".join(shares)
+
+
 # ---- On a GPU ----
 
 
@@ -206,6 +231,16 @@ def all_histograms():
         writer.add_parameters(model, 0, histograms=True)
 
     return race(ours, theirs, gpt2(DEVICE, **TINY if IS_TRIAL else {}), rounds=3)
+
+
+def histograms_memory():
+    model = gpt2("cuda")
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    closed_after(Writer, lambda writer: writer.add_parameters(model, histograms=True))
+    extra = torch.cuda.max_memory_allocated() - before
+    largest = max(weight.nbytes for weight in model.parameters())
+    return f"{extra / 1e6:.0f} MB; the largest tensor has {largest / 1e6:.0f} MB"
 
 
 def training_step():
@@ -249,12 +284,15 @@ ROWS = {
     "Its graph: peak memory above the weights": graph_memory,
     "Graph of Llama 7B on the `meta` device": graph_on_meta,
     "`add_parameters`, 148 small tensors and their gradients": small_parameters,
+    "`add_parameters`, histograms of 6 large tensors: extra memory": parameters_memory,
 }
 GPU_ROWS = {
     "GPU: histogram of 100 million values": large_histogram,
     "GPU: histograms of GPT-2's weights and gradients": all_histograms,
     "GPU: a step of GPT-2, batch 16 × 1,024": training_step,
 }
+if DEVICE == "cuda":
+    GPU_ROWS["GPU: extra memory for GPT-2's histograms"] = histograms_memory
 
 if __name__ == "__main__":
     args = measuring.arguments(__doc__)

@@ -8,12 +8,13 @@ import warnings
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from injection import Injector
 from judges import values
 from safetensors.numpy import load_file
 
+import tfevents_lite
 from tfevents_lite import Checkpoints, Writer, load_state, save_state, save_weights
 
 DTYPES = (
@@ -71,10 +72,34 @@ def logged(log):
 
 
 def on_host_and_device(log, piece=None):
+    """What a call gives in both ways, and its transfers in the second."""
     host = logged(log)
     with pytest.MonkeyPatch.context() as patch:
         transfers = Injector(patch).cpu_as_device(piece)
+        if not can_join_dtypes():
+            transfers = Injector(patch).count_calls(tfevents_lite, "_fetch")
         return host, logged(log), transfers
+
+
+def can_join_dtypes():
+    """An old torch cannot, so there each fetch is one transfer for each dtype."""
+    return not sys.modules["torch"].__version__.startswith(("1.8.", "1.9.", "1.10."))
+
+
+def without_sums(host, device):
+    """Hold the sums, whose last digits differ, to each other. Then take them out."""
+    for theirs, ours in zip(host[0], device[0]):
+        room = 1e-12 * math.sqrt(theirs.histo.sum_squares) + 1e-150
+        assert ours.histo.sum == pytest.approx(theirs.histo.sum, abs=room)
+        assert ours.histo.sum_squares == pytest.approx(
+            theirs.histo.sum_squares, rel=1e-12
+        )
+        assert ours.simple_value == pytest.approx(theirs.simple_value, nan_ok=True)
+        for value in theirs, ours:
+            if value.HasField("histo"):
+                value.histo.sum = value.histo.sum_squares = 0
+            else:
+                value.simple_value = 0
 
 
 @settings(max_examples=400)
@@ -86,22 +111,61 @@ def on_host_and_device(log, piece=None):
     st.sampled_from([None, 30]),
 )
 def test_a_histogram_equals_the_hosts(torch, numbers, dtype, view, bins, most):
+    assume(hasattr(torch, dtype))
     tensor = view(torch.tensor(numbers, dtype=torch.float64).to(getattr(torch, dtype)))
     host, device, transfers = on_host_and_device(
         lambda writer: writer.add_histogram("h", tensor, 0, bins, None, most), piece=7
     )
     assert len(transfers) <= (1 if bins == "tensorflow" else 2)
-    for theirs, ours in zip(host[0], device[0], strict=True):
-        room = 1e-12 * math.sqrt(theirs.histo.sum_squares) + 1e-150
-        assert ours.histo.sum == pytest.approx(theirs.histo.sum, abs=room)
-        assert ours.histo.sum_squares == pytest.approx(
-            theirs.histo.sum_squares, rel=1e-12
-        )
-        for value in theirs, ours:
-            value.histo.sum = value.histo.sum_squares = 0
+    without_sums(host, device)
     assert device == host
 
 
+@pytest.mark.parametrize("layers", [1, 20])
+def test_a_models_histograms_take_three_transfers(torch, layers):
+    torch.manual_seed(0)
+    model = torch.nn.Sequential(*[torch.nn.Linear(5, 5) for _ in range(layers)])
+    model(torch.randn(5)).sum().backward()
+    for name, tensor in dict(
+        wide=torch.randn(9).double(),
+        narrow=torch.randn(3, 3).bfloat16().T,
+        zeros=torch.zeros(4),
+        empty=torch.zeros(0, 2),
+        diverged=torch.tensor([1, math.nan, -math.inf]),
+        lost=torch.tensor([math.nan]),
+    ).items():
+        setattr(model, name, torch.nn.Parameter(tensor))
+    host, device, transfers = on_host_and_device(
+        lambda writer: writer.add_parameters(model, histograms=True), piece=7
+    )
+    without_sums(host, device)
+    assert device == host and len(device[0]) == 8 * layers + 12
+    assert len(list(filter(None, transfers))) == 3  # the empty tensor has no bytes
+
+
+def test_zeros_on_the_top_edge_count_where_subnormals_are_zero(torch, writer, inject):
+    """As they are on MPS."""
+    inject.cpu_as_device()
+    assert torch.set_flush_denormal(True)
+    try:
+        writer.add_histogram("h", torch.tensor([-1.0, 0.0, 0.0]), bins=2)
+    finally:
+        torch.set_flush_denormal(False)
+    assert list(values(writer.log_dir)[0].histo.bucket) == [0, 1, 2]
+
+
+def test_a_device_that_lacks_an_operator_copies(torch, writer, inject, monkeypatch):
+    def missing(*arguments, **options):
+        raise NotImplementedError("not currently implemented for the MPS device")
+
+    transfers = inject.cpu_as_device()
+    monkeypatch.setattr(torch, "searchsorted", missing)
+    writer.add_histogram("h", torch.arange(100.0), bins=[0, 10, 100])
+    assert list(values(writer.log_dir)[0].histo.bucket) == [0, 10, 90]
+    assert transfers == [400]
+
+
+@pytest.mark.torch_since("2.1")
 def test_only_counts_travel_and_no_piece_is_large(torch, writer, tmp_path, inject):
     from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -124,6 +188,7 @@ def test_only_counts_travel_and_no_piece_is_large(torch, writer, tmp_path, injec
     assert counts.tolist() == values(tmp_path)[0].histo.bucket[1:]
 
 
+@pytest.mark.torch_since("1.12")
 def test_a_device_without_float64(torch, writer, tmp_path, inject):
     transfers = inject.cpu_as_device()
     inject.no_float64_on_the_device()
@@ -132,7 +197,7 @@ def test_a_device_without_float64(torch, writer, tmp_path, inject):
         "h", torch.tensor([2**24 + 1] * 1000), bins=[0, 2**24 + 1, 1e9]
     )
     assert [list(value.histo.bucket) for value in values(tmp_path)] == [[0, 1000]] * 2
-    assert transfers == [8, 48, 8000]  # the ends; the counts; and all the integers
+    assert transfers == [48, 8000]  # the counts; and all the integers
 
 
 @given(st.lists(st.tuples(NUMBERS, st.sampled_from(DTYPES[:-1])), min_size=1))
@@ -140,7 +205,7 @@ def test_metrics_of_any_dtypes_are_one_transfer(torch, pairs):
     metrics = {"plain": 0.5}
     for place, (number, dtype) in enumerate(pairs):
         tensor = torch.full((2, 2), number, dtype=torch.float64).to(
-            getattr(torch, dtype)
+            getattr(torch, dtype, torch.int64)  # an old torch has fewer
         )
         tensor.requires_grad_(tensor.is_floating_point())
         metrics[f"m{place}"] = tensor[:1, 1] if place % 2 else tensor[1, 1]
@@ -148,6 +213,7 @@ def test_metrics_of_any_dtypes_are_one_transfer(torch, pairs):
     assert str(device) == str(host) and len(transfers) == 1
 
 
+@pytest.mark.torch_since("1.12")
 def test_no_transfer_happens_under_the_lock(torch, writer, tmp_path, inject):
     class Probe:
         def item(self):

@@ -97,10 +97,12 @@ def test_torch_tensors(torch):
         == grid.tolist()
     )
     assert stored(torch.tensor([1 + 2j]).conj()).tolist() == [1 - 2j]
-    assert stored(torch.tensor([0.5]).to(torch.float8_e5m2)).tolist() == [0.5]
+    if hasattr(torch, "float8_e5m2"):
+        assert stored(torch.tensor([0.5]).to(torch.float8_e5m2)).tolist() == [0.5]
     assert stored(torch.zeros(0, 3)).shape == (0, 3)
 
 
+@pytest.mark.torch_since("1.10")
 def test_bfloat16_keeps_its_range(torch, writer, tmp_path, backend):
     tensor = torch.tensor(
         [2.0**100, 2.0**-100], dtype=torch.bfloat16, requires_grad=True
@@ -113,6 +115,7 @@ def test_bfloat16_keeps_its_range(torch, writer, tmp_path, backend):
     assert histogram.histo.min == 2.0**-100
 
 
+@pytest.mark.torch_since("1.10")
 def test_torch_with_numpy_absent(torch, tmp_path):
     script = f"""
 import sys; sys.modules["numpy"] = None

@@ -59,10 +59,15 @@ def test_with_nothing_installed(version, tmp_path):
     assert_only_the_start_info(tmp_path)
 
 
-def test_metadata_is_given_only_when_asked_for_by_name():
-    code = "from importlib import metadata as m\n"
-    code += "print(m.version('tensorboardX'), list(m.distributions(path=[])))"
-    assert run_bare(sys.executable, "-c", INSTALL + code, cwd=ROOT) == "2.6 []\n"
+@pytest.mark.parametrize("version", ["3.8", "3.9", "3.13"])
+def test_metadata_is_given_only_when_asked_for_by_name(version, tmp_path):
+    (tmp_path / "other-1.dist-info").mkdir()
+    (tmp_path / "other-1.dist-info" / "METADATA").write_text("Name: other\nVersion: 1")
+    code = "from importlib import metadata as m; sys.path.append(sys.argv[1])\n"
+    code += "print(m.version('tensorboardX'), list(m.distributions(path=[])))\n"
+    code += "print(m.version('other'))"
+    printed = run_bare(find(version), "-B", "-c", INSTALL + code, tmp_path, cwd=ROOT)
+    assert printed == "2.6 []\n1\n"
 
 
 @pytest.mark.parametrize("before", ["", BREAK_PROTOBUF], ids=["present", "broken"])

@@ -116,6 +116,7 @@ def residual(torch):
     return Net()
 
 
+@pytest.mark.torch_since("1.10")
 def test_a_torch_module_with_a_residual_connection(torch, residual, writer, tmp_path):
     writer.add_graph(residual, torch.zeros(7, 3, 8, 8))
     graph = last_graph(tmp_path)
@@ -334,6 +335,7 @@ def ops(graph):
     return sorted(node.op[6:] for node in graph.values() if node.op.startswith("aten"))
 
 
+@pytest.mark.torch_since("1.10")
 def test_arguments_that_are_not_tensors_are_held_fixed(
     torch, branching, writer, tmp_path
 ):
@@ -345,6 +347,7 @@ def test_arguments_that_are_not_tensors_are_held_fixed(
     assert not branching._forward_pre_hooks
 
 
+@pytest.mark.torch_since("1.10")
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
 def test_a_scripted_module_shows_both_branches(torch, branching, writer, tmp_path):
     writer.add_graph(torch.jit.script(branching))

@@ -14,6 +14,8 @@ from tfevents_lite import Node
 torch = pytest.importorskip("torch", reason="torch is not installed")
 nn = torch.nn
 
+pytestmark = pytest.mark.torch_since("2.0")
+
 
 def net(forward, **members):
     model = type("Net", (nn.Module,), dict(forward=forward))()
@@ -147,6 +149,7 @@ def test_models_with_scripted_lazy_custom_and_differentiating_parts(writer, tmp_
     assert lazy.has_uninitialized_params() and not x.requires_grad
 
 
+@pytest.mark.torch_since("2.5")
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 def test_compiled_parts_and_higher_order_operators(writer, tmp_path):
@@ -161,6 +164,7 @@ def test_compiled_parts_and_higher_order_operators(writer, tmp_path):
     assert {"input/x", "Net/Linear[inner]/weight"} < found
 
 
+@pytest.mark.torch_since("2.5")
 @pytest.mark.slow
 def test_an_exported_module_which_refuses_eval(writer, tmp_path):
     model = torch.export.export(nn.Linear(2, 2), (torch.ones(2),)).module()
@@ -169,6 +173,7 @@ def test_an_exported_module_which_refuses_eval(writer, tmp_path):
     assert ops[:3] == ["Input", "Parameter", "Parameter"] and len(ops) == 4
 
 
+@pytest.mark.torch_since("2.2")
 def test_no_activation_is_kept_alive(writer):
     def forward(self, x):
         hidden = x + 1
@@ -188,7 +193,7 @@ def test_a_wrong_input_gives_the_models_own_error_once(writer, tmp_path, model, 
         model(torch.ones(1, 2))
     with pytest.raises(kind) as ours:
         writer.add_graph(model, torch.ones(1, 2))
-    printed = "".join(traceback.format_exception(ours.value))
+    printed = "".join(traceback.format_exception(ours.type, ours.value, ours.tb))
     assert str(ours.value) == str(own.value) and printed.count(str(own.value)) == 1
     assert "in forward" in printed and "jit" not in printed and files(tmp_path) == []
 

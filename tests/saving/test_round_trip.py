@@ -47,7 +47,8 @@ def described(torch, tree, seen):
         facts.append(seen.setdefault(tree.data_ptr(), len(seen)))
     if tree.is_sparse:
         facts += [tree.is_coalesced(), tree._nnz()]
-    return facts, repr(tree.detach().to_dense().tolist())
+    dense = tree if tree.layout == torch.strided else tree.to_dense()
+    return facts, repr(dense.tolist())
 
 
 def trees_of(torch):
@@ -62,18 +63,21 @@ def trees_of(torch):
         lambda x: x[0, 0],
         lambda x: x[:1].expand(3, -1),
         lambda x: x.conj(),
-        lambda x: x.float().to(torch.float8_e5m2) if not x.is_complex() else x,
         lambda x: x.requires_grad_(x.is_floating_point()),
         lambda x: torch.nn.Parameter(x, x.is_floating_point()),
-        lambda x: x.to_sparse(),
-        lambda x: x.to_sparse(1),
-        lambda x: torch.sparse_coo_tensor([[1, 0, 1]], x.flatten()[:3], (5,)),
-        lambda x: x.to_sparse_csr(),
-        lambda x: x.to_sparse_csc(),
-        lambda x: x.to_sparse_bsr((1, 2)),
         lambda x: [x, {"tied": x.detach()}],
         lambda x: torch.nn.BatchNorm1d(2).state_dict(),
     ]
+    if hasattr(torch, "uint16"):  # before 2.3, torch cannot make or save these
+        forms += [
+            lambda x: x.float().to(torch.float8_e5m2) if not x.is_complex() else x,
+            lambda x: x.to_sparse(),
+            lambda x: x.to_sparse(1),
+            lambda x: torch.sparse_coo_tensor([[1, 0, 1]], x.flatten()[:3], (5,)),
+            lambda x: x.to_sparse_csr(),
+            lambda x: x.to_sparse_csc(),
+            lambda x: x.to_sparse_bsr((1, 2)),
+        ]
     tensors = st.builds(
         lambda numbers, dtype, form: form(
             torch.tensor(numbers).view(2, 2).to(getattr(torch, dtype))
@@ -101,7 +105,8 @@ def test_a_tree_comes_back_as_from_torch_save(torch):
         file = io.BytesIO()
         torch.save(tree, file)
         file.seek(0)
-        expected = described(torch, torch.load(file, weights_only=False), {})
+        options = {} if torch.__version__.startswith("1.") else dict(weights_only=False)
+        expected = described(torch, torch.load(file, **options), {})
         assert described(torch, again(tree), {}) == expected
         assert described(torch, again(tree, like=tree), {}) == expected
 
@@ -115,6 +120,7 @@ def test_a_state_dict_brings_its_own_versions_not_those_of_like(torch):
     assert new._metadata == {"": {"version": 2}}
 
 
+@pytest.mark.torch_since("2.1")
 def test_an_observer_resumes_exactly(torch):
     trained, fresh = (torch.ao.quantization.MinMaxObserver(eps=0.5) for _ in range(2))
     trained(torch.arange(5.0))
@@ -137,6 +143,7 @@ def test_sparse_indices_out_of_bounds_are_refused(torch, tmp_path):
         load_state(tmp_path / "s")
 
 
+@pytest.mark.torch_since("2.1")
 @pytest.mark.filterwarnings("ignore")
 def test_what_could_not_come_back_is_refused_at_the_save(torch, tmp_path):
     @dataclasses.dataclass(frozen=True)
@@ -189,6 +196,7 @@ def test_weights_and_checkpoints_walk_lists_and_dataclasses(tmp_path):
         load_state(path, like=longer)
 
 
+@pytest.mark.torch_since("2.1")
 def test_like_fills_in_a_weight_that_safetensors_stored_once(torch, tmp_path):
     from safetensors.torch import save_model
 
@@ -220,7 +228,7 @@ def test_a_loaded_tensor_is_held_once_and_can_be_resized(torch, tmp_path):
     tensor = load_state(tmp_path / "s")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < tensor.nbytes / 3 and torch.equal(tensor, torch.arange(2**23 + 3))
+    assert peak < 8 * len(tensor) / 3 and torch.equal(tensor, torch.arange(2**23 + 3))
     tensor.resize_(2**23 + 9)
 
 
@@ -332,6 +340,7 @@ def test_mlx_arrays(tmp_path):
             assert found.tolist() == saved.tolist()
 
 
+@pytest.mark.torch_since("2.4")
 @pytest.mark.parametrize("with_like", [False, True])
 def test_a_fused_optimizer_resumes_exactly_with_channels_last(torch, with_like):
     model = torch.nn.Conv2d(3, 4, 2).to(memory_format=torch.channels_last)

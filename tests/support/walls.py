@@ -13,7 +13,7 @@ CUT_LINE = re.compile(r"^# ---- 8< .*\n", re.M)
 HARMLESS = {
     "os": "O_APPEND O_RDONLY O_RDWR PathLike SEEK_END close devnull dup fsdecode "
     "fsencode fstat fsync getpid listdir name path sep stat strerror uname urandom",
-    "io": "BufferedReader BytesIO",
+    "io": "BufferedReader BytesIO IOBase",
     "importlib": "machinery",
     "sys": "_getframe byteorder exc_info modules",
 }
