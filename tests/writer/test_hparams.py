@@ -4,9 +4,11 @@ import argparse
 import dataclasses
 import math
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
+from editions import both_editions
 from judges import files, points, served, values
 from tbserve import serve
 from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
@@ -78,6 +80,7 @@ def test_wrong_calls_write_nothing(writer, tmp_path):
     assert os.listdir(tmp_path) == []
 
 
+@both_editions
 @pytest.mark.parametrize("step, lands", [(None, 10), (0, 10), (9, 9), (50, 50)])
 def test_metrics_extend_this_writers_curve(writer, tmp_path, step, lands):
     writer.add_scalar("loss", 2, 9)
@@ -102,12 +105,13 @@ def test_metrics_never_rewind_an_earlier_files_curve(tmp_path, tag, step, run):
     assert points(tmp_path / run, tag)[-1] == (step or 0, 1)
 
 
+@both_editions
 def test_later_and_named_configs_go_to_sub_runs(writer, tmp_path):
     writer.add_hparams({"a": 0}, {}, run_name=".")
     writer.add_hparams({"a": 1}, {})
     for step in range(2):
         writer.add_hparams({"a": 2}, {"m": step}, run_name="x", global_step=step)
-    writer.add_hparams({"a": 3}, {}, name="x")
+    writer.add_hparams({"a": 3}, {}, run_name="x")
     writer.add_hparams({"a": 4}, {}, run_name="..")
     found = {
         path.name: configs(path)[0]["a"] for path in tmp_path.iterdir() if path.is_dir()
@@ -117,9 +121,15 @@ def test_later_and_named_configs_go_to_sub_runs(writer, tmp_path):
     assert points(tmp_path / "x", "m") == [(0, 0), (1, 1)]
 
 
-def test_the_page_has_every_column_and_curve_and_no_extra_runs(tmp_path, fast):
+def test_name_is_tensorboardxs_word_for_run_name(writer, tmp_path):
+    writer.add_hparams({"a": 3}, {}, name="x")
+    assert configs(tmp_path / "x") == [{"a": 3}]
+
+
+@both_editions
+def test_the_page_has_every_column_and_curve_and_no_extra_runs(edition, tmp_path, fast):
     for run, config in ("a", {"lr": 0.5}), ("b", {"lr": 0.25, "bn": False}):
-        with Writer(tmp_path / run) as writer:
+        with edition.Writer(tmp_path / run) as writer:
             for step in range(3):
                 writer.add_scalar("loss", 3 - step, step)
             writer.add_hparams(config, {"acc": 0.75, "loss": 0.5})
@@ -163,6 +173,7 @@ def test_a_namespace_with_a_dataclass_inside_and_no_metrics(writer, tmp_path):
     assert configs(tmp_path / "alone")[0]["inner"] == "None"
 
 
+@both_editions
 def test_a_run_of_many_files_still_takes_its_first_config(writer, tmp_path):
     for _ in range(70):
         writer.add_scalar("loss", 1)
@@ -175,14 +186,18 @@ def runs_in(folder):
     return sorted(path.name for path in folder.iterdir() if path.is_dir())
 
 
-def test_another_config_with_a_shared_metric_is_another_trial(tmp_path):
+@both_editions
+def test_another_config_with_a_shared_metric_is_another_trial(edition, tmp_path):
     for rate, step in (1, 12), (2, 30):
-        Writer(tmp_path).add_hparams({"rate": rate}, {"acc": rate}, global_step=step)
+        edition.Writer(tmp_path).add_hparams(
+            {"rate": rate}, {"acc": rate}, global_step=step
+        )
     assert points(tmp_path, "acc") == [(12, 1)]
     assert points(tmp_path / "hparams-2", "acc") == [(30, 2)]
     assert configs(tmp_path / "hparams-2") == [{"rate": 2}]
 
 
+@both_editions
 def test_a_named_run_keeps_a_repeated_step(writer, tmp_path):
     for step in 1, 1, 1, 2:
         writer.add_hparams({"rate": 1}, {"acc": 1}, run_name="x", global_step=step)
@@ -243,3 +258,18 @@ def test_what_is_shown_as_text_is_alike_in_every_process(writer, tmp_path):
         "text": "<at 0x12>",
         "time": "2001-09-09T01:46:40.000000000",
     }
+
+
+def test_any_config_value_is_shown(tmp_path):
+    with Writer(tmp_path) as writer:
+        writer.add_hparams(
+            {"dtype": np.float32, "data": os.fsdecode(b"/data/caf\xe9")}, {}
+        )
+        written = Path(writer.filename).read_bytes()
+    assert b"float32" in written and b"/data/caf" in written
+
+
+def test_a_tensor_without_values_in_a_config_is_shown_as_text(torch, writer, tmp_path):
+    writer.add_hparams({"w": torch.ones(2, device="meta"), "cls": torch.Tensor}, {})
+    content = values(tmp_path)[0].metadata.plugin_data.content
+    assert b"meta" in content and b"torch.Tensor" in content
