@@ -115,6 +115,8 @@ def _plain(value: Any) -> Any:
     is_emptied = hasattr(value, "ds_numel") and value.ds_numel != value.numel()  # ZeRO
     if is_sharded or is_emptied:
         raise ValueError("this rank holds a part of the tensor; log its full_tensor()")
+    if getattr(getattr(value, "dtype", None), "kind", "") in ("m", "M"):
+        raise TypeError(f"a NumPy time would pass for an integer; {_UPGRADE}")
     if hasattr(type(value), "tolist"):
         return (value.to_local() if placements else value).tolist()
     return value.item() if hasattr(type(value), "item") else value
@@ -123,9 +125,7 @@ def _plain(value: Any) -> Any:
 def _array(value: Any) -> Tuple[Tuple[int, ...], List[float]]:
     """Return the shape of an array, and all of its numbers in one list."""
     items = value if type(value) is list else _plain(value)
-    # NumPy's times and durations would pass for integers.
-    is_time = getattr(getattr(value, "dtype", None), "kind", "") in ("m", "M")
-    if is_time or not isinstance(items, (int, float, list, tuple, range)):
+    if not isinstance(items, (int, float, list, tuple, range)):
         raise TypeError(f"expected numbers, got {type(value).__name__}")
     if isinstance(items, (int, float)):
         return (), [items]

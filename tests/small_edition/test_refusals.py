@@ -40,6 +40,7 @@ def test_every_absent_method_names_the_full_edition(writer):
         ("add_hparams", ({"sizes": [np.int8(1)]},), {}),
         ("add_hparams", ({"rate": np.ones(1)},), {}),
         ("add_hparams", ({"parts": {"q", "k"}},), {}),
+        ("add_hparams", ({"time": np.datetime64(10**18, "ns")},), {}),
         ("flush", (), {"sync": True}),
     ],
 )
