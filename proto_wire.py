@@ -3384,14 +3384,18 @@ class _MeanCurve:
 # The percentiles and the shape of a logged histogram.
 
 
+_Bar = Tuple[float, float, float]  # a bucket: left edge, right edge, count
+
 _SHAPE_BINS = 32
+_FAR_OUT = 4  # widths of the middle 68%; for a normal distribution, past 9 sigma
+_WORTH_CUTTING = 3  # the bins must become so many times finer
 
 # TensorBoard's percentiles: the extremes, the median and steps of half a sigma.
 _PERCENTILES = (0, 0.0668, 0.1587, 0.3085, 0.5, 0.6915, 0.8413, 0.9332, 1)
 
 
-def _buckets(value: _Message) -> List[Tuple[float, float, float]]:
-    """Return the left edge, right edge and count of each bucket that is not empty."""
+def _buckets(value: _Message) -> List[_Bar]:
+    """Return the buckets that are not empty."""
     if "histo" in value:
         histogram = value["histo"]
         low = histogram.get("min", 0.0)
@@ -3406,7 +3410,7 @@ def _buckets(value: _Message) -> List[Tuple[float, float, float]]:
     return [bucket for bucket in buckets if bucket[2] > 0 and _all_finite(bucket)]
 
 
-def _percentiles(buckets: List[Tuple[float, float, float]]) -> List[float]:
+def _percentiles(buckets: List[_Bar]) -> List[float]:
     """Estimate _PERCENTILES, taking a bucket's values to be spread evenly over it."""
     largest = max(count for _, _, count in buckets)
     totals = [0.0, *itertools.accumulate(count / largest for _, _, count in buckets)]
@@ -3421,7 +3425,34 @@ def _percentiles(buckets: List[Tuple[float, float, float]]) -> List[float]:
     return found
 
 
-def _equal_bins(buckets: List[Tuple[float, float, float]]) -> List[int]:
+def _without_far_out(buckets: List[_Bar]) -> List[_Bar]:
+    """Leave out the buckets that lie so far out that the others would show no shape.
+
+    The fullest stays, and does not count: a heap of zeros would make all else far out.
+    """
+    fullest = max(buckets, key=lambda bucket: bucket[2])
+    others = [bucket for bucket in buckets if bucket is not fullest]
+    if not others:
+        return buckets
+    _, _, low, _, _, _, high, _, _ = _percentiles(others)
+    low, high = min(low, fullest[0]), max(high, fullest[1])
+    reach = _FAR_OUT * (high - low)
+    near = [b for b in buckets if b[1] >= low - reach and b[0] <= high + reach]
+    if not near:  # as the edges of a foreign histogram may be out of order
+        return buckets
+    whole = buckets[-1][1] - buckets[0][0]
+    return near if _WORTH_CUTTING * (near[-1][1] - near[0][0]) < whole else buckets
+
+
+def _share_outside(buckets: List[_Bar], near: List[_Bar]) -> float:
+    if len(near) == len(buckets):
+        return 0.0
+    largest = max(count for _, _, count in buckets)
+    inside, total = (sum(b[2] / largest for b in each) for each in (near, buckets))
+    return 1 - inside / total
+
+
+def _equal_bins(buckets: List[_Bar]) -> List[int]:
     """Spread the counts over equal bins between the extremes. The fullest has 65535."""
     low = buckets[0][0] / 2  # of halves, no difference overflows
     span = (buckets[-1][1] / 2 - low) or 1.0
@@ -5746,6 +5777,7 @@ def _packed_histograms(
     """Return one run's histograms of a tag as one item; none if all are empty."""
     steps = []
     percentiles = []
+    spans = []
     shapes = []
     chosen = _telling_histograms(entries, limit)
     for entry in chosen:
@@ -5753,16 +5785,20 @@ def _packed_histograms(
         if buckets:
             steps.append(entry.step)
             percentiles.append(_percentiles(buckets))
-            shapes += _equal_bins(buckets)
+            near = _without_far_out(buckets)
+            spans.append([near[0][0], near[-1][1], _share_outside(buckets, near)])
+            shapes += _equal_bins(near)
     if not steps:
         return []
-    code = "f" if all(map(_survives_float32, percentiles)) else "d"
+    ranges = percentiles + [span[:2] for span in spans]
+    code = "f" if all(map(_survives_float32, ranges)) else "d"
     packed: _Json = dict(
         run=run,
         logged=len(entries),
         empty=len(chosen) - len(steps),
         steps=arrays.whole(steps),
         percentiles=[arrays.packed(code, row) for row in zip(*percentiles)],
+        spans=[arrays.packed(code, row) for row in zip(*spans)],
         shapes=arrays.packed("H", shapes),
     )
     return [packed]
@@ -5816,6 +5852,10 @@ def _html_name(name: str) -> str:
 def _html_text(text: str) -> str:
     """Escape prose. Line breaks and tabs stay; other controls are spelled out."""
     return html.escape(_CONTROLS.sub(lambda match: _printable(match[0]), text))
+
+
+def _logged_text(data: bytes) -> str:
+    return data.decode("utf-8", "backslashreplace").replace("\r\n", "\n")
 
 
 def _rows_html(rows: Iterable[Iterable[str]], cell: str) -> str:
@@ -6080,8 +6120,7 @@ class _Markdown:
 
 
 def _markdown_html(data: bytes) -> str:
-    text = data.decode("utf-8", "backslashreplace").replace("\r\n", "\n")
-    return "".join(_Markdown(text.split("\n")).blocks())
+    return "".join(_Markdown(_logged_text(data).split("\n")).blocks())
 
 
 # ---- viewer/page/exhibits.py ---------------------------------------------------------
@@ -6099,13 +6138,26 @@ _MAX_SCOPE_DEPTH = 12
 _MOST_SCOPES = 40  # within one scope; the quicker ones are added up in one row
 
 
-def _text_html(entry: _LoggedEntry) -> str:
+def _prose_html(tensor: _Message) -> str:
     """As in TensorBoard, a tensor of several strings is a table."""
-    rows = _text_rows(entry.load().get("tensor", {}))
-    cells = [list(map(_markdown_html, row)) for row in rows]
+    cells = [list(map(_markdown_html, row)) for row in _text_rows(tensor)]
     if sum(map(len, cells)) == 1:
-        return f'<div class="prose">{cells[0][0]}</div>'
-    return f'<div class="prose"><table>{_rows_html(cells, "td")}</table></div>'
+        return cells[0][0]
+    return f"<table>{_rows_html(cells, 'td')}</table>"
+
+
+def _text_html(entry: _LoggedEntry) -> str:
+    """Return a text as Markdown and, where that changes it, also as it was typed."""
+    tensor = entry.load().get("tensor", {})
+    prose = _prose_html(tensor)
+    typed = _html_text(_logged_text(_joined_text(tensor)))
+    code = f"<pre><code>{typed}</code></pre>"
+    one_line = " ".join(typed.split())
+    rendered = f'<div class="prose" dir="auto">{prose}</div>'
+    if prose == code or (prose == f"<p>{typed}</p>" and typed == one_line):
+        return rendered
+    summary = '<summary class="note">As typed</summary>'
+    return f'{rendered}<details class="as-typed">{summary}{code}</details>'
 
 
 def _medium_html(medium: _Medium, description: str) -> str:
@@ -8334,6 +8386,16 @@ small,
 .name + .name::before {
   content: "; ";
 }
+/* Users' words keep their own direction, and leave that of their neighbours alone. */
+.name {
+  unicode-bidi: isolate;
+}
+.run > span,
+.title > span,
+.shared b,
+.scroll td div {
+  unicode-bidi: plaintext;
+}
 .name + .link {
   margin-left: 6px;
 }
@@ -8657,16 +8719,29 @@ summary h3 {
   }
 }
 
+/* It hangs from the top, so its buttons stay where they are as its content changes. */
 dialog {
-  width: calc(100vw - 24px);
+  width: calc(100vw - 2 * var(--gap));
   max-width: 1700px;
-  max-height: calc(100dvh - 24px);
+  max-height: calc(100dvh - 2 * var(--gap));
+  margin-top: var(--gap);
   padding: 0;
   border: 0;
   border-radius: 8px;
   color: inherit;
   background: var(--card);
   overscroll-behavior: contain;
+  scrollbar-gutter: stable;
+  --gap: 12px;
+}
+dialog .card {
+  border: 0;
+}
+@media (max-width: 600px), (max-height: 600px) {
+  dialog {
+    border-radius: 0;
+    --gap: 0px;
+  }
 }
 dialog::backdrop {
   background: #0009;
@@ -8998,7 +9073,6 @@ table {
 }
 .stepper output {
   flex: none;
-  min-width: 9ch;
   color: var(--faint);
 }
 .slider {
@@ -9036,10 +9110,12 @@ table {
   margin-bottom: 3px;
   font-size: 12px;
 }
-.absent {
-  padding: 10px;
-  border: 1px dashed var(--rule);
-  border-radius: 6px;
+.step {
+  white-space: nowrap;
+}
+.step.other {
+  color: var(--ink);
+  font-weight: 600;
 }
 [data-step] {
   display: grid;
@@ -9056,23 +9132,56 @@ img {
   /* Black ink and white ink both show on it. */
   background: repeating-conic-gradient(#c9cdd3 0 25%, #aeb3bb 0 50%) 0 0 / 12px 12px;
 }
-img.small {
+img.sharp,
+#plain img {
   image-rendering: pixelated;
 }
 .panels img {
-  width: 100%;
+  width: min(100%, 70vh * var(--ratio, 1));
   cursor: zoom-in;
+}
+
+/* Enlarged images share the whole screen. The script finds --side. */
+dialog:has(.images) {
+  max-width: none;
+  scrollbar-gutter: auto;
+}
+dialog .card:has(.images) {
+  display: flex;
+  flex-direction: column;
+  height: calc(100dvh - 2 * var(--gap));
 }
 dialog .panels.images,
 dialog .images [data-step] {
   display: flex;
   flex-wrap: wrap;
+  justify-content: safe center;
+}
+dialog .panels.images {
+  flex: 1;
+  align-content: safe center;
+  min-height: 0;
+  margin-inline: -12px;
+  overflow: auto;
+}
+dialog .images figure {
+  min-width: 120px;
+}
+dialog .images figcaption {
+  contain: inline-size;
+  padding-inline: 4px;
+  text-align: center;
 }
 dialog .panels img {
-  width: max(var(--natural, 0px), min(520px, 86vw));
+  flex: none;
   align-self: start;
-  cursor: auto;
+  width: calc(var(--side) * min(var(--ratio, 1), 1));
+  max-width: none;
 }
+dialog .closer img {
+  cursor: zoom-out;
+}
+
 audio {
   width: 100%;
   max-width: 420px;
@@ -9096,8 +9205,9 @@ audio {
   flex: 1 1 100%;
 }
 #plain img {
-  min-width: 96px;
-  max-height: 150px;
+  min-width: 150px;
+  max-height: 80vh;
+  object-fit: contain;
 }
 #plain audio {
   width: 260px;
@@ -9105,15 +9215,28 @@ audio {
 
 /* ==== Prose: logged text ==== */
 
-.prose {
+.prose,
+.as-typed pre {
   max-height: 26em;
+  margin: 0;
   padding: 8px 10px;
   overflow: auto;
   background: var(--page);
   border-radius: 6px;
 }
-dialog .prose {
+:is(dialog, #plain) :is(.prose, .as-typed pre) {
   max-height: none;
+}
+/* The viewer shows one of the two. */
+.panels .as-typed summary,
+.panels:not(.typed) .as-typed,
+.panels.typed .prose:has(+ .as-typed) {
+  display: none;
+}
+/* Each paragraph, and each line of code, runs in the direction of its first letter. */
+.prose :is(p, h1, h2, h3, h4, h5, h6, th, td, pre),
+.as-typed pre {
+  unicode-bidi: plaintext;
 }
 .prose * {
   margin-block: 0;
@@ -9134,25 +9257,26 @@ dialog .prose {
   font-size: 16px;
 }
 .prose :is(ul, ol) {
-  padding-left: 22px;
+  padding-inline-start: 22px;
 }
-.prose :is(pre, code) {
+:is(.prose, .as-typed) :is(pre, code) {
   font:
     12.5px/1.45 ui-monospace,
     monospace;
 }
-.prose pre {
+:is(.prose, .as-typed) pre {
   white-space: pre-wrap;
 }
 .prose :not(pre) > code {
   padding: 0 3px;
+  unicode-bidi: plaintext;
   background: var(--grid);
   border-radius: 3px;
 }
 .prose blockquote {
   margin-inline: 0;
-  padding-left: 10px;
-  border-left: 3px solid var(--rule);
+  padding-inline-start: 10px;
+  border-inline-start: 3px solid var(--rule);
 }
 .prose hr {
   border: 0;
@@ -9165,7 +9289,7 @@ dialog .prose {
 .prose :is(th, td) {
   padding: 2px 10px;
   border: 1px solid var(--rule);
-  text-align: left;
+  text-align: start;
 }
 
 /* ==== Profiles: time and memory by scope ==== */
@@ -9708,6 +9832,8 @@ const OPEN_CARDS = 60; // so many of a section are unfolded at first
 
 const drawers = new WeakMap();
 
+const topicsByPlace = new Map();
+
 const sight = new IntersectionObserver(
   (entries) => {
     for (const { target, isIntersecting } of entries)
@@ -9765,39 +9891,19 @@ function cardFrame(topic, isLarge, lastTool) {
   return root;
 }
 
-function enlarge(topic) {
-  const dialog = element("dialog", { "aria-label": topic.tag });
-  const root = cardFrame(
-    topic,
-    true,
-    button("Close", () => dialog.close(), { autofocus: "" }),
-  );
-  dialog.append(root);
-  dialog.addEventListener("click", (event) => {
-    if (event.target === dialog) dialog.close(); // on the backdrop
-  });
-  dialog.addEventListener("close", () => {
-    setInSight(root, false);
-    dialog.remove();
-  });
-  document.body.append(dialog);
-  dialog.showModal();
-  setInSight(root, true);
-  return root;
+function enlarge(place, image = "") {
+  change("image", image);
+  change("large", place);
 }
 
-function smallCard(topic) {
+function smallCard(section, topic) {
+  const place = `${section}:${topic.tag}`;
   const root = cardFrame(
     topic,
     false,
-    button("Enlarge", () => enlarge(topic)),
+    button("Enlarge", () => enlarge(place)),
   );
-  root.addEventListener("click", ({ target }) => {
-    if (!(target instanceof HTMLImageElement)) return;
-    const at = [...root.querySelectorAll("img")].indexOf(target);
-    const image = enlarge(topic).querySelectorAll("img")[at];
-    image.addEventListener("load", () => image.scrollIntoView({ block: "nearest" }));
-  });
+  root.dataset.place = place;
   return root;
 }
 
@@ -9852,12 +9958,16 @@ function runFold(section, { prefix, topics, root }, startsOpen) {
     root.open = found > 0 && isOn(name(), usual());
     root.style.setProperty("--cards", String(found));
     count.textContent = wholeText(found);
-    if (root.open && !cards.length) fill(grid, (cards = topics.map(smallCard)));
+    if (root.open && !cards.length) {
+      cards = topics.map((topic) => smallCard(section, topic));
+      fill(grid, cards);
+    }
     cards.forEach((card, at) => (card.hidden = !wanted(topics[at].tag)));
   });
 }
 
 function foldsOf(section, topics) {
+  for (const topic of topics) topicsByPlace.set(`${section}:${topic.tag}`, topic);
   const folds = byPrefix(topics);
   let room = OPEN_CARDS;
   for (const fold of [...folds].sort((a, b) => a.topics.length - b.topics.length)) {
@@ -10794,6 +10904,59 @@ class Chart {
   }
 }
 
+// ==== Enlarged: a second, larger card over the page ====
+
+function shrink() {
+  change("large", "");
+}
+
+function openDialog(topic) {
+  const root = cardFrame(topic, true, button("Close", shrink, { autofocus: "" }));
+  const dialog = element("dialog", { "aria-label": topic.tag }, [root]);
+  dialog.addEventListener("click", (event) => {
+    if (event.target === dialog) shrink(); // on the backdrop
+  });
+  dialog.addEventListener("close", shrink); // by Escape
+  document.body.append(dialog);
+  dialog.showModal();
+  setInSight(root, true);
+
+  return () => {
+    setInSight(root, false);
+    dialog.removeEventListener("close", shrink);
+    dialog.close(); // which gives the focus back
+    dialog.remove();
+  };
+}
+
+function followEnlarged() {
+  let takeAway;
+  watch(() => {
+    const topic = topicsByPlace.get(setting("large"));
+    takeAway?.();
+    takeAway = topic && openDialog(topic);
+  });
+}
+
+// ==== Absences: the runs that a card lacks, or shows at another step ====
+
+function lackingNotes(items) {
+  if (!ofShownRuns(items).length) return []; // which the card says itself
+  const having = new Set(items.map(({ run }) => logs.runs[run].trial));
+  const names = [...shownTrials()]
+    .filter((trial) => !having.has(trial))
+    .map((trial) => logs.trials[trial].name);
+  const text = `No data in ${counted(names.length, "run")}:`;
+  return names.length ? [noteOfNames(text, names)] : [];
+}
+
+function otherStepNotes(shown, chosen) {
+  const names = shown
+    .filter(({ step }) => step !== chosen)
+    .map(({ run, step }) => `${logs.runs[run].name} at ${wholeText(step)}`);
+  return names.length ? [noteOfNames("At another step:", [...new Set(names)])] : [];
+}
+
 // ==== Scalars: a chart of one tag, with a line for each run or group ====
 
 const FLOAT32_DIGITS = 7;
@@ -11029,6 +11192,15 @@ function closestStep(steps, wanted) {
   return steps.reduce((a, b) => (distance(b) < distance(a) ? b : a));
 }
 
+function stepShown(steps, chosen) {
+  const sorted = [...steps].sort(compareSteps);
+  return sorted.findLast((step) => compareSteps(step, chosen) <= 0) ?? sorted[0];
+}
+
+function stepText(step) {
+  return `step ${wholeText(step)}`;
+}
+
 class Stepper {
   constructor(key, tag) {
     this.name = `step:${key}`;
@@ -11064,7 +11236,10 @@ class Stepper {
     this.controls.hidden = this.steps.length === 1;
     this.slider.max = String(this.steps.length - 1);
     this.slider.value = String(this.steps.indexOf(step));
-    this.label.textContent = this.slider.ariaValueText = `step ${wholeText(step)}`;
+    this.label.textContent = this.slider.ariaValueText = stepText(step);
+    // With room for the longest, the buttons stay under the pointer.
+    const ends = [this.steps[0], this.steps[this.steps.length - 1]].map(stepText);
+    this.label.style.minWidth = `${Math.max(ends[0].length, ends[1].length)}ch`;
     return step;
   }
 }
@@ -11098,8 +11273,7 @@ function bandSeries(curve, pen, bands) {
   }
 
   const name = logs.runs[curve.run].name;
-  const place = (/** @type {number} */ at) =>
-    `step ${wholeText(stepAt(curve.steps, at))}`;
+  const place = (/** @type {number} */ at) => stepText(stepAt(curve.steps, at));
   return {
     name,
     pen,
@@ -11113,28 +11287,38 @@ function bandSeries(curve, pen, bands) {
   };
 }
 
-function shapeSeries(curve, pen, at) {
+function shapeAt(curve, at) {
   const shapes = numbers(curve.shapes);
   const bins = shapes.length / numbers(curve.steps).length;
   const counts = Array.from({ length: bins }, (_, bin) => shapes[at * bins + bin]);
   const total = counts.reduce((a, b) => a + b);
   const [min, max] = [0, 2 * MEDIAN].map((row) => numbers(curve.percentiles[row])[at]);
-  const width = max / bins - min / bins;
+  const { spans } = /** @type {Histograms & {spans: number[]}} */ (curve);
+  const [low, high, outside] = spans.map((row) => numbers(row)[at]);
+  const width = high / bins - low / bins;
+  const densities = width
+    ? counts.map((count) => ((count / total) * (1 - outside)) / width)
+    : [];
+  const step = stepAt(curve.steps, at);
+  return { run: curve.run, step, min, max, low, high, outside, densities };
+}
 
-  // If all values are equal there is no density, and a stroke stands at that value.
-  const middles = width ? counts.map((_, bin) => min + (bin + 0.5) * width) : [min];
-  const densities = width ? counts.map((count) => count / total / width) : [1];
-  const xs = [min, ...middles, max];
-  const ys = [0, ...densities, 0];
+function shapeSeries({ run, low, high, densities }, pen, peak) {
+  const bins = densities.length;
+  const width = high / bins - low / bins;
+  const middles = densities.map((_, bin) => low + (bin + 0.5) * width);
+  const xs = bins ? [low, ...middles, high] : [low, low];
+  const ys = bins ? [0, ...densities, 0] : [peak, 0];
 
   function read(x, own) {
+    if (!bins && x === low) return { value: peak, cells: { density: "all values" } };
     const between = isWithin(xs, x) ? interpolated({ xs, ys }, x) : 0;
     const value = own === null ? between : ys[own];
     return { value, cells: { density: numberText(value, 3) } };
   }
 
   return {
-    name: logs.runs[curve.run].name,
+    name: logs.runs[run].name,
     pen,
     xs,
     ys,
@@ -11160,9 +11344,20 @@ function thinningNotes(curves) {
   return texts.map((text) => note([text]));
 }
 
-function absenceNotes(absent) {
-  const names = absent.map(({ run }) => logs.runs[run].name);
-  return names.length ? [noteOfNames("Nothing at this step:", names)] : [];
+function shapeNotes(shapes) {
+  const equal = [];
+  const cut = [];
+  for (const { run, min, max, low, high, outside, densities } of shapes) {
+    const { name } = logs.runs[run];
+    if (!densities.length) equal.push(`${name} at ${numberText(low)}`);
+    const ends = [...(min < low ? [min] : []), ...(max > high ? [max] : [])];
+    const reach = ends.map((end) => numberText(end)).join(" and ");
+    if (outside) cut.push(`${numberText(100 * outside, 2)}% of ${name}, to ${reach}`);
+  }
+  return [
+    ...(equal.length ? [noteOfNames("All values are equal:", equal)] : []),
+    ...(cut.length ? [noteOfNames("Far out, and not in the shape:", cut)] : []),
+  ];
 }
 
 function histogramContent(tag, all, isLarge) {
@@ -11183,22 +11378,28 @@ function histogramContent(tag, all, isLarge) {
       xKind: "step",
       yKind: "linear",
       marker: step ? Number(step) : NaN,
-      notes: thinningNotes(curves),
+      notes: [...thinningNotes(curves), ...lackingNotes(all)],
     });
 
-    const places = steps.map((own) => [...own.keys()].filter((at) => own[at] === step));
+    const chosen = curves.flatMap((curve, index) => {
+      const shown = stepShown(steps[index], step);
+      return steps[index].flatMap((own, at) =>
+        own === shown ? shapeAt(curve, at) : [],
+      );
+    });
+    const peak = Math.max(rangeOf(chosen.flatMap((each) => each.densities))[1], 0) || 1;
     shapes.show({
-      series: curves.flatMap((curve, index) =>
-        places[index].map((at) => shapeSeries(curve, lines[curve.run].pen, at)),
-      ),
+      series: chosen.map((shape) => shapeSeries(shape, lines[shape.run].pen, peak)),
       xKind: "linear",
       yKind: "linear",
-      notes: absenceNotes(curves.filter((_, at) => !places[at].length)),
+      notes: [...otherStepNotes(chosen, step), ...shapeNotes(chosen)],
     });
   }
 
-  const atOneStep = element("div", {}, [shapes.root, stepper.root]);
-  const body = [element("div", { class: "pair" }, [bands.root, atOneStep])];
+  const body = [
+    stepper.root,
+    element("div", { class: "pair" }, [bands.root, shapes.root]),
+  ];
   return {
     tools: [...bands.tools, ...shapes.tools],
     body,
@@ -11207,12 +11408,81 @@ function histogramContent(tag, all, isLarge) {
   };
 }
 
+// ==== Pictures: how large images are in a card, and in the enlarged one ====
+//
+// The styles size an image by --ratio, its width over its height.
+
+const SHARP_FROM = 1.5; // so many of the screen's pixels to one of an image's
+const SMALLEST_SIDE = 96; // in pixels; rather than go below it, the dialog scrolls
+
+const sharpness = new ResizeObserver((entries) => {
+  for (const { target, contentRect } of entries) {
+    const { naturalWidth } = /** @type {HTMLImageElement} */ (target);
+    const scale = (contentRect.width * devicePixelRatio) / naturalWidth;
+    target.classList.toggle("sharp", scale >= SHARP_FROM);
+  }
+});
+
+function measureImage(panels, image) {
+  const { naturalWidth: width, naturalHeight: height } = image;
+  image.style.setProperty("--ratio", String(width / height));
+  const before = parseInt(panels.style.getPropertyValue("--natural")) || 0;
+  panels.style.setProperty("--natural", `${Math.max(before, width)}px`);
+  sharpness.observe(image);
+}
+
+function setSide(panels, side) {
+  panels.style.setProperty("--side", `${side}px`);
+}
+
+function fillScreen(panels) {
+  panels.classList.remove("closer");
+  panels.style.overflow = "hidden"; // or a scroll bar would take room from the trials
+  let [fits, tooLarge] = [SMALLEST_SIDE, Math.max(innerWidth, innerHeight) + 1];
+  while (tooLarge - fits > 1) {
+    const side = (fits + tooLarge) >> 1;
+    setSide(panels, side);
+    const isTooWide = panels.scrollWidth > panels.clientWidth;
+    if (isTooWide || panels.scrollHeight > panels.clientHeight) tooLarge = side;
+    else fits = side;
+  }
+  setSide(panels, fits);
+  panels.style.overflow = "";
+}
+
+function lookCloser(panels, image, { clientX, clientY }) {
+  if (!panels.classList.toggle("closer")) return fillScreen(panels);
+  const before = image.getBoundingClientRect();
+  const side = Math.max(before.width, before.height);
+  const factor = Math.max(2, image.naturalWidth / before.width);
+  setSide(panels, side * factor);
+
+  const after = image.getBoundingClientRect();
+  panels.scrollBy(
+    after.left + (clientX - before.left) * factor - clientX,
+    after.top + (clientY - before.top) * factor - clientY,
+  );
+}
+
+function sizeImages(panels, isLarge) {
+  let frame = 0;
+  function fillSoon() {
+    cancelAnimationFrame(frame);
+    frame = requestAnimationFrame(() => fillScreen(panels));
+  }
+
+  function loaded({ target }) {
+    if (target instanceof HTMLImageElement) measureImage(panels, target);
+    if (isLarge) fillSoon();
+  }
+  panels.addEventListener("load", loaded, { capture: true });
+  if (isLarge) new ResizeObserver(fillSoon).observe(panels, { box: "border-box" });
+}
+
 // ==== Media: images, audio, text and profiles, with the runs side by side ====
 //
 // Their markup is in the part of the page that reads without a script. A card shows
 // copies of the entries of one step.
-
-const SMALL_IMAGE = 128; // in pixels; up to this width, an image's pixels stay sharp
 
 function shelvesIn(source) {
   return within(source, "[data-run]").map((shelf) => ({
@@ -11224,64 +11494,125 @@ function shelvesIn(source) {
   }));
 }
 
-function sizeImage(image) {
-  image.classList.toggle("small", image.naturalWidth <= SMALL_IMAGE);
-  for (const sized of [image, image.closest(".panels")]) {
-    if (!(sized instanceof HTMLElement)) continue;
-    const widest = Math.max(
-      parseInt(sized.style.getPropertyValue("--natural")) || 0,
-      image.naturalWidth,
-    );
-    sized.style.setProperty("--natural", `${widest}px`);
-  }
-}
-
 function liveCopy(entry) {
   const copy = /** @type {HTMLElement} */ (entry.cloneNode(true));
   for (const player of copy.querySelectorAll("audio")) player.preload = "metadata";
-  for (const image of copy.querySelectorAll("img")) {
-    image.loading = "eager";
-    image.addEventListener("load", () => sizeImage(image));
-  }
+  for (const image of copy.querySelectorAll("img")) image.loading = "eager";
+  for (const fold of within(copy, ".as-typed")) fold.setAttribute("open", "");
   return copy;
 }
 
-function absence(shelf, step, stepper) {
-  if (!shelf.entries.size) return note([]);
-  const closest = closestStep([...shelf.entries.keys()], Number(step));
-  function go() {
-    stepper.choose(closest);
-    stepper.slider.focus({ preventScroll: true });
+class RunPanel {
+  constructor(shelf) {
+    this.shelf = shelf;
+    this.run = shelf.run;
+    this.steps = [...shelf.entries.keys()];
+    this.step = "";
+    this.caption = element("figcaption");
+    this.holder = element("div");
+    this.root = element("figure", { hidden: "" }, [this.caption, this.holder]);
   }
-  const link = button(`Go to step ${wholeText(closest)}`, go, { class: "link" });
-  return element("p", { class: "note absent" }, ["Nothing at this step. ", link]);
+
+  show(chosen, pen) {
+    const step = stepShown(this.steps, chosen);
+    const style = step === chosen ? "step" : "step other";
+    fill(this.caption, [
+      penLabel(logs.runs[this.run].name, pen),
+      " ",
+      element("small", { class: style }, [stepText(step)]),
+      " ",
+      element("small", {}, [this.shelf.omitted]),
+    ]);
+    const entry = this.shelf.entries.get(step);
+    if (entry && step !== this.step) fill(this.holder, [liveCopy(entry)]);
+    this.step = step;
+    this.root.hidden = false;
+  }
+
+  hide() {
+    fill(this.caption, []);
+    fill(this.holder, []);
+    this.step = "";
+    this.root.hidden = true;
+  }
+
+  images() {
+    return within(this.holder, "img").map((image, at) => ({
+      image,
+      name: `${this.run}.${at}`,
+    }));
+  }
 }
 
-function mediaContent(kind, tag, source) {
-  const all = shelvesIn(source);
-  const stepper = new Stepper(`${kind}:${tag}`, tag);
-  const panels = element("div", { class: `panels ${kind}` });
+function imageTools(place, root, panels, isLarge) {
+  const images = () => panels.flatMap((panel) => panel.images());
+  sizeImages(root, isLarge);
+  root.addEventListener("click", (event) => {
+    const { target } = event;
+    const clicked = images().find(({ image }) => image === target);
+    if (!clicked || !(target instanceof HTMLImageElement)) return;
+    const isAlone = images().every(({ image }) => image.hidden || image === target);
+    if (!isLarge) enlarge(place, clicked.name);
+    else if (isAlone) lookCloser(root, target, event);
+    else change("image", clicked.name);
+  });
+  if (!isLarge) return { tools: [], draw() {} };
+
+  const showAll = button("All images", () => change("image", ""));
+  function draw() {
+    const all = images();
+    const alone = all.find(({ name }) => name === setting("image"))?.image;
+    for (const { image } of all) image.hidden = Boolean(alone) && image !== alone;
+    if (alone) {
+      for (const panel of panels) panel.root.hidden = !panel.root.contains(alone);
+    }
+    showAll.hidden = !alone || all.length === 1;
+    fillScreen(root);
+  }
+  return { tools: [showAll], draw };
+}
+
+function textTools(place, root) {
+  const name = `typed:${place}`;
+  const toggle = button("As typed", () => turn(name, !isOn(name)));
+  function draw() {
+    toggle.ariaPressed = String(isOn(name));
+    root.classList.toggle("typed", isOn(name));
+  }
+  return { tools: [toggle], draw };
+}
+
+function mediaContent(kind, tag, source, isLarge) {
+  const place = `${kind}:${tag}`;
+  const shelves = shelvesIn(source).filter((shelf) => shelf.entries.size);
+  const panels = shelves.map((shelf) => new RunPanel(shelf));
+  const stepper = new Stepper(place, tag);
+  const root = element(
+    "div",
+    { class: `panels ${kind}` },
+    panels.map((panel) => panel.root),
+  );
+  const notes = element("div");
+
+  let extra = null;
+  if (kind === "images") extra = imageTools(place, root, panels, isLarge);
+  if (source.querySelector(".as-typed")) extra = textTools(place, root);
+  const drawExtra = extra?.draw;
 
   function draw() {
     const lines = linesOfRuns();
-    const shelves = ofShownRuns(all);
-    const step = stepper.show(shelves.map((shelf) => [...shelf.entries.keys()]));
-    const figures = shelves.map((shelf) => {
-      const label = penLabel(logs.runs[shelf.run].name, lines[shelf.run].pen);
-      const caption = element("figcaption", {}, [
-        label,
-        " ",
-        element("small", {}, [shelf.omitted]),
-      ]);
-      const entry = shelf.entries.get(step);
-      return element("figure", {}, [
-        caption,
-        entry ? liveCopy(entry) : absence(shelf, step, stepper),
-      ]);
-    });
-    fill(panels, figures.length ? figures : [note(["No run that is shown has this"])]);
+    const shown = ofShownRuns(panels);
+    const step = stepper.show(shown.map((panel) => panel.steps));
+    for (const panel of panels) {
+      if (shown.includes(panel)) panel.show(step, lines[panel.run].pen);
+      else panel.hide();
+    }
+    const nothing = [note(["No run that is shown has this"])];
+    fill(notes, shown.length ? lackingNotes(panels) : nothing);
+    drawExtra?.();
   }
-  return { tools: [], body: [stepper.root, panels], charts: [], draw };
+  const body = [stepper.root, root, notes];
+  return { tools: extra?.tools ?? [], body, charts: [], draw };
 }
 
 function playOneAtATime() {
@@ -11293,11 +11624,9 @@ function playOneAtATime() {
   document.addEventListener("play", pauseOthers, { capture: true });
 }
 
-// ==== Panel: the contents, and the list of runs ====
+// ==== Places: going to a part of the page, and the card that a link opens on ====
 
-const FOLDS_IN_CONTENTS = 6;
 const SETTLING = 1000; // in ms; so long after a jump, cards may still be growing
-const narrow = matchMedia("(max-width: 999px)"); // as in report.css
 
 function scrollAndStay(part) {
   part.scrollIntoView();
@@ -11311,6 +11640,38 @@ function scrollAndStay(part) {
     addEventListener(kind, letGo, { signal, passive: true });
   }
 }
+
+function notePlace({ target }) {
+  if (!(target instanceof Element)) return;
+  const card = target.closest("[data-place]");
+  // What lies between the cards, as the slider for smoothing, may serve the same one.
+  const isOverview = target.closest("main > section:not(:has(.folds))");
+  if (card || isOverview) change("at", card?.getAttribute("data-place") ?? "");
+}
+
+function goToPlace() {
+  const cards = within(document, "[data-place]");
+  const card = cards.find((each) => each.dataset.place === setting("at"));
+  if (card) scrollAndStay(card);
+}
+
+function followPlace() {
+  for (const kind of ["pointerup", "keydown"]) {
+    document.addEventListener(kind, notePlace, { capture: true });
+  }
+  addEventListener("hashchange", () => setting("large") || goToPlace());
+
+  // After a reload or Back, the browser knows better where the visitor was.
+  const [arrival] = performance.getEntriesByType("navigation");
+  const isReturn =
+    arrival instanceof PerformanceNavigationTiming && arrival.type !== "navigate";
+  if (!isReturn) goToPlace();
+}
+
+// ==== Panel: the contents, and the list of runs ====
+
+const FOLDS_IN_CONTENTS = 6;
+const narrow = matchMedia("(max-width: 999px)"); // as in report.css
 
 function jumpTo(part, panel) {
   if (narrow.matches) panel.open = false;
@@ -11453,19 +11814,24 @@ function sidePanel(sections) {
 
 // ==== PR curves: precision over recall, at one step ====
 
+const SHARES = [-0.02, 1.02];
+
 function prSeries(curve, pen) {
-  const xs = numbers(curve.recalls);
-  const ys = numbers(curve.precisions);
+  const recalls = numbers(curve.recalls);
+  const precisions = numbers(curve.precisions);
+  // The highest threshold serves any lower recall too, so the line starts at 0.
+  const xs = [0, ...recalls];
+  const ys = [precisions[0], ...precisions];
 
   function read(x, own) {
-    const at = own ?? firstAtOrAfter(xs, x);
-    if (at === xs.length) return null;
+    const at = own ? own - 1 : firstAtOrAfter(recalls, x);
+    if (at === recalls.length) return null;
     const cells = {
-      precision: numberText(ys[at]),
-      recall: numberText(xs[at]),
+      precision: numberText(precisions[at]),
+      recall: numberText(recalls[at]),
       threshold: numberText(numbers(curve.thresholds)[at], 3),
     };
-    return { value: ys[at], cells };
+    return { value: precisions[at], cells };
   }
 
   const name = logs.runs[curve.run].name;
@@ -11480,17 +11846,21 @@ function prContent({ tag, note: omitted, curves: all }, isLarge) {
   function draw() {
     const lines = linesOfRuns();
     const curves = ofShownRuns(all);
-    const step = stepper.show(curves.map((curve) => [curve.step]));
-    const chosen = curves.filter((curve) => curve.step === step);
     const runs = [...new Set(curves.map((curve) => curve.run))];
-    const absent = runs.filter((run) => !chosen.some((curve) => curve.run === run));
+    const ofRuns = runs.map((run) => curves.filter((curve) => curve.run === run));
+    const steps = ofRuns.map((own) => own.map((curve) => curve.step));
+    const step = stepper.show(steps);
+    const chosen = ofRuns.flatMap((own, at) => {
+      const shown = stepShown(steps[at], step);
+      return own.filter((curve) => curve.step === shown);
+    });
     chart.show({
       series: chosen.map((curve) => prSeries(curve, lines[curve.run].pen)),
       xKind: "linear",
       yKind: "linear",
-      xRange: [0, 1],
-      yRange: [0, 1.02],
-      notes: absenceNotes(absent.map((run) => ({ run }))),
+      xRange: SHARES,
+      yRange: SHARES,
+      notes: [...otherStepNotes(chosen, step), ...lackingNotes(all)],
     });
   }
 
@@ -11986,7 +12356,7 @@ function mediaSections(plain) {
     const kind = section.dataset.kind ?? "";
     const topics = within(section, ".card").map((source) => {
       const tag = source.querySelector("figcaption")?.textContent ?? "";
-      return { tag, content: () => mediaContent(kind, tag, source) };
+      return { tag, content: (isLarge) => mediaContent(kind, tag, source, isLarge) };
     });
     return cardSection(titleOf(section), kind, topics);
   });
@@ -12064,6 +12434,8 @@ function startViewer() {
   // Its height decides which charts are in sight.
   for (const table of within(main, ".table")) setInSight(table, true);
 
+  followPlace();
+  followEnlarged();
   stressNamedRuns();
   dismissTips();
   playOneAtATime();

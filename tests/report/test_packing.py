@@ -134,6 +134,19 @@ def test_a_shape_keeps_each_bins_share_of_the_counts(counts, scale):
     assert bins == pytest.approx(expected / expected.max() * 0xFFFF, abs=1.01)
 
 
+@given(st.integers(0, 99), st.floats(1e3, 1e15), st.sampled_from([0, 10**6]))
+def test_a_shape_leaves_out_far_values_only_and_counts_them(seed, far, zeros):
+    counts, edges = np.histogram(np.random.default_rng(seed).normal(size=999), 40)
+    near = [each for each in zip(edges, edges[1:], counts) if each[2]]
+    if zeros:
+        near = sorted([*near, (0.0, 1e-12, zeros)])
+    assert proto_wire._without_far_out(near) == near
+
+    buckets = [(-1.1 * far, -far, 1), *near, (far, 1.1 * far, 2)]
+    assert proto_wire._without_far_out(buckets) == near
+    assert proto_wire._share_outside(buckets, near) == pytest.approx(3 / (1002 + zeros))
+
+
 def steps_by_run(path, kind):
     section = path.read_text("utf-8").split(f'<section data-kind="{kind}"')[1]
     shelves = section.split("</section>")[0].split("<div data-run=")[1:]

@@ -6,14 +6,17 @@ import numpy as np
 import pytest
 from judges import DATA
 from pages import (
+    PHONE,
     card,
     chromium_only,
     hover,
     legend,
+    log_curve,
     painted,
     place,
     press,
     report,
+    settle,
     strong_pixels,
     ticks,
     wait_until,
@@ -33,6 +36,13 @@ slow = pytest.mark.slow
 def widths(figure):
     wait_until(figure.page, "[...document.images].every(each => each.complete)")
     return figure.locator("img").evaluate_all("all => all.map(x => x.naturalWidth)")
+
+
+def boxes(figure):
+    """Return where the images are, once they have been sized."""
+    widths(figure)
+    settle(figure.page)
+    return [each.bounding_box() for each in figure.locator("img:visible").all()]
 
 
 def step_of(figure):
@@ -143,10 +153,30 @@ def test_runs_of_different_length_show_the_same_step_together(visit, uneven):
     images.get_by_role("slider").focus()
     page.keyboard.press("Home")
     for step in range(1, 31):
-        assert widths(images) == [step] * (2 if step <= 12 else 1)
+        assert widths(images) == [step, min(step, 12)]
         page.keyboard.press("ArrowRight")
-    press(images, "Go to step 12")
-    assert widths(images) == [12, 12]
+    expect(images.locator(".step")).to_have_text(["step 30", "step 12"])
+
+
+@slow
+def test_runs_that_share_no_step_show_together_each_with_its_own(visit, tmp_path):
+    for name, steps in ("a", [100, 200]), ("b", [150, 250]):
+        with Writer(tmp_path / "logs" / name) as writer:
+            for step in steps:
+                writer.add_image("i", np.zeros((3, 200, step)), step)
+                writer.add_histogram("h", np.linspace(0, step, 99), step)
+                writer.add_pr_curve("p", [0, 1], [0.2, 0.7], step)
+    page = visit(report(tmp_path / "logs"))
+    images = card(page, "i")
+    for steps in [200, 250], [200, 150], [100, 150], [100, 150]:
+        assert widths(images) == steps
+        expect(images.locator(".step")).to_have_text([f"step {n}" for n in steps])
+        press(images, "Step before")
+    expect(images.locator(".step.other")).to_have_text("step 150")
+
+    for tag, chart in ("h", 1), ("p", 0):
+        expect(card(page, tag)).to_contain_text("At another step: a at 200")
+        assert len(hover(card(page, tag), 0.5, 0.5, chart)[1]) == 2
 
 
 @slow
@@ -157,10 +187,90 @@ def test_an_image_enlarges(visit, uneven, touch):
     width = image.bounding_box()["width"]
     getattr(image, touch)()
     large = page.get_by_role("dialog")
-    assert widths(large) == [12, 12]
-    assert large.locator("img").first.bounding_box()["width"] > 1.5 * width
+    (alone,) = boxes(large)
+    assert alone["width"] > 3 * width
+    getattr(large.get_by_text("All images"), touch)()
+    assert len(boxes(large)) == 2
     getattr(large.get_by_text("Close"), touch)()
     expect(large).to_have_count(0)
+
+
+@pytest.fixture(scope="module")
+def shapes(tmp_path_factory):
+    """Chequered images of awkward sizes."""
+    logs = tmp_path_factory.mktemp("report") / "shapes"
+    sizes = dict(tiny=(2, 2), tall=(600, 40), wide=(100, 900), medium=(200, 200))
+    with Writer(logs) as writer:
+        for tag, size in sizes.items():
+            writer.add_image(tag, np.indices(size).sum(axis=0) % 2.0, dataformats="HW")
+        for _ in range(6):
+            writer.add_image("several", np.zeros((3, 28, 28)), 0)
+        for step, height in (1, 900), (999, 4), (1_000_000, 50):
+            writer.add_image("changing", np.zeros((3, height, 60)), step)
+            writer.add_text("story", "line\n\n" * height, step)
+    return report(logs)
+
+
+SCREENS = [
+    pytest.param(dict(width=1400), "click", id="desktop"),
+    pytest.param(dict(width=390), "click", id="narrow"),
+    pytest.param(PHONE, "tap", marks=chromium_only, id="phone"),
+]
+
+
+@slow
+@pytest.mark.parametrize("screen, touch", SCREENS)
+def test_an_enlarged_image_fills_the_screen_with_sharp_pixels(
+    visit, shapes, screen, touch
+):
+    page = visit(shapes, **screen)
+    large = page.get_by_role("dialog")
+    for tag, ratio in dict(tiny=1, tall=1 / 15, wide=9, medium=1).items():
+        assert boxes(card(page, tag))[0]["height"] < 900
+        getattr(card(page, tag).locator("img"), touch)()
+        (box,) = boxes(large)
+        assert box["width"] / box["height"] == pytest.approx(ratio, 0.02)
+        assert box["width"] > 0.95 * screen["width"] or box["height"] > 0.85 * 900
+        expect(large.locator("img")).to_be_in_viewport(ratio=0.999)
+        if tag != "tall" and box["width"] > 1.5 * widths(large)[0]:
+            shot = Image.open(io.BytesIO(page.screenshot(clip=box))).convert("L")
+            assert set(np.asarray(shot)[3:-3, 3:-3].flat) == {0, 255}
+
+        getattr(large.locator("img"), touch)()
+        assert boxes(large)[0]["width"] >= 1.99 * box["width"]
+        getattr(large.get_by_text("Close"), touch)()
+
+    getattr(card(page, "several").get_by_text("Enlarge"), touch)()
+    area = sum(box["width"] * box["height"] for box in boxes(large))
+    assert area > 0.6 * screen["width"] * 900
+    for image in large.locator("img").all():
+        expect(image).to_be_in_viewport(ratio=0.999)
+
+
+@slow
+@pytest.mark.parametrize("width", [1400, 390])
+@pytest.mark.parametrize("tag", ["changing", "story/text_summary"])
+def test_a_dialogs_buttons_stay_under_the_pointer(visit, shapes, tag, width):
+    page = visit(shapes, width=width)
+    press(card(page, tag), "Enlarge")
+    large = page.get_by_role("dialog")
+    places = []
+    for _ in range(3):
+        boxes(large)
+        buttons = large.get_by_role("button").all()
+        places.append([each.bounding_box() for each in buttons])
+        press(large, "Step before")
+    assert step_of(large) == "step 1" and places[0] == places[1] == places[2]
+
+
+@slow
+def test_without_scripts_a_phone_has_readable_images(visit, shapes):
+    page = visit(shapes, width=390, java_script_enabled=False)
+    for tag in "tiny", "medium", "wide", "tall":
+        image = page.get_by_alt_text(f"{tag}, shapes")
+        assert image.bounding_box()["width"] >= 150
+        expect(image).to_have_css("object-fit", "contain")  # so none is distorted
+    assert page.get_by_alt_text("tiny").bounding_box()["height"] >= 150
 
 
 @slow
@@ -182,6 +292,95 @@ def test_one_clip_plays_at_a_time(visit, uneven):
 
 
 @slow
+def test_a_clip_plays_on_while_another_run_is_hidden(visit, uneven):
+    page = visit(uneven)
+    clip = card(page, "tone").get_by_label("tone, long")
+    expect(clip).to_have_js_property("duration", 10)
+    clip.evaluate("clip => { clip.loop = true }")  # however slow the machine is
+    clip.press("Space")
+    expect(clip).to_have_js_property("paused", False)
+    for _ in range(2):
+        page.get_by_role("checkbox", name="short").click()
+        settle(page)
+        assert clip.evaluate("clip => [clip.paused, clip.loop]") == [False, True]
+
+
+@slow
+def test_a_far_outlier_leaves_the_rest_its_shape(visit, tmp_path):
+    values = np.random.default_rng(0).normal(size=9999)
+    with Writer(tmp_path / "logs") as writer:
+        writer.add_histogram("w", [*values, 1e6])
+    chart = card(visit(report(tmp_path / "logs")), "w")
+    assert 2 <= max(ticks(chart, "x", chart=1)) <= 4
+    _, [[_, density]] = hover(chart, 0.5, 0.9, chart=1)
+    assert float(density) == pytest.approx(0.39, abs=0.04)
+    expect(chart).to_contain_text("not in the shape: 0.01% of logs, to 1,000,000")
+
+
+@slow
+def test_zeros_and_a_perfect_pr_curve_can_be_seen(visit, tmp_path):
+    for name, size in ("narrow", 0.001), ("zeros", 0):
+        with Writer(tmp_path / "logs" / name) as writer:
+            writer.add_histogram("w", np.linspace(-size, size, 500))
+            writer.add_pr_curve("pr", [0, 1], [0.5, 0.5] if size else [0, 1])
+    page = visit(report(tmp_path / "logs"))
+    chart = card(page, "w")
+    assert strong_pixels(chart, _COLOURS[1], chart=1).any(axis=1).mean() > 0.8
+    expect(chart).to_contain_text("All values are equal: zeros at 0")
+    assert strong_pixels(card(page, "pr"), _COLOURS[1]).any(axis=0).mean() > 0.9
+
+
+@slow
+def test_a_run_that_lacks_a_tag_is_named(visit, tmp_path):
+    log_curve(tmp_path / "logs" / "bare", "other", [1])
+    with Writer(tmp_path / "logs" / "full") as writer:
+        writer.add_histogram("h", [1, 2])
+        writer.add_pr_curve("p", [0, 1], [0.2, 0.7])
+        writer.add_image("i", np.zeros((3, 2, 2)))
+        writer.add_text("t", "word")
+    page = visit(report(tmp_path / "logs"))
+    for tag in "h", "p", "i", "t/text_summary":
+        expect(card(page, tag)).to_contain_text("No data in 1 run: bare")
+    page.get_by_role("checkbox", name="bare").uncheck()
+    expect(card(page, "i")).not_to_contain_text("No data")
+
+
+@slow
+@pytest.mark.parametrize("scripts", [True, False], ids=["viewer", "plain"])
+def test_text_can_be_seen_as_it_was_typed(visit, tmp_path, scripts):
+    text = "2*3*4 = _x_\n  <b>next</b>\n# line"
+    with Writer(tmp_path / "logs") as writer:
+        writer.add_text("marks", text)
+        writer.add_text("words", "which Markdown leaves alone")
+    page = visit(report(tmp_path / "logs"), java_script_enabled=scripts)
+    expect(page.locator("em:visible")).to_have_text(["3", "x"])
+    expect(page.locator("pre:visible")).to_have_count(0)
+    page.locator(":is(button, summary):visible", has_text="As typed").click(force=True)
+    assert page.locator("pre:visible").inner_text() == text
+    expect(page.locator("em:visible")).to_have_count(0 if scripts else 2)
+
+
+@slow
+@pytest.mark.parametrize("scripts", [True, False], ids=["viewer", "plain"])
+def test_each_paragraph_runs_in_its_own_direction(visit, tmp_path, scripts):
+    with Writer(tmp_path / "logs") as writer:
+        writer.add_text("t", "שלום GPU עולם!\n\nHello مرحبا world!\n\n- مرحبا GPU!")
+    page = visit(report(tmp_path / "logs"), java_script_enabled=scripts)
+    expect(page.locator(".prose p")).to_have_count(3)
+    ends_left_of_its_start = """all => all.map(({firstChild: text}) => {
+        const [start, end] = [0, text.length - 1].map(at => {
+            const range = new Range();
+            range.setStart(text, at);
+            range.setEnd(text, at + 1);
+            return range.getBoundingClientRect().x;
+        });
+        return end < start;
+    })"""
+    found = page.locator(".prose p").evaluate_all(ends_left_of_its_start)
+    assert found == [True, False, True]
+
+
+@slow
 def test_a_pr_curve_is_a_chart(visit, tmp_path):
     with Writer(tmp_path / "logs") as writer:
         for step, labels in enumerate([[0, 0, 1, 1], [1, 0, 0, 1]]):
@@ -193,7 +392,7 @@ def test_a_pr_curve_is_a_chart(visit, tmp_path):
     assert strong_pixels(chart, _COLOURS[0]).any()
 
     press(chart, "Step before")
-    assert hover(chart, 0.99, 0.97)[1] == [["logs", "1", "1", "0.5"]]
+    assert hover(chart, 0.98, 0.97)[1] == [["logs", "1", "1", "0.5"]]
     expect(page.get_by_text("TensorBoard")).to_have_count(0)
 
 

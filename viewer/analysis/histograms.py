@@ -11,14 +11,18 @@ from viewer.records.decoder import _Message
 from viewer.records.tensors import _tensor_numbers
 from viewer.runs.points import _LoggedEntry
 
+_Bar = Tuple[float, float, float]  # a bucket: left edge, right edge, count
+
 _SHAPE_BINS = 32
+_FAR_OUT = 4  # widths of the middle 68%; for a normal distribution, past 9 sigma
+_WORTH_CUTTING = 3  # the bins must become so many times finer
 
 # TensorBoard's percentiles: the extremes, the median and steps of half a sigma.
 _PERCENTILES = (0, 0.0668, 0.1587, 0.3085, 0.5, 0.6915, 0.8413, 0.9332, 1)
 
 
-def _buckets(value: _Message) -> List[Tuple[float, float, float]]:
-    """Return the left edge, right edge and count of each bucket that is not empty."""
+def _buckets(value: _Message) -> List[_Bar]:
+    """Return the buckets that are not empty."""
     if "histo" in value:
         histogram = value["histo"]
         low = histogram.get("min", 0.0)
@@ -33,7 +37,7 @@ def _buckets(value: _Message) -> List[Tuple[float, float, float]]:
     return [bucket for bucket in buckets if bucket[2] > 0 and _all_finite(bucket)]
 
 
-def _percentiles(buckets: List[Tuple[float, float, float]]) -> List[float]:
+def _percentiles(buckets: List[_Bar]) -> List[float]:
     """Estimate _PERCENTILES, taking a bucket's values to be spread evenly over it."""
     largest = max(count for _, _, count in buckets)
     totals = [0.0, *itertools.accumulate(count / largest for _, _, count in buckets)]
@@ -48,7 +52,34 @@ def _percentiles(buckets: List[Tuple[float, float, float]]) -> List[float]:
     return found
 
 
-def _equal_bins(buckets: List[Tuple[float, float, float]]) -> List[int]:
+def _without_far_out(buckets: List[_Bar]) -> List[_Bar]:
+    """Leave out the buckets that lie so far out that the others would show no shape.
+
+    The fullest stays, and does not count: a heap of zeros would make all else far out.
+    """
+    fullest = max(buckets, key=lambda bucket: bucket[2])
+    others = [bucket for bucket in buckets if bucket is not fullest]
+    if not others:
+        return buckets
+    _, _, low, _, _, _, high, _, _ = _percentiles(others)
+    low, high = min(low, fullest[0]), max(high, fullest[1])
+    reach = _FAR_OUT * (high - low)
+    near = [b for b in buckets if b[1] >= low - reach and b[0] <= high + reach]
+    if not near:  # as the edges of a foreign histogram may be out of order
+        return buckets
+    whole = buckets[-1][1] - buckets[0][0]
+    return near if _WORTH_CUTTING * (near[-1][1] - near[0][0]) < whole else buckets
+
+
+def _share_outside(buckets: List[_Bar], near: List[_Bar]) -> float:
+    if len(near) == len(buckets):
+        return 0.0
+    largest = max(count for _, _, count in buckets)
+    inside, total = (sum(b[2] / largest for b in each) for each in (near, buckets))
+    return 1 - inside / total
+
+
+def _equal_bins(buckets: List[_Bar]) -> List[int]:
     """Spread the counts over equal bins between the extremes. The fullest has 65535."""
     low = buckets[0][0] / 2  # of halves, no difference overflows
     span = (buckets[-1][1] / 2 - low) or 1.0

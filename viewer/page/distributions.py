@@ -8,7 +8,9 @@ from viewer.analysis.histograms import (
     _buckets,
     _equal_bins,
     _percentiles,
+    _share_outside,
     _telling_histograms,
+    _without_far_out,
 )
 from viewer.analysis.statistics import _all_finite
 from viewer.charts.axes import _LARGEST
@@ -35,6 +37,7 @@ def _packed_histograms(
     """Return one run's histograms of a tag as one item; none if all are empty."""
     steps = []
     percentiles = []
+    spans = []
     shapes = []
     chosen = _telling_histograms(entries, limit)
     for entry in chosen:
@@ -42,16 +45,20 @@ def _packed_histograms(
         if buckets:
             steps.append(entry.step)
             percentiles.append(_percentiles(buckets))
-            shapes += _equal_bins(buckets)
+            near = _without_far_out(buckets)
+            spans.append([near[0][0], near[-1][1], _share_outside(buckets, near)])
+            shapes += _equal_bins(near)
     if not steps:
         return []
-    code = "f" if all(map(_survives_float32, percentiles)) else "d"
+    ranges = percentiles + [span[:2] for span in spans]
+    code = "f" if all(map(_survives_float32, ranges)) else "d"
     packed: _Json = dict(
         run=run,
         logged=len(entries),
         empty=len(chosen) - len(steps),
         steps=arrays.whole(steps),
         percentiles=[arrays.packed(code, row) for row in zip(*percentiles)],
+        spans=[arrays.packed(code, row) for row in zip(*spans)],
         shapes=arrays.packed("H", shapes),
     )
     return [packed]

@@ -4,11 +4,17 @@ import base64
 import collections
 from typing import List, Sequence
 
-from viewer.analysis.media import _MEDIA_KINDS, _media, _Medium, _text_rows
+from viewer.analysis.media import (
+    _MEDIA_KINDS,
+    _joined_text,
+    _media,
+    _Medium,
+    _text_rows,
+)
 from viewer.analysis.profiles import _Cost, _cost, _logged_profiles, _Profile
 from viewer.basics.wording import _counted
 from viewer.page.markdown import _markdown_html
-from viewer.page.markup import _html, _html_name, _rows_html
+from viewer.page.markup import _html, _html_name, _html_text, _logged_text, _rows_html
 from viewer.records.decoder import _Message
 from viewer.runs.points import _LoggedEntry
 from viewer.runs.run import _LoggedRun
@@ -24,13 +30,26 @@ _MAX_SCOPE_DEPTH = 12
 _MOST_SCOPES = 40  # within one scope; the quicker ones are added up in one row
 
 
-def _text_html(entry: _LoggedEntry) -> str:
+def _prose_html(tensor: _Message) -> str:
     """As in TensorBoard, a tensor of several strings is a table."""
-    rows = _text_rows(entry.load().get("tensor", {}))
-    cells = [list(map(_markdown_html, row)) for row in rows]
+    cells = [list(map(_markdown_html, row)) for row in _text_rows(tensor)]
     if sum(map(len, cells)) == 1:
-        return f'<div class="prose">{cells[0][0]}</div>'
-    return f'<div class="prose"><table>{_rows_html(cells, "td")}</table></div>'
+        return cells[0][0]
+    return f"<table>{_rows_html(cells, 'td')}</table>"
+
+
+def _text_html(entry: _LoggedEntry) -> str:
+    """Return a text as Markdown and, where that changes it, also as it was typed."""
+    tensor = entry.load().get("tensor", {})
+    prose = _prose_html(tensor)
+    typed = _html_text(_logged_text(_joined_text(tensor)))
+    code = f"<pre><code>{typed}</code></pre>"
+    one_line = " ".join(typed.split())
+    rendered = f'<div class="prose" dir="auto">{prose}</div>'
+    if prose == code or (prose == f"<p>{typed}</p>" and typed == one_line):
+        return rendered
+    summary = '<summary class="note">As typed</summary>'
+    return f'{rendered}<details class="as-typed">{summary}{code}</details>'
 
 
 def _medium_html(medium: _Medium, description: str) -> str:

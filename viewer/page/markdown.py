@@ -9,7 +9,7 @@ import collections
 import re
 from typing import Callable, Iterator, List, Pattern, Tuple
 
-from viewer.page.markup import _html_text, _rows_html
+from viewer.page.markup import _html_text, _logged_text, _rows_html
 
 _MAX_NESTING = 10  # of lists and quotations; what lies deeper is shown as it is
 
@@ -235,5 +235,4 @@ class _Markdown:
 
 
 def _markdown_html(data: bytes) -> str:
-    text = data.decode("utf-8", "backslashreplace").replace("\r\n", "\n")
-    return "".join(_Markdown(text.split("\n")).blocks())
+    return "".join(_Markdown(_logged_text(data).split("\n")).blocks())

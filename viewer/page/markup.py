@@ -29,6 +29,10 @@ def _html_text(text: str) -> str:
     return html.escape(_CONTROLS.sub(lambda match: _printable(match[0]), text))
 
 
+def _logged_text(data: bytes) -> str:
+    return data.decode("utf-8", "backslashreplace").replace("\r\n", "\n")
+
+
 def _rows_html(rows: Iterable[Iterable[str]], cell: str) -> str:
     """Return a table's rows, of cells that are HTML already."""
     return "".join(

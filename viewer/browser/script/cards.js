@@ -3,7 +3,7 @@
 import { wholeText } from "./axes.js";
 import { breakable, button, element, fill } from "./elements.js";
 import { columnsOf, logs } from "./logs.js";
-import { isOn, setting, tagFilter, turn, watch, Watcher } from "./view.js";
+import { change, isOn, setting, tagFilter, turn, watch, Watcher } from "./view.js";
 
 /**
  * @import {Chart} from "./chart.js"
@@ -25,6 +25,9 @@ const OPEN_CARDS = 60; // so many of a section are unfolded at first
 
 /** @type {WeakMap<Element, {watcher: Watcher, charts: Chart[], width: number}>} */
 const drawers = new WeakMap();
+
+/** A card's place is its section and its tag. @type {Map<string, Topic>} */
+export const topicsByPlace = new Map();
 
 const sight = new IntersectionObserver(
   (entries) => {
@@ -85,7 +88,7 @@ export function drawWhileInSight(root, draw, charts = []) {
  * @param {boolean} isLarge
  * @param {HTMLElement} lastTool
  */
-function cardFrame(topic, isLarge, lastTool) {
+export function cardFrame(topic, isLarge, lastTool) {
   const { tools, body, charts, draw } = topic.content(isLarge);
   const toolbar = element("span", { class: "tools" }, [...tools, lastTool]);
   const title = element("span", { class: "title" }, [breakable(topic.tag)]);
@@ -99,43 +102,26 @@ function cardFrame(topic, isLarge, lastTool) {
 }
 
 /**
- * Show a second, larger card over the page.
- * @param {Topic} topic
+ * @param {string} place
+ * @param {string} image Which of its images alone; "" for the whole card
  */
-function enlarge(topic) {
-  const dialog = element("dialog", { "aria-label": topic.tag });
-  const root = cardFrame(
-    topic,
-    true,
-    button("Close", () => dialog.close(), { autofocus: "" }),
-  );
-  dialog.append(root);
-  dialog.addEventListener("click", (event) => {
-    if (event.target === dialog) dialog.close(); // on the backdrop
-  });
-  dialog.addEventListener("close", () => {
-    setInSight(root, false);
-    dialog.remove();
-  });
-  document.body.append(dialog);
-  dialog.showModal();
-  setInSight(root, true);
-  return root;
+export function enlarge(place, image = "") {
+  change("image", image);
+  change("large", place);
 }
 
-/** @param {Topic} topic */
-function smallCard(topic) {
+/**
+ * @param {string} section
+ * @param {Topic} topic
+ */
+function smallCard(section, topic) {
+  const place = `${section}:${topic.tag}`;
   const root = cardFrame(
     topic,
     false,
-    button("Enlarge", () => enlarge(topic)),
+    button("Enlarge", () => enlarge(place)),
   );
-  root.addEventListener("click", ({ target }) => {
-    if (!(target instanceof HTMLImageElement)) return;
-    const at = [...root.querySelectorAll("img")].indexOf(target);
-    const image = enlarge(topic).querySelectorAll("img")[at];
-    image.addEventListener("load", () => image.scrollIntoView({ block: "nearest" }));
-  });
+  root.dataset.place = place;
   return root;
 }
 
@@ -206,7 +192,10 @@ function runFold(section, { prefix, topics, root }, startsOpen) {
     root.open = found > 0 && isOn(name(), usual());
     root.style.setProperty("--cards", String(found));
     count.textContent = wholeText(found);
-    if (root.open && !cards.length) fill(grid, (cards = topics.map(smallCard)));
+    if (root.open && !cards.length) {
+      cards = topics.map((topic) => smallCard(section, topic));
+      fill(grid, cards);
+    }
     cards.forEach((card, at) => (card.hidden = !wanted(topics[at].tag)));
   });
 }
@@ -217,6 +206,7 @@ function runFold(section, { prefix, topics, root }, startsOpen) {
  * @param {Topic[]} topics
  */
 export function foldsOf(section, topics) {
+  for (const topic of topics) topicsByPlace.set(`${section}:${topic.tag}`, topic);
   const folds = byPrefix(topics);
   let room = OPEN_CARDS;
   for (const fold of [...folds].sort((a, b) => a.topics.length - b.topics.length)) {

@@ -1,19 +1,30 @@
 // ==== Histograms: all runs on one pair of axes, and their shapes at one step ====
 
+import { lackingNotes, otherStepNotes } from "./absences.js";
 import { ABOUT, counted, numberText, wholeText } from "./axes.js";
 import { Chart, noteOfNames } from "./chart.js";
 import { element, note } from "./elements.js";
 import { logs, numbers, stepAt } from "./logs.js";
-import { interpolated, lastAtOrBefore } from "./numbers.js";
+import { interpolated, lastAtOrBefore, rangeOf } from "./numbers.js";
 import { linesOfRuns, ofShownRuns } from "./runs.js";
 import { isWithin } from "./scalars.js";
-import { closestStep, Stepper } from "./stepper.js";
+import { closestStep, Stepper, stepShown, stepText } from "./stepper.js";
 
 /**
  * @import {Content} from "./cards.js"
  * @import {Series} from "./chart.js"
  * @import {Histograms} from "./logs.js"
  * @import {Pen} from "./runs.js"
+ *
+ * @typedef {object} Shape One run's histogram of one step
+ * @property {number} run
+ * @property {string} step
+ * @property {number} min
+ * @property {number} max
+ * @property {number} low Where its bins start
+ * @property {number} high
+ * @property {number} outside The share of the values that lie beyond the bins
+ * @property {number[]} densities None if the bins have no width
  */
 
 const MEDIAN = 4; // among the nine percentiles
@@ -52,8 +63,7 @@ function bandSeries(curve, pen, bands) {
   }
 
   const name = logs.runs[curve.run].name;
-  const place = (/** @type {number} */ at) =>
-    `step ${wholeText(stepAt(curve.steps, at))}`;
+  const place = (/** @type {number} */ at) => stepText(stepAt(curve.steps, at));
   return {
     name,
     pen,
@@ -68,38 +78,53 @@ function bandSeries(curve, pen, bands) {
 }
 
 /**
- * The density of the values at one step.
  * @param {Histograms} curve
- * @param {Pen} pen
  * @param {number} at
- * @returns {Series}
+ * @returns {Shape}
  */
-function shapeSeries(curve, pen, at) {
+function shapeAt(curve, at) {
   const shapes = numbers(curve.shapes);
   const bins = shapes.length / numbers(curve.steps).length;
   const counts = Array.from({ length: bins }, (_, bin) => shapes[at * bins + bin]);
   const total = counts.reduce((a, b) => a + b);
   const [min, max] = [0, 2 * MEDIAN].map((row) => numbers(curve.percentiles[row])[at]);
-  const width = max / bins - min / bins;
+  const { spans } = /** @type {Histograms & {spans: number[]}} */ (curve);
+  const [low, high, outside] = spans.map((row) => numbers(row)[at]);
+  const width = high / bins - low / bins;
+  const densities = width
+    ? counts.map((count) => ((count / total) * (1 - outside)) / width)
+    : [];
+  const step = stepAt(curve.steps, at);
+  return { run: curve.run, step, min, max, low, high, outside, densities };
+}
 
-  // If all values are equal there is no density, and a stroke stands at that value.
-  const middles = width ? counts.map((_, bin) => min + (bin + 0.5) * width) : [min];
-  const densities = width ? counts.map((count) => count / total / width) : [1];
-  const xs = [min, ...middles, max];
-  const ys = [0, ...densities, 0];
+/**
+ * The density of the values. Equal values have none, and a stroke stands for them.
+ * @param {Shape} shape
+ * @param {Pen} pen
+ * @param {number} peak The height of such a stroke
+ * @returns {Series}
+ */
+function shapeSeries({ run, low, high, densities }, pen, peak) {
+  const bins = densities.length;
+  const width = high / bins - low / bins;
+  const middles = densities.map((_, bin) => low + (bin + 0.5) * width);
+  const xs = bins ? [low, ...middles, high] : [low, low];
+  const ys = bins ? [0, ...densities, 0] : [peak, 0];
 
   /**
    * @param {number} x
    * @param {number | null} own
    */
   function read(x, own) {
+    if (!bins && x === low) return { value: peak, cells: { density: "all values" } };
     const between = isWithin(xs, x) ? interpolated({ xs, ys }, x) : 0;
     const value = own === null ? between : ys[own];
     return { value, cells: { density: numberText(value, 3) } };
   }
 
   return {
-    name: logs.runs[curve.run].name,
+    name: logs.runs[run].name,
     pen,
     xs,
     ys,
@@ -127,12 +152,23 @@ function thinningNotes(curves) {
 }
 
 /**
- * Name the runs that a chart of one step lacks.
- * @param {{run: number}[]} absent
+ * Say which shapes are strokes, and which leave out values.
+ * @param {Shape[]} shapes
  */
-export function absenceNotes(absent) {
-  const names = absent.map(({ run }) => logs.runs[run].name);
-  return names.length ? [noteOfNames("Nothing at this step:", names)] : [];
+function shapeNotes(shapes) {
+  const equal = [];
+  const cut = [];
+  for (const { run, min, max, low, high, outside, densities } of shapes) {
+    const { name } = logs.runs[run];
+    if (!densities.length) equal.push(`${name} at ${numberText(low)}`);
+    const ends = [...(min < low ? [min] : []), ...(max > high ? [max] : [])];
+    const reach = ends.map((end) => numberText(end)).join(" and ");
+    if (outside) cut.push(`${numberText(100 * outside, 2)}% of ${name}, to ${reach}`);
+  }
+  return [
+    ...(equal.length ? [noteOfNames("All values are equal:", equal)] : []),
+    ...(cut.length ? [noteOfNames("Far out, and not in the shape:", cut)] : []),
+  ];
 }
 
 /**
@@ -159,22 +195,28 @@ export function histogramContent(tag, all, isLarge) {
       xKind: "step",
       yKind: "linear",
       marker: step ? Number(step) : NaN,
-      notes: thinningNotes(curves),
+      notes: [...thinningNotes(curves), ...lackingNotes(all)],
     });
 
-    const places = steps.map((own) => [...own.keys()].filter((at) => own[at] === step));
+    const chosen = curves.flatMap((curve, index) => {
+      const shown = stepShown(steps[index], step);
+      return steps[index].flatMap((own, at) =>
+        own === shown ? shapeAt(curve, at) : [],
+      );
+    });
+    const peak = Math.max(rangeOf(chosen.flatMap((each) => each.densities))[1], 0) || 1;
     shapes.show({
-      series: curves.flatMap((curve, index) =>
-        places[index].map((at) => shapeSeries(curve, lines[curve.run].pen, at)),
-      ),
+      series: chosen.map((shape) => shapeSeries(shape, lines[shape.run].pen, peak)),
       xKind: "linear",
       yKind: "linear",
-      notes: absenceNotes(curves.filter((_, at) => !places[at].length)),
+      notes: [...otherStepNotes(chosen, step), ...shapeNotes(chosen)],
     });
   }
 
-  const atOneStep = element("div", {}, [shapes.root, stepper.root]);
-  const body = [element("div", { class: "pair" }, [bands.root, atOneStep])];
+  const body = [
+    stepper.root,
+    element("div", { class: "pair" }, [bands.root, shapes.root]),
+  ];
   return {
     tools: [...bands.tools, ...shapes.tools],
     body,

@@ -3,22 +3,24 @@
 // Their markup is in the part of the page that reads without a script. A card shows
 // copies of the entries of one step.
 
-import { wholeText } from "./axes.js";
+import { lackingNotes } from "./absences.js";
+import { enlarge } from "./cards.js";
 import { button, element, fill, note, within } from "./elements.js";
 import { logs } from "./logs.js";
+import { fillScreen, lookCloser, sizeImages } from "./pictures.js";
 import { linesOfRuns, ofShownRuns, penLabel } from "./runs.js";
-import { closestStep, Stepper } from "./stepper.js";
+import { Stepper, stepShown, stepText } from "./stepper.js";
+import { change, isOn, setting, turn } from "./view.js";
 
 /**
  * @import {Content} from "./cards.js"
+ * @import {Pen} from "./runs.js"
  *
  * @typedef {object} Shelf What one run has of a tag
  * @property {number} run
  * @property {string} omitted A note of the steps that are not on the page
  * @property {Map<string, HTMLElement>} entries By step
  */
-
-const SMALL_IMAGE = 128; // in pixels; up to this width, an image's pixels stay sharp
 
 /**
  * @param {HTMLElement} source
@@ -34,80 +36,152 @@ function shelvesIn(source) {
   }));
 }
 
-/**
- * A large image gets a wider panel.
- * @param {HTMLImageElement} image
- */
-function sizeImage(image) {
-  image.classList.toggle("small", image.naturalWidth <= SMALL_IMAGE);
-  for (const sized of [image, image.closest(".panels")]) {
-    if (!(sized instanceof HTMLElement)) continue;
-    const widest = Math.max(
-      parseInt(sized.style.getPropertyValue("--natural")) || 0,
-      image.naturalWidth,
-    );
-    sized.style.setProperty("--natural", `${widest}px`);
-  }
-}
-
 /** @param {HTMLElement} entry */
 function liveCopy(entry) {
   const copy = /** @type {HTMLElement} */ (entry.cloneNode(true));
   for (const player of copy.querySelectorAll("audio")) player.preload = "metadata";
-  for (const image of copy.querySelectorAll("img")) {
-    image.loading = "eager";
-    image.addEventListener("load", () => sizeImage(image));
-  }
+  for (const image of copy.querySelectorAll("img")) image.loading = "eager";
+  for (const fold of within(copy, ".as-typed")) fold.setAttribute("open", "");
   return copy;
 }
 
-/**
- * @param {Shelf} shelf
- * @param {string} step
- * @param {Stepper} stepper
- */
-function absence(shelf, step, stepper) {
-  if (!shelf.entries.size) return note([]);
-  const closest = closestStep([...shelf.entries.keys()], Number(step));
-  function go() {
-    stepper.choose(closest);
-    stepper.slider.focus({ preventScroll: true });
+/** One run's part of a card. It keeps its copy while it can, so a clip plays on. */
+class RunPanel {
+  /** @param {Shelf} shelf */
+  constructor(shelf) {
+    this.shelf = shelf;
+    this.run = shelf.run;
+    this.steps = [...shelf.entries.keys()];
+    this.step = "";
+    this.caption = element("figcaption");
+    this.holder = element("div");
+    this.root = element("figure", { hidden: "" }, [this.caption, this.holder]);
   }
-  const link = button(`Go to step ${wholeText(closest)}`, go, { class: "link" });
-  return element("p", { class: "note absent" }, ["Nothing at this step. ", link]);
+
+  /**
+   * @param {string} chosen The card's step
+   * @param {Pen} pen
+   */
+  show(chosen, pen) {
+    const step = stepShown(this.steps, chosen);
+    const style = step === chosen ? "step" : "step other";
+    fill(this.caption, [
+      penLabel(logs.runs[this.run].name, pen),
+      " ",
+      element("small", { class: style }, [stepText(step)]),
+      " ",
+      element("small", {}, [this.shelf.omitted]),
+    ]);
+    const entry = this.shelf.entries.get(step);
+    if (entry && step !== this.step) fill(this.holder, [liveCopy(entry)]);
+    this.step = step;
+    this.root.hidden = false;
+  }
+
+  hide() {
+    fill(this.caption, []);
+    fill(this.holder, []);
+    this.step = "";
+    this.root.hidden = true;
+  }
+
+  /** Each with its name in the settings, which holds at other steps too. */
+  images() {
+    return within(this.holder, "img").map((image, at) => ({
+      image,
+      name: `${this.run}.${at}`,
+    }));
+  }
+}
+
+/**
+ * A click on an image enlarges it alone, and one more looks closer.
+ * @param {string} place
+ * @param {HTMLElement} root
+ * @param {RunPanel[]} panels
+ * @param {boolean} isLarge
+ */
+function imageTools(place, root, panels, isLarge) {
+  const images = () => panels.flatMap((panel) => panel.images());
+  sizeImages(root, isLarge);
+  root.addEventListener("click", (event) => {
+    const { target } = event;
+    const clicked = images().find(({ image }) => image === target);
+    if (!clicked || !(target instanceof HTMLImageElement)) return;
+    const isAlone = images().every(({ image }) => image.hidden || image === target);
+    if (!isLarge) enlarge(place, clicked.name);
+    else if (isAlone) lookCloser(root, target, event);
+    else change("image", clicked.name);
+  });
+  if (!isLarge) return { tools: [], draw() {} };
+
+  const showAll = button("All images", () => change("image", ""));
+  function draw() {
+    const all = images();
+    const alone = all.find(({ name }) => name === setting("image"))?.image;
+    for (const { image } of all) image.hidden = Boolean(alone) && image !== alone;
+    if (alone) {
+      for (const panel of panels) panel.root.hidden = !panel.root.contains(alone);
+    }
+    showAll.hidden = !alone || all.length === 1;
+    fillScreen(root);
+  }
+  return { tools: [showAll], draw };
+}
+
+/**
+ * Text that Markdown changes can be seen as it was typed.
+ * @param {string} place
+ * @param {HTMLElement} root
+ */
+function textTools(place, root) {
+  const name = `typed:${place}`;
+  const toggle = button("As typed", () => turn(name, !isOn(name)));
+  function draw() {
+    toggle.ariaPressed = String(isOn(name));
+    root.classList.toggle("typed", isOn(name));
+  }
+  return { tools: [toggle], draw };
 }
 
 /**
  * @param {string} kind
  * @param {string} tag
  * @param {HTMLElement} source
+ * @param {boolean} isLarge
  * @returns {Content}
  */
-export function mediaContent(kind, tag, source) {
-  const all = shelvesIn(source);
-  const stepper = new Stepper(`${kind}:${tag}`, tag);
-  const panels = element("div", { class: `panels ${kind}` });
+export function mediaContent(kind, tag, source, isLarge) {
+  const place = `${kind}:${tag}`;
+  const shelves = shelvesIn(source).filter((shelf) => shelf.entries.size);
+  const panels = shelves.map((shelf) => new RunPanel(shelf));
+  const stepper = new Stepper(place, tag);
+  const root = element(
+    "div",
+    { class: `panels ${kind}` },
+    panels.map((panel) => panel.root),
+  );
+  const notes = element("div");
+
+  let extra = null;
+  if (kind === "images") extra = imageTools(place, root, panels, isLarge);
+  if (source.querySelector(".as-typed")) extra = textTools(place, root);
+  const drawExtra = extra?.draw;
 
   function draw() {
     const lines = linesOfRuns();
-    const shelves = ofShownRuns(all);
-    const step = stepper.show(shelves.map((shelf) => [...shelf.entries.keys()]));
-    const figures = shelves.map((shelf) => {
-      const label = penLabel(logs.runs[shelf.run].name, lines[shelf.run].pen);
-      const caption = element("figcaption", {}, [
-        label,
-        " ",
-        element("small", {}, [shelf.omitted]),
-      ]);
-      const entry = shelf.entries.get(step);
-      return element("figure", {}, [
-        caption,
-        entry ? liveCopy(entry) : absence(shelf, step, stepper),
-      ]);
-    });
-    fill(panels, figures.length ? figures : [note(["No run that is shown has this"])]);
+    const shown = ofShownRuns(panels);
+    const step = stepper.show(shown.map((panel) => panel.steps));
+    for (const panel of panels) {
+      if (shown.includes(panel)) panel.show(step, lines[panel.run].pen);
+      else panel.hide();
+    }
+    const nothing = [note(["No run that is shown has this"])];
+    fill(notes, shown.length ? lackingNotes(panels) : nothing);
+    drawExtra?.();
   }
-  return { tools: [], body: [stepper.root, panels], charts: [], draw };
+  const body = [stepper.root, root, notes];
+  return { tools: extra?.tools ?? [], body, charts: [], draw };
 }
 
 /** Starting one clip stops the others. */

@@ -3,6 +3,7 @@
 import { wholeText } from "./axes.js";
 import { button, element, fill, firstFew, note } from "./elements.js";
 import { logs } from "./logs.js";
+import { scrollAndStay } from "./places.js";
 import { filterAdvice, linesOfRuns, listedRuns, penLabel, shownRuns } from "./runs.js";
 import {
   changeList,
@@ -20,25 +21,7 @@ import {
  */
 
 const FOLDS_IN_CONTENTS = 6;
-const SETTLING = 1000; // in ms; so long after a jump, cards may still be growing
 const narrow = matchMedia("(max-width: 999px)"); // as in report.css
-
-/**
- * Scroll to a part, and stay with it while the cards that come into sight are drawn.
- * @param {HTMLElement} part
- */
-function scrollAndStay(part) {
-  part.scrollIntoView();
-  const growth = new ResizeObserver(() => part.scrollIntoView());
-  growth.observe(document.body);
-
-  const signal = AbortSignal.timeout(SETTLING);
-  const letGo = () => growth.disconnect();
-  signal.addEventListener("abort", letGo);
-  for (const kind of ["wheel", "pointerdown", "keydown"]) {
-    addEventListener(kind, letGo, { signal, passive: true });
-  }
-}
 
 /**
  * Scroll to a part of the page, and take the focus along.

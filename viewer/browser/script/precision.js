@@ -1,13 +1,13 @@
 // ==== PR curves: precision over recall, at one step ====
 
+import { lackingNotes, otherStepNotes } from "./absences.js";
 import { numberText } from "./axes.js";
 import { Chart } from "./chart.js";
 import { note } from "./elements.js";
-import { absenceNotes } from "./histograms.js";
 import { logs, numbers } from "./logs.js";
 import { firstAtOrAfter } from "./numbers.js";
 import { linesOfRuns, ofShownRuns } from "./runs.js";
-import { Stepper } from "./stepper.js";
+import { Stepper, stepShown } from "./stepper.js";
 
 /**
  * @import {Content} from "./cards.js"
@@ -16,14 +16,20 @@ import { Stepper } from "./stepper.js";
  * @import {Pen} from "./runs.js"
  */
 
+/** With room around 0 and 1, where a perfect curve runs. @type {[number, number]} */
+const SHARES = [-0.02, 1.02];
+
 /**
  * @param {PrCurve} curve
  * @param {Pen} pen
  * @returns {Series}
  */
 function prSeries(curve, pen) {
-  const xs = numbers(curve.recalls);
-  const ys = numbers(curve.precisions);
+  const recalls = numbers(curve.recalls);
+  const precisions = numbers(curve.precisions);
+  // The highest threshold serves any lower recall too, so the line starts at 0.
+  const xs = [0, ...recalls];
+  const ys = [precisions[0], ...precisions];
 
   /**
    * The highest threshold that reaches a recall.
@@ -31,14 +37,14 @@ function prSeries(curve, pen) {
    * @param {number | null} own
    */
   function read(x, own) {
-    const at = own ?? firstAtOrAfter(xs, x);
-    if (at === xs.length) return null;
+    const at = own ? own - 1 : firstAtOrAfter(recalls, x);
+    if (at === recalls.length) return null;
     const cells = {
-      precision: numberText(ys[at]),
-      recall: numberText(xs[at]),
+      precision: numberText(precisions[at]),
+      recall: numberText(recalls[at]),
       threshold: numberText(numbers(curve.thresholds)[at], 3),
     };
-    return { value: ys[at], cells };
+    return { value: precisions[at], cells };
   }
 
   const name = logs.runs[curve.run].name;
@@ -58,17 +64,21 @@ export function prContent({ tag, note: omitted, curves: all }, isLarge) {
   function draw() {
     const lines = linesOfRuns();
     const curves = ofShownRuns(all);
-    const step = stepper.show(curves.map((curve) => [curve.step]));
-    const chosen = curves.filter((curve) => curve.step === step);
     const runs = [...new Set(curves.map((curve) => curve.run))];
-    const absent = runs.filter((run) => !chosen.some((curve) => curve.run === run));
+    const ofRuns = runs.map((run) => curves.filter((curve) => curve.run === run));
+    const steps = ofRuns.map((own) => own.map((curve) => curve.step));
+    const step = stepper.show(steps);
+    const chosen = ofRuns.flatMap((own, at) => {
+      const shown = stepShown(steps[at], step);
+      return own.filter((curve) => curve.step === shown);
+    });
     chart.show({
       series: chosen.map((curve) => prSeries(curve, lines[curve.run].pen)),
       xKind: "linear",
       yKind: "linear",
-      xRange: [0, 1],
-      yRange: [0, 1.02],
-      notes: absenceNotes(absent.map((run) => ({ run }))),
+      xRange: SHARES,
+      yRange: SHARES,
+      notes: [...otherStepNotes(chosen, step), ...lackingNotes(all)],
     });
   }
 

@@ -3,10 +3,12 @@
 import { foldsOf, setInSight } from "./cards.js";
 import { paintedCharts } from "./chart.js";
 import { button, element, fill, note, required, within } from "./elements.js";
+import { followEnlarged } from "./enlarged.js";
 import { histogramContent } from "./histograms.js";
 import { loadLogs, logs } from "./logs.js";
 import { mediaContent, playOneAtATime } from "./media.js";
 import { sidePanel } from "./panel.js";
+import { followPlace } from "./places.js";
 import { prContent } from "./precision.js";
 import { scalarContent, smoothing } from "./scalars.js";
 import { tableCard, tableControls } from "./table.js";
@@ -131,9 +133,10 @@ function titleOf(section) {
 function mediaSections(plain) {
   return within(plain, "section[data-kind]").flatMap((section) => {
     const kind = section.dataset.kind ?? "";
+    /** @type {Topic[]} */
     const topics = within(section, ".card").map((source) => {
       const tag = source.querySelector("figcaption")?.textContent ?? "";
-      return { tag, content: () => mediaContent(kind, tag, source) };
+      return { tag, content: (isLarge) => mediaContent(kind, tag, source, isLarge) };
     });
     return cardSection(titleOf(section), kind, topics);
   });
@@ -223,6 +226,8 @@ function startViewer() {
   // Its height decides which charts are in sight.
   for (const table of within(main, ".table")) setInSight(table, true);
 
+  followPlace();
+  followEnlarged();
   stressNamedRuns();
   dismissTips();
   playOneAtATime();

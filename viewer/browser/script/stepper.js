@@ -32,6 +32,21 @@ export function closestStep(steps, wanted) {
   return steps.reduce((a, b) => (distance(b) < distance(a) ? b : a));
 }
 
+/**
+ * What a run shows at a chosen step: its latest up to there, or else its first.
+ * @param {string[]} steps At least one
+ * @param {string} chosen
+ */
+export function stepShown(steps, chosen) {
+  const sorted = [...steps].sort(compareSteps);
+  return sorted.findLast((step) => compareSteps(step, chosen) <= 0) ?? sorted[0];
+}
+
+/** @param {string} step */
+export function stepText(step) {
+  return `step ${wholeText(step)}`;
+}
+
 export class Stepper {
   /**
    * @param {string} key Its name in the settings
@@ -78,7 +93,10 @@ export class Stepper {
     this.controls.hidden = this.steps.length === 1;
     this.slider.max = String(this.steps.length - 1);
     this.slider.value = String(this.steps.indexOf(step));
-    this.label.textContent = this.slider.ariaValueText = `step ${wholeText(step)}`;
+    this.label.textContent = this.slider.ariaValueText = stepText(step);
+    // With room for the longest, the buttons stay under the pointer.
+    const ends = [this.steps[0], this.steps[this.steps.length - 1]].map(stepText);
+    this.label.style.minWidth = `${Math.max(ends[0].length, ends[1].length)}ch`;
     return step;
   }
 }
