@@ -2142,7 +2142,7 @@ def _is_lazy(tensor: _Foreign) -> bool:
 
 def _holds_codes(tensor: _Foreign, is_wrapped: bool = False) -> bool:
     """Whether its elements stand for other numbers, as a quantizer's do."""
-    if vars(tensor).get("quant_state") is not None:  # bitsandbytes, in any dtype
+    if getattr(tensor, "quant_state", None) is not None:  # bitsandbytes, in any dtype
         return True
     if hasattr(
         tensor, "__tensor_flatten__"
@@ -5421,6 +5421,7 @@ def _torch_graph(
     keywords: Optional[Mapping[str, object]],
     strict: bool,
     profile: bool,
+    verbose: bool,
 ) -> Tuple[List[Node], List[_NodeStats]]:
     with _ErrorsAbout("graph"), _ErrorsFrom(model):
         if hasattr(_unwrapped(model), "inlined_graph"):  # traced or scripted already
@@ -5438,22 +5439,17 @@ def _torch_graph(
     recorder = _first_recording(rehearsal)
     if profile:
         return _profile(rehearsal, recorder.with_gradients)
-    if keywords is None:
-        return _traced_or_recorded(rehearsal, recorder, strict), []
-    return recorder.nodes, []
 
-
-def _traced_or_recorded(
-    rehearsal: "_Rehearsal", recorder: "_Recorder", strict: bool
-) -> List[Node]:
-    """The tracer holds every activation, so it is not tried where it must fail."""
+    # The tracer holds every activation, so it is not tried where it is sure to fail.
     others = [each for each in rehearsal.arguments if not _is_traceable(each)]
-    if _tensors_in(others) or (strict and recorder.gave_a_mapping):
-        return recorder.nodes
-    try:
-        return _trace(rehearsal, strict)
-    except Exception:  # the model has just run, so this is only a limit of the tracer
-        return recorder.nodes
+    is_refused = _tensors_in(others) or (strict and recorder.gave_a_mapping)
+    if keywords is None and not is_refused:
+        try:
+            return _trace(rehearsal, strict), []
+        except Exception as error:  # the model has just run, so this is no fault of its
+            if verbose:
+                print(f"The calls were recorded, as torch.jit.trace raised {error!r}")
+    return recorder.nodes, []
 
 
 def _first_recording(rehearsal: "_Rehearsal") -> "_Recorder":
@@ -7761,15 +7757,16 @@ class Writer:
         """Log a graph: an iterable of Node, a GraphDef, or a torch module.
 
         A module is run in eval mode, on `input_to_model` (one argument, or a list or
-        tuple of them) and `kwargs`, and is left as it was. Its own errors come through.
-        `profile` also logs each node's time and memory, under the tag "forward". A
-        traced or scripted module needs no input. `verbose` prints the nodes. A later
-        graph replaces an earlier one.
+        tuple of them) and `kwargs`, and is put back as this file's header says. Its own
+        errors come through. `profile` also logs each node's time and memory, under the
+        tag "forward"; that and `kwargs` need torch 2. A traced or scripted module needs
+        no input. `verbose` prints the nodes. A later graph replaces an earlier one.
         """
         stats: List[_NodeStats] = []
         if _is_torch_model(model):
+            self._event_log()  # if the model holds this writer, the lock protects it
             model, stats = _torch_graph(
-                model, input_to_model, kwargs, use_strict_trace, profile
+                model, input_to_model, kwargs, use_strict_trace, profile, verbose
             )
             if verbose:
                 print(*model, sep="\n")

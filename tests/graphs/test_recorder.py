@@ -100,6 +100,12 @@ def test_a_write_in_place_is_an_edge(writer, tmp_path, write):
     assert depends == [True, True, False]
 
 
+def test_verbose_says_why_the_tracer_was_passed_over(writer, tmp_path, capsys):
+    writer.add_graph(net(lambda self, x: (x + 1, "text")), torch.ones(1), verbose=True)
+    assert "torch.jit.trace raised RuntimeError" in capsys.readouterr().out
+    assert ops_behind(last_graph(tmp_path), "output/output.1") == ["Input", "add"]
+
+
 def test_an_lstm_on_packed_sequences(writer, tmp_path):
     packed = nn.utils.rnn.pack_sequence([torch.ones(3, 2), torch.ones(1, 2)])
     model = nn.LSTM(2, 4, 2)

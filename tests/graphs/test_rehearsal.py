@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from graph_judges import ancestors, last_graph
+from judges import files, points
 
 import tfevents_lite
 
@@ -213,6 +214,17 @@ def test_what_others_use_too_is_left_as_a_forward_pass_leaves_it(writer):
     trainer = SimpleNamespace(calls=0, queue=queue.Queue())
     writer.add_graph(net(forward, trainer=trainer), torch.ones(1))
     assert trainer.calls == trainer.queue.qsize() > 0
+
+
+def test_a_model_that_logs_keeps_its_writers_file_and_steps(writer, tmp_path):
+    def forward(self, x):
+        self.writer.add_scalar("calls", 1)
+        return x + 1
+
+    writer.add_graph(net(forward, writer=writer), torch.ones(1))
+    writer.add_scalar("calls", 1)
+    steps = [step for step, _ in points(tmp_path, "calls")]
+    assert steps == list(range(len(steps))) and len(files(tmp_path)) == 1
 
 
 def test_closures_and_hooks_see_the_model_that_runs(writer, tmp_path):

@@ -62,7 +62,6 @@ def trees_of(torch):
         lambda x: x[:0],
         lambda x: x[0, 0],
         lambda x: x[:1].expand(3, -1),
-        lambda x: x.conj(),
         lambda x: x.requires_grad_(x.is_floating_point()),
         lambda x: torch.nn.Parameter(x, x.is_floating_point()),
         lambda x: [x, {"tied": x.detach()}],
@@ -70,6 +69,7 @@ def trees_of(torch):
     ]
     if hasattr(torch, "uint16"):  # before 2.3, torch cannot make or save these
         forms += [
+            lambda x: x.conj(),
             lambda x: x.float().to(torch.float8_e5m2) if not x.is_complex() else x,
             lambda x: x.to_sparse(),
             lambda x: x.to_sparse(1),
