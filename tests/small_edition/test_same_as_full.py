@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import re
 import tempfile
 import warnings
 from pathlib import Path
@@ -46,7 +47,11 @@ def arrays(shapes):
 
 
 def image_call(axes):
-    sizes = dict(C=st.sampled_from([1, 3, 4]), H=st.integers(0, 4), W=st.integers(1, 4))
+    sizes = dict(
+        C=st.sampled_from([1, 3, 4]),
+        H=st.sampled_from([2, 1, 3, 0]),
+        W=st.integers(1, 4),
+    )
     images = arrays(st.tuples(*map(sizes.get, axes)))
     return call("add_image", TAGS, images, STEPS, TIMES, st.just(axes))
 
@@ -60,13 +65,17 @@ HPARAMS = call(
     global_step=STEPS,
 )
 SCALAR = call("add_scalar", TAGS, NUMBERS, STEPS, TIMES)
+IMAGES = st.sampled_from(["CHW", "HWC", "HW"]).flatmap(image_call)
+CHART = call("add_scalars", st.just("m"), st.just({"a": 1, "b": 2}), STEPS)
+# A warning of the full edition names at most three problems.
+METRICS = st.dictionaries(TAGS, st.none() | NUMBERS, max_size=2)
 CALLS = st.one_of(
     SCALAR,
-    call("add_metrics", st.dictionaries(TAGS, st.none() | NUMBERS), STEPS, TIMES),
+    call("add_metrics", METRICS, STEPS, TIMES),
     call("add_scalars", TAGS, st.dictionaries(KEYS, NUMBERS, max_size=3), STEPS, TIMES),
     call("add_text", TAGS, st.text() | st.just("\udce9"), STEPS, TIMES),
     call("add_histogram", TAGS, SAMPLES, STEPS, walltime=TIMES),
-    st.sampled_from(["CHW", "HWC", "HW"]).flatmap(image_call),
+    IMAGES,
     HPARAMS,
     call("flush"),
     call("close"),
@@ -94,16 +103,17 @@ def shown(event):
 
 
 def outcome(edition, program, purge_step=None):
-    """Return the events of each folder, and which calls warned."""
-    warned = []
+    """Return the events of each folder, and the first call to warn of each tag."""
+    warned = {}
     with tempfile.TemporaryDirectory() as folder:
         with edition.Writer(folder, purge_step=purge_step) as writer:
             for number, (method, args, options) in enumerate(program):
                 with warnings.catch_warnings(record=True) as caught:
                     warnings.simplefilter("always", UserWarning)
                     getattr(writer, method)(*args, **options)
-                if any(each.category is UserWarning for each in caught):
-                    warned.append(number)
+                for each in caught:
+                    for tag in re.findall(r"tag '(.*?)': ", str(each.message)):
+                        warned.setdefault(tag, number)
         runs = {path.parent for path in Path(folder).rglob("*.tfevents.*")}
         logs = {run.relative_to(folder): list(map(shown, events(run))) for run in runs}
     return logs, warned
@@ -113,17 +123,15 @@ def outcome(edition, program, purge_step=None):
     "examples", [60, pytest.param(500, marks=pytest.mark.slow)], ids=["few", "many"]
 )
 @pytest.mark.parametrize(
-    "calls", [CALLS, HPARAMS | SCALAR | call("close")], ids=["all", "trials"]
+    "calls",
+    [CALLS, HPARAMS | SCALAR | CHART | call("close")],
+    ids=["all", "runs"],
 )
 def test_any_program_gives_the_same_runs_and_warns_alike(calls, examples):
     @settings(max_examples=examples)
     @given(st.lists(calls, min_size=1, max_size=10), st.none() | st.integers(0, 3))
     def check(program, purge_step):
-        runs, warned = outcome(small, program, purge_step)
-        expected_runs, expected_warned = outcome(full, program, purge_step)
-        assert runs == expected_runs
-        # The small edition also warns of a third kind under one tag.
-        assert set(warned) >= set(expected_warned) and warned[:1] == expected_warned[:1]
+        assert outcome(small, program, purge_step) == outcome(full, program, purge_step)
 
     check()
 
@@ -141,6 +149,14 @@ def test_values_on_the_edges_of_buckets_and_past_them():
     edges = list(full._DEFAULT_EDGES)
     samples = [edges, edges[:1], edges[-1:], [-1e30], [1e30], [-1e30, 0, 1e30]]
     program = [("add_histogram", ("h", sample), {}) for sample in samples]
+    assert outcome(small, program) == outcome(full, program)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_every_shade_and_its_neighbours_round_alike(dtype):
+    shades = (np.arange(-2, 258) / 255).astype(dtype)
+    rows = [np.nextafter(shades, -9), shades, np.nextafter(shades, 9), shades * 0.999]
+    program = [("add_image", ("i", np.array(rows)), {"dataformats": "HW"})]
     assert outcome(small, program) == outcome(full, program)
 
 
