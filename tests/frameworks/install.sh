@@ -28,7 +28,7 @@ install torch==2.13.0 jax==0.10.2 transformers==5.27.1 lightning==2.6.6 \
   msgpack==1.2.4 wrapt==2.5.2 requests==2.34.2
 
 # These would bring tensorboard, or much that is not used. What they do use is above.
-install --no-deps skrl==2.1.1 tianshou==2.1.0 flax==0.12.8 clu==0.0.12
+install --no-deps skrl==2.1.1 tianshou==2.1.0 flax==0.12.8 clu==0.0.12 peft==0.22.0
 
 extra peers tensorboard==2.22.0 tensorboardX==2.6.5
 extra protobuf protobuf==7.37.1
