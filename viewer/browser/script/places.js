@@ -10,8 +10,12 @@ const SETTLING = 1000; // in ms; so long after a jump, cards may still be growin
  * @param {HTMLElement} part
  */
 export function scrollAndStay(part) {
-  part.scrollIntoView();
-  const growth = new ResizeObserver(() => part.scrollIntoView());
+  // Not by scrollIntoView, which would also scroll a notebook around the page.
+  const padding = getComputedStyle(document.documentElement).scrollPaddingTop;
+  const room = parseFloat(padding) || 0;
+  const scroll = () => scrollBy(0, part.getBoundingClientRect().top - room);
+  scroll();
+  const growth = new ResizeObserver(scroll);
   growth.observe(document.body);
 
   const signal = AbortSignal.timeout(SETTLING);

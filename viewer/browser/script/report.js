@@ -10,6 +10,7 @@ import { mediaContent, playOneAtATime } from "./media.js";
 import { sidePanel } from "./panel.js";
 import { followPlace } from "./places.js";
 import { prContent } from "./precision.js";
+import { keepReloading } from "./reloading.js";
 import { scalarContent, smoothing } from "./scalars.js";
 import { tableCard, tableControls } from "./table.js";
 import { bound, followFragment, menu, tagFilter, watch } from "./view.js";
@@ -228,6 +229,7 @@ function startViewer() {
 
   followPlace();
   followEnlarged();
+  keepReloading();
   stressNamedRuns();
   dismissTips();
   playOneAtATime();
