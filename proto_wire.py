@@ -610,7 +610,14 @@ def _sync_folder(folder: str) -> None:
 
 
 def _write_synced(file: IO[bytes], chunks: Iterable[_Bytes]) -> None:
-    file.writelines(chunks)
+    for chunk in chunks:
+        size = file.write(chunk)
+        del chunk  # or it would be held while the next is made
+        if size >= 2**20 and hasattr(os, "posix_fadvise"):
+            # On Linux this has the disk start on it, while we work on the next.
+            with contextlib.suppress(OSError):
+                start = file.tell() - size
+                os.posix_fadvise(file.fileno(), start, size, os.POSIX_FADV_DONTNEED)
     file.flush()
     _sync(file.fileno())
 
@@ -7093,39 +7100,6 @@ def _page(findings: _Findings) -> str:
         sections=plain.sections(),
         logs=_ScriptData(findings).text(),
     )
-
-
-# ---- viewer/page/reloading.py --------------------------------------------------------
-# Pages that reload themselves, for `report --follow`.
-
-
-# The page's script looks for this element, and does the same more gently.
-_RELOADS = '<noscript id="reloads"><meta http-equiv="refresh" content="10"></noscript>'
-
-_WAITING_PAGE = """<!DOCTYPE html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta name="color-scheme" content="light dark">
-<link rel="icon" href="data:,">
-<title>Nothing to show yet</title>
-<script>
-if (document.getElementById("reloads")) setTimeout(() => location.reload(), 2000);
-</script>
-<body style="font-family: system-ui, sans-serif; margin: 2em">
-<h1>Nothing to show yet</h1>
-{reasons}
-</html>
-"""
-
-
-def _reloading(page: str) -> str:
-    return page.replace("<title>", _RELOADS + "\n<title>", 1)
-
-
-def _waiting_page(reasons: List[str]) -> str:
-    paragraphs = [f"<p>{_html(reason)}</p>" for reason in reasons]
-    return _WAITING_PAGE.format(reasons="\n".join(paragraphs))
 
 
 # ==== viewer/commands/ ================================================================

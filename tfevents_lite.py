@@ -1214,7 +1214,14 @@ def _sync_folder(folder: str) -> None:
 
 
 def _write_synced(file: IO[bytes], chunks: Iterable[_Bytes]) -> None:
-    file.writelines(chunks)
+    for chunk in chunks:
+        size = file.write(chunk)
+        del chunk  # or it would be held while the next is made
+        if size >= 2**20 and hasattr(os, "posix_fadvise"):
+            # On Linux this has the disk start on it, while we work on the next.
+            with contextlib.suppress(OSError):
+                start = file.tell() - size
+                os.posix_fadvise(file.fileno(), start, size, os.POSIX_FADV_DONTNEED)
     file.flush()
     _sync(file.fileno())
 
@@ -1917,10 +1924,17 @@ class _Unread(NamedTuple):
 
     shape: Tuple[int, ...]
     dtype: str
-    read: Callable[[int, int], bytearray]  # from one element up to before another
+    fill: Callable[[int, memoryview], None]  # a buffer, from this byte of the array on
+
+    def part(self, start: int, shape: Sequence[int]) -> Array:
+        """Read so many elements, from the one with this index on."""
+        size = _DTYPES[self.dtype].size
+        data = bytearray(_product(shape) * size)
+        self.fill(start * size, memoryview(data))
+        return Array(shape, self.dtype, data)
 
     def whole(self) -> Array:
-        return Array(self.shape, self.dtype, self.read(0, _product(self.shape)))
+        return self.part(0, self.shape)
 
 
 # ======================================================================================
@@ -2179,23 +2193,27 @@ def _tensor_pieces(tensor: _Foreign, most: int) -> List[_Foreign]:
     return list(tensor.split(most // row_size))
 
 
+def _view_of(tensor: _Foreign) -> Optional[memoryview]:
+    """Return a tensor's own memory, if that is on the host and in row-major order."""
+    torch = _loaded("torch")
+    dlpack = _loaded("torch.utils.dlpack")
+    is_plain = type(tensor) is torch.Tensor and tensor.device.type == "cpu"
+    if dlpack and _loaded("numpy") and is_plain and tensor.is_contiguous():
+        with contextlib.suppress(RuntimeError, BufferError):  # if lazily negated, say
+            as_bytes = tensor.reshape(-1).view(torch.uint8)
+            # By way of an alias, as numpy() forbids resizing a tensor ever after.
+            return memoryview(dlpack.from_dlpack(dlpack.to_dlpack(as_bytes)).numpy())
+    return None
+
+
 def _torch_bytes(tensor: _Foreign) -> _Bytes:
     """Return a dense tensor's elements. Whatever leaves a device leaves it here."""
-    torch = _loaded("torch")
     size = tensor.numel() * tensor.element_size()
     if not size:
         return b""
-    # A view, where there can be one. tensor.numpy() would forbid resizing it later.
-    view_of = getattr(_loaded("numpy"), "from_dlpack", None)
-    is_plain = type(tensor) is torch.Tensor and tensor.device.type == "cpu"
-    if (
-        view_of
-        and is_plain
-        and tensor.is_contiguous()
-        and hasattr(tensor, "__dlpack__")
-    ):
-        with contextlib.suppress(RuntimeError, BufferError):  # if lazily negated, say
-            return memoryview(view_of(tensor.reshape(-1).view(torch.uint8)))
+    view = _view_of(tensor)
+    if view:
+        return view
 
     data = bytearray(size)  # one copy deals with device and strides
     _tensor_over(data, _dtype_name(tensor)).view(tensor.shape).copy_(tensor)
@@ -2266,7 +2284,7 @@ def _axis_order(tensor: _Foreign) -> List[int]:
 def _new_tensor(
     unread: _Unread, dtype: str, axis_order: List[int], device: _Foreign
 ) -> _Foreign:
-    """Fill a new tensor a piece at a time. It owns its memory, as any other does."""
+    """Read into a new tensor, with no second copy. It owns its memory, as any does."""
     torch = _loaded("torch")
     axes = range(len(unread.shape))
     if sorted(axis_order) != list(axes):
@@ -2281,10 +2299,14 @@ def _new_tensor(
     options = dict(dtype=getattr(torch, dtype), device=device)
     tensor = torch.empty_strided(unread.shape, strides, **options)
 
+    view = _view_of(tensor)
+    if view and dtype == unread.dtype and sys.byteorder == "little":
+        unread.fill(0, view)
+        return tensor
+
     start = 0
     for piece in _tensor_pieces(tensor, 2**20):
-        data = unread.read(start, start + piece.numel())
-        native = _in_native_order(Array(piece.shape, unread.dtype, data))
+        native = _in_native_order(unread.part(start, piece.shape))
         piece.copy_(_tensor_over(native, unread.dtype).view(piece.shape))
         start += piece.numel()
     return tensor
@@ -4049,6 +4071,7 @@ class _Series(NamedTuple):
     values: Array  # float32
     steps: Array  # int64
     times: Array  # float64
+    highest_step: int
 
 
 def _take_series(
@@ -4056,7 +4079,8 @@ def _take_series(
 ) -> _Series:
     values = _cast(values, "float32")
     count = _size(values)
-    steps = _array(range(first_step, first_step + count) if steps is None else steps)
+    are_counted = steps is None
+    steps = _array(range(first_step, first_step + count) if are_counted else steps)
     if "int" not in steps.dtype or steps.dtype == "uint64":  # a cast might wrap around
         steps = _pack(steps.shape, "int64", [_int64(step) for step in _numbers(steps)])
     times = _cast(time.time() if times is None else times, "float64")
@@ -4074,7 +4098,10 @@ def _take_series(
 
     if has_one_time:
         times = Array([count], "float64", bytes(_raw(times)) * count)
-    return _Series(values, _cast(steps, "int64"), times)
+    highest = first_step + count - 1
+    if not are_counted:
+        highest = max((max(_numbers(each)) for each in _pieces(steps, 8192)), default=0)
+    return _Series(values, _cast(steps, "int64"), times, highest)
 
 
 _ONE_STRING = _encode("Tensor", dict(dtype=_DT_STRING, tensor_shape=_shape([1])))
@@ -6602,18 +6629,17 @@ class _Run:
             self.append(log, _nothing(tag))
             return
 
-        columns = [_pieces(column, 8192) for column in series]  # to stay in the cache
-        for pieces in zip(*columns):
+        if series.highest_step > 0:
+            log.begin()
+        columns = series.values, series.steps, series.times
+        for pieces in zip(*[_pieces(each, 8192) for each in columns]):  # for the cache
             values, steps, times = [bytes(_raw(piece)) for piece in pieces]
             records = _series_records(tag, values, steps, times)
-            step_numbers = struct.unpack(f"<{len(steps) // 8}q", steps)
-            highest, last = max(step_numbers), step_numbers[-1]
-            if highest > 0:
-                log.begin()
             log.append(self.folder, records, time.time())
+            (last_step,) = struct.unpack("<q", steps[-8:])
             known = self.tags.find_or_add(tag)
-            known.peak = max(known.peak, highest)
-            self.warn_once(self._remember(tag, "scalars", last), last)
+            known.peak = max(known.peak, series.highest_step)
+            self.warn_once(self._remember(tag, "scalars", last_step), last_step)
 
     def set_back(self, cut: _Cut) -> None:
         """Go on from an earlier point. Nothing is hidden until write_start()."""
@@ -8141,11 +8167,10 @@ class _Stored(NamedTuple):
 
 
 def _as_unread(array: Array) -> _Unread:
-    def read(start: int, stop: int) -> bytearray:
-        size = _DTYPES[array.dtype].size
-        return bytearray(memoryview(_raw(array))[start * size : stop * size])
+    def fill(start: int, buffer: memoryview) -> None:
+        buffer[:] = memoryview(_raw(array)).cast("B")[start : start + len(buffer)]
 
-    return _Unread(array.shape, array.dtype, read)
+    return _Unread(array.shape, array.dtype, fill)
 
 
 class _SafetensorsFile:
@@ -8179,16 +8204,13 @@ class _SafetensorsFile:
         dtype = _SAFETENSORS_DTYPES.get(stored.dtype)
         if dtype is None:
             raise ValueError(f"unsupported dtype {stored.dtype!r:.80}")
-        size = _DTYPES[dtype].size
 
-        def read(start: int, stop: int) -> bytearray:
-            data = bytearray((stop - start) * size)
-            self._file.seek(self._data_start + stored.start + start * size)
-            if self._file.readinto(data) != len(data):
+        def fill(start: int, buffer: memoryview) -> None:
+            self._file.seek(self._data_start + stored.start + start)
+            if self._file.readinto(buffer) != len(buffer):
                 raise ValueError("it was cut off while being read")
-            return data
 
-        return _Unread(tuple(stored.shape), dtype, read)
+        return _Unread(tuple(stored.shape), dtype, fill)
 
     @staticmethod
     def _stored(entry: Dict[str, object]) -> _Stored:
@@ -8755,8 +8777,8 @@ def _undo_false_ties(outline: _Outline, file: _WeightsFile) -> None:
 
     def differ(one: _Unread, other: _Unread) -> bool:
         size = _product(one.shape)
-        spans = [(start, min(start + 2**20, size)) for start in range(0, size, 2**20)]
-        return any(one.read(*span) != other.read(*span) for span in spans)
+        spans = [(start, [min(2**20, size - start)]) for start in range(0, size, 2**20)]
+        return any(_raw(one.part(*span)) != _raw(other.part(*span)) for span in spans)
 
     if any(differ(file.find(one), file.find(own)) for one, own in pairs if one != own):
         for part, own in zip(parts, file.index):
@@ -8767,11 +8789,7 @@ def _from_halves(halves: _Unread) -> _Unread:
     """Take pairs of float64 for complex128."""
     if halves.dtype != "float64" or halves.shape[-1:] != (2,):
         raise ValueError("its outline has complex numbers that are no pairs of floats")
-
-    def read(start: int, stop: int) -> bytearray:
-        return halves.read(2 * start, 2 * stop)
-
-    return _Unread(halves.shape[:-1], "complex128", read)
+    return _Unread(halves.shape[:-1], "complex128", halves.fill)
 
 
 def _can_hold(like: _Tree, saved_kind: str) -> bool:
@@ -8993,7 +9011,7 @@ def _read_label(path: str) -> _FileLabel:
             raise ValueError(f"it is damaged, as its mode is {metadata['mode']!r:.80}")
 
         flag = metadata.get("nan_flag")
-        has_nan = flag in opened.index and any(opened.find(flag).read(0, 1))
+        has_nan = flag in opened.index and any(_raw(opened.find(flag).whole()))
         return _FileLabel(
             number=int(metadata["number"]),
             step=int(metadata["step"]),
@@ -9207,11 +9225,11 @@ class _Shelf:
 
 def _checksum_is_right(path: str) -> bool:
     checksum = 0
+    buffer = memoryview(bytearray(2**18))  # which stays in the processor's cache
     with open(path, "rb") as file:
-        end = os.fstat(file.fileno()).st_size - 4
-        for start in range(0, end, 2**20):
-            checksum = binascii.crc32(file.read(min(2**20, end - start)), checksum)
-        return file.read() == struct.pack("<I", checksum)
+        for size in iter(lambda: file.readinto(buffer), 0):
+            checksum = binascii.crc32(buffer[:size], checksum)
+    return checksum == 0x2144DF1C  # the CRC-32 of any data that ends in its own CRC-32
 
 
 def _progress_text(writer: Optional[Writer], step: int) -> str:

@@ -2,6 +2,7 @@
 
 import argparse
 import compileall
+import importlib.util
 import os
 import platform
 import resource
@@ -54,6 +55,15 @@ def cpu_time():
 
 
 clock = time.perf_counter  # a benchmark may set it to cpu_time
+
+
+def load_writer(folder, commit=None):
+    """Import a copy of the writer from a folder of its own."""
+    path = check_out(folder, commit) / "tfevents_lite.py"
+    spec = importlib.util.spec_from_file_location("tfevents_lite", path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 def seconds(work, *args):

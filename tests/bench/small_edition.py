@@ -51,7 +51,7 @@ def start_up(measure, editions):
 def main(scratch):
     words = measuring.arguments(__doc__).words
     measuring.clock = measuring.cpu_time
-    editions = load_small(scratch / "small"), writing.load(scratch / "full")
+    editions = load_small(scratch / "small"), measuring.load_writer(scratch / "full")
     header = ["Work", "Small", "Full", "Faster peer", "Small against the peer"]
     table(header, RACES, partial(against_peers, editions=editions), words)
     table(header[:3], STARTS, partial(start_up, editions=editions), words)

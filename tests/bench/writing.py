@@ -5,7 +5,6 @@
 A time is wall time per call, from making the writer to the end of close().
 """
 
-import importlib.util
 import os
 import shutil
 import statistics
@@ -36,15 +35,6 @@ TEXT = ("The quick brown fox jumps over the lazy dog. " * 23)[:1000]
 
 
 # ---- Measuring ----
-
-
-def load(folder, commit=None):
-    """Import a copy of the writer from a folder of its own."""
-    path = measuring.check_out(folder, commit) / "tfevents_lite.py"
-    spec = importlib.util.spec_from_file_location("tfevents_lite", path)
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
 
 
 def logged(module, log, count):
@@ -383,9 +373,9 @@ def main(scratch):
             "Install the crc32c package: without it tensorboardX is not at its best."
         )
 
-    lite = load(scratch / "now")
+    lite = measuring.load_writer(scratch / "now")
     if args.against:
-        earlier = load(scratch / "then", args.against)
+        earlier = measuring.load_writer(scratch / "then", args.against)
         compare = partial(against_earlier, lite=lite, earlier=earlier)
         table(["Work", "Now", args.against, "Time taken"], TIMES, compare, args.words)
     else:
