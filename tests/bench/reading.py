@@ -50,6 +50,21 @@ start = time.perf_counter()
 proto_wire.read_scalars(sys.argv[1])
 print(time.perf_counter() - start)
 """
+READ_TABLE = """
+import sys, time, proto_wire
+start = time.process_time()
+proto_wire.read_table(sys.argv[1])
+print(time.process_time() - start)
+"""
+ALL_POINTS = """
+import contextlib, os, sys, time, proto_wire
+with contextlib.redirect_stdout(open(os.devnull, "w")):
+    if sys.argv[2] == "read_table":
+        proto_wire.read_table(sys.argv[1])
+    else:
+        assert proto_wire.main(["scalars", "--wide", sys.argv[1]]) == 0
+print(peak_bytes(), time.process_time())
+"""
 COMPARE = """
 import contextlib, os, sys, time, proto_wire
 start = time.perf_counter()
@@ -178,6 +193,36 @@ def wide_events(keys, steps):
     return f"{ratio}; `compare` {compared:.2f} µs"
 
 
+def table_speed(keys):
+    """As wide_events, but in processor time."""
+    tags = [f"grad_norm/blocks.{i}.weight" for i in range(keys)]
+    part = 30_000 // keys
+
+    def loader():
+        start = time.process_time()
+        load(path, part)
+        return (time.process_time() - start) / (keys * part) * 1e6
+
+    with tempfile.TemporaryDirectory() as folder:
+        add_metrics(folder, 1_000_000 // keys, tags)
+        (path,) = map(str, Path(folder).iterdir())
+        ours, theirs = in_turns(
+            lambda: python(READ_TABLE, NOW, folder)[0], loader, rounds=3
+        )
+    return f"{ours:.2f} µs against {theirs:.1f} µs: {theirs / ours:.1f}×"
+
+
+def ten_series(folder, count):
+    with lite.Writer(folder) as writer:
+        for tag in TAGS:
+            writer.add_scalar_series(tag, np.random.default_rng(0).random(count // 10))
+
+
+def all_points(reader, count=10_000_000):
+    peak, took = python(DEFINE_PEAK + ALL_POINTS, NOW, logs(ten_series, count), reader)
+    return f"{peak / count:.0f} bytes a point, {took:.0f} s of processor time"
+
+
 def rust_load_time(folder, *flags):
     """The time that TensorBoard's data server itself reports for one pass."""
     binary = tensorboard_data_server.server_binary()
@@ -269,6 +314,14 @@ ROWS = {
         )
         for keys, steps in [(50, 20_000), (500, 2000), (3000, 333), (10_000, 100)]
     },
+    **{
+        f"`read_table` per value, a million values, {keys:,} in an event": (
+            functools.partial(table_speed, keys)
+        )
+        for keys in (1, 10, 50, 500, 10_000)
+    },
+    "`read_table`, ten million points: peak memory": lambda: all_points("read_table"),
+    "`scalars --wide`, ten million points: peak memory": lambda: all_points("wide"),
     "A million events, against the Rust loader": beside_the_rust_loader,
     "`summary`, `verify` and `scalars`: peak memory": lambda: peak_memory(
         ["summary", "verify", "scalars"], [100_000, 1_000_000]
