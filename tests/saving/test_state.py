@@ -95,11 +95,12 @@ def test_arrays_come_back_writable_with_their_dtype(array):
 
 def test_tensors_come_back_as_tensors(torch):
     names = "bfloat16 float8_e4m3fn float16 int64 bool complex128".split()
-    tensors = [torch.tensor([[1, 0]]).to(getattr(torch, name)).T for name in names]
+    dtypes = [getattr(torch, name) for name in names if hasattr(torch, name)]
+    tensors = [torch.tensor([[1, 0]]).to(dtype).T for dtype in dtypes]
     tensors += [torch.zeros(0, 2), torch.nn.Parameter(torch.tensor(0.5))]
-    for found, tensor in zip(round_trip(tensors), tensors, strict=True):
-        assert (found.dtype, found.shape) == (tensor.dtype, tensor.shape)
-        assert found.tolist() == tensor.tolist()
+    assert [(x.dtype, x.shape, x.tolist()) for x in round_trip(tensors)] == [
+        (x.dtype, x.shape, x.tolist()) for x in tensors
+    ]
 
 
 def test_without_the_library_an_array_is_an_array(path):
@@ -126,6 +127,7 @@ def test_safetensors_opens_it_and_colliding_keys_stay_apart(path):
         assert json.loads(file.metadata()["outline"], parse_constant=pytest.fail)
 
 
+@pytest.mark.torch_since("1.13")
 def test_saving_copies_no_array(torch, path):
     state = {"numpy": np.ones(2**20), "torch": torch.ones(2**21)}
     tracemalloc.start()

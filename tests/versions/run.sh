@@ -15,7 +15,7 @@ declare -A packages=(
 tools="crc32c hypothesis pandas pillow pytest safetensors tensorboard"
 tests="
   tests/devices tests/graphs/test_graphs.py tests/graphs/test_recorder.py
-  tests/graphs/test_rehearsal.py tests/encoding/test_arrays.py
+  tests/graphs/test_rehearsal.py tests/encoding/test_arrays.py tests/saving/test_state.py
   tests/saving/test_round_trip.py tests/saving/test_ties.py tests/versions
 "
 

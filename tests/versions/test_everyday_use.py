@@ -12,7 +12,8 @@ from tfevents_lite import Checkpoints, load_state, save_state, save_weights
 
 DEVICES = ["cpu"]
 if importlib.util.find_spec("torch_xla"):
-    importlib.import_module("torch_xla")  # which has to come before any backward pass
+    # Autograd counts the devices at its first pass, so this one must be there by then.
+    importlib.import_module("torch_xla").real_devices()
     DEVICES.append("xla")
 
 
