@@ -43,6 +43,7 @@ import bisect
 import collections
 import contextlib
 import difflib
+import enum
 import errno
 import fnmatch
 import functools
@@ -911,10 +912,19 @@ class _Choice:
 _TIME_UNITS = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "min"), (1000, "s")]
 
 
-def _short_number(number: float) -> str:
-    if 9999.5 <= abs(number) < 1e7:  # shorter than with an exponent
+def _short_number(number: float, digits: int = 4) -> str:
+    if 10**digits - 0.5 <= abs(number) < 1e7:  # shorter than with an exponent
         return f"{number:.0f}"
-    return f"{number:.4g}"
+    return f"{number:.{digits}g}"
+
+
+def _telling_digits(numbers: Iterable[float]) -> int:
+    """Return how many digits it takes to write different numbers differently."""
+    distinct = set(filter(math.isfinite, numbers))
+    for digits in range(4, 17):
+        if len({_short_number(each, digits) for each in distinct}) == len(distinct):
+            return digits
+    return 17  # which tell any doubles apart
 
 
 def _value_text(value: Union[bool, float, str, None], digits: str = ".6g") -> str:
@@ -925,6 +935,12 @@ def _value_text(value: Union[bool, float, str, None], digits: str = ".6g") -> st
     if value.is_integer() and abs(value) < 2**53:  # the file has only floats
         return str(int(value))
     return format(value, digits)
+
+
+def _duration_text(milliseconds: int) -> str:
+    units = (each for each in _TIME_UNITS if milliseconds >= 2 * each[0])
+    unit, suffix = next(units, (1, "ms"))
+    return _short_number(milliseconds / unit) + suffix
 
 
 def _age_text(seconds: Optional[float]) -> str:
@@ -941,6 +957,7 @@ def _age_text(seconds: Optional[float]) -> str:
 
 
 _Element = TypeVar("_Element")
+_Number = TypeVar("_Number", int, float)
 
 
 def _picked(items: Sequence[_Element], indices: Sequence[int]) -> Sequence[_Element]:
@@ -965,11 +982,27 @@ def _ascends(numbers: Sequence[int]) -> bool:
     return all(map(operator.lt, numbers, numbers[1:]))
 
 
+def _never_descends(numbers: Sequence[int]) -> bool:
+    return all(map(operator.le, numbers, numbers[1:]))
+
+
+def _low_median(numbers: Iterable[_Number]) -> _Number:
+    in_order = sorted(numbers)
+    return in_order[(len(in_order) - 1) // 2]
+
+
 # ---- viewer/basics/wording.py --------------------------------------------------------
 # What is said to the user beside the results: notes, refusals and their parts.
 
 
 _PROGRAM = "tfevents-lite"
+
+# Controls, line and paragraph separators, what reverses the text around it, and what
+# is no character. Joiners, wide spaces and the like are ordinary text in some scripts.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u206f\ud800-\udfff"
+    r"\ufeff\ufff9-\ufffb\ufffe\uffff]"
+)
 
 
 class _Refusal(Exception):
@@ -981,16 +1014,23 @@ class _Note(NamedTuple):
 
     title: str
     items: List[str]
+    most: int = 5  # of the items are spelled out
+
+    def first(self, count: int) -> List[str]:
+        """Return so many items, and a count of the rest."""
+        rest = len(self.items) - count
+        return self.items[:count] + ([f"+{rest:,} more"] if rest > 0 else [])
 
     def __str__(self) -> str:
-        return f"{self.title}: {', '.join(self.items)}" if self.items else self.title
+        items = ", ".join(self.first(self.most))
+        return f"{self.title}: {items}" if self.items else self.title
 
 
 def _printable(text: str) -> str:
     """Spell out line breaks, escape codes and whatever else a terminal would act on."""
     if text.isprintable():
         return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def _counted(count: int, noun: str) -> str:
@@ -2238,102 +2278,319 @@ def _summary_value(value: _Message, plugins: _Plugins) -> _Value:
     return _Value(tag, plugins.get(tag) or "tensor", value)
 
 
-# ---- viewer/runs/history.py ----------------------------------------------------------
-# Which points a resume or a repeated step hides.
-#
-# A resumed run logs some steps twice, and two rules say which points are left.
-# Purge: a START event removes some of what the run logged before it; see _Start.
-# Rewind: a step that repeats or goes back erases that tag's points from there on.
-#
-#     purge     _LoggedRun.surviving     read_scalars, summary, scalars, memory, extract
-#     rewind    the same, with `rewind`  the first three of those, if they are asked to
-#     both      _History                 compare, plot, report, copy --media
+# ---- viewer/runs/tracks.py -----------------------------------------------------------
+# The points of one tag of one run: those that are shown, and those that are hidden.
 
 
-class _RewoundCurve:
-    """All points of a tag that the rewind rule leaves. Their steps ascend."""
+class _Origin(NamedTuple):
+    """What some points of a tag have in common."""
+
+    file: int  # its index among the run's
+    starts: int  # how many STARTs the run had logged before
+    is_placeholder: bool
+
+
+class _Segment:
+    """Points in the order in which they were logged."""
 
     def __init__(self) -> None:
         self.steps = array("q")
         self.numbers = array("d")
         self.wall_times = array("d")
-        self.file = 0  # the index of the run's file that logged the last point
-        # How many of the points were logged before each START of the run, by its index.
-        self.before_start: Dict[int, int] = {}
+        self.highest = -math.inf  # of the steps
+        self.goes_back = False
 
-    def extend(self, series: _Points) -> None:
-        """Add points. Each erases those before it that are at its step or later."""
-        if not _ascends(series.steps):
+    def append(self, points: _Points) -> None:
+        steps = points.steps
+        if steps[0] < self.highest or not _never_descends(steps):
+            self.goes_back = True
+        self.highest = max(self.highest, max(steps) if self.goes_back else steps[-1])
+        self.steps += array("q", steps)
+        self.numbers += array("d", points.numbers)
+        self.wall_times += array("d", points.wall_times)
+
+    def points(self) -> _Points:
+        order = range(len(self.steps))
+        return _Points("", order, self.steps, self.numbers, self.wall_times)
+
+    def keep(self, kept: Sequence[int], hidden: "_Segment") -> None:
+        """Move all points to `hidden` but those with these indices."""
+        if len(kept) == len(self.steps):
+            return
+        points = self.points()
+        hidden.append(points.at(sorted(set(points.offsets).difference(kept))))
+        left = points.at(kept)
+        self._truncate(0)
+        if kept:
+            self.append(left)
+
+    def keep_below(self, step: int, hidden: "_Segment") -> None:
+        if self.highest < step:
+            return
+        if self.goes_back:
+            self.keep([i for i, own in enumerate(self.steps) if own < step], hidden)
+            return
+        count = bisect.bisect_left(self.steps, step)
+        hidden.append(self.points().at(range(count, len(self.steps))))
+        self._truncate(count)
+
+    def is_older(self, step: int, wall_time: float) -> bool:
+        """Say whether all points from a step on were logged before a time."""
+        newest_first = zip(reversed(self.steps), reversed(self.wall_times))
+        return self.highest < step or all(
+            time < wall_time for own, time in newest_first if own >= step
+        )
+
+    def pairs(self) -> Iterator[Tuple[int, int]]:
+        """Yield each step with the bits of its number, by which NaN equals NaN."""
+        return zip(self.steps, array("q", self.numbers.tobytes()))
+
+    def _truncate(self, count: int) -> None:
+        """Keep the first points, among which no step may go back."""
+        del self.steps[count:], self.numbers[count:], self.wall_times[count:]
+        self.highest = self.steps[-1] if count else -math.inf
+        self.goes_back = False
+
+
+def _joined(segments: List[_Segment]) -> _Segment:
+    if len(segments) == 1:
+        return segments[0]
+    whole = _Segment()
+    for segment in segments:
+        whole.append(segment.points())
+    return whole
+
+
+class _Curve:
+    """A tag's points by step; those of one step are in the order of their logging."""
+
+    def __init__(
+        self, logged: _Segment, file: int, results: Optional["_Curve"] = None
+    ) -> None:
+        self.steps = logged.steps
+        self.numbers = logged.numbers
+        self.wall_times = logged.wall_times
+        self.goes_back = logged.goes_back  # whether they were logged in another order
+        if self.goes_back:
+            order = sorted(range(len(self.steps)), key=self.steps.__getitem__)
+            self.steps = array("q", _picked(self.steps, order))
+            self.numbers = array("d", _picked(self.numbers, order))
+            self.wall_times = array("d", _picked(self.wall_times, order))
+
+        # Of the point that was logged last.
+        self.file = file
+        self.last = logged.numbers[-1]
+        self.last_time = logged.wall_times[-1]
+
+        self.bad_since: Optional[int] = None  # the step from which nothing is finite
+        for step, number in zip(reversed(logged.steps), reversed(logged.numbers)):
+            if math.isfinite(number):
+                break
+            self.bad_since = step
+        self._results = results
+
+    def results(self) -> "_Curve":
+        """Return it without its placeholders, unless it has nothing else."""
+        return self._results or self
+
+    def has_one_step(self) -> bool:
+        return self.steps[0] == self.steps[-1]
+
+
+class _Track:
+    """All that a run has logged under one tag. No segment that is shown is empty."""
+
+    def __init__(self) -> None:
+        self.shown: Dict[_Origin, _Segment] = {}
+        self.hidden = _Segment()
+
+    def append(self, points: _Points, origin: _Origin) -> None:
+        if origin not in self.shown:
+            self.shown[origin] = _Segment()
+        self.shown[origin].append(points)
+
+    def results_of(self, file: int) -> List[_Segment]:
+        return [each for origin, each in self._results().items() if origin.file == file]
+
+    def highest(self) -> float:
+        """Return the highest step of any result."""
+        return max(
+            (each.highest for each in self._results().values()), default=-math.inf
+        )
+
+    def rewind(self, points: _Points, origin: _Origin) -> None:
+        """Add points. Each hides those before it that are at its step or later."""
+        series = _Segment()
+        series.append(points)
+        if not _ascends(points.steps):
             survivors: List[int] = []
-            for index, step in enumerate(series.steps):
-                while survivors and series.steps[survivors[-1]] >= step:
+            for index, step in enumerate(points.steps):
+                while survivors and points.steps[survivors[-1]] >= step:
                     survivors.pop()
                 survivors.append(index)
-            series = series.at(survivors)
+            series.keep(survivors, self.hidden)
+        self._hide_from(series.steps[0], list(self.shown.values()))
+        self.append(series.points(), origin)
 
-        self.erase_from(series.steps[0])
-        self.steps += array("q", series.steps)
-        self.numbers += array("d", series.numbers)
-        self.wall_times += array("d", series.wall_times)
+    def restart(self, step: int, wall_time: float, file: int) -> bool:
+        """Hide a file's results; and the others' from a step on, if all are older.
 
-    def erase_from(self, step: int) -> None:
-        kept = bisect.bisect_left(self.steps, step)
-        if kept == len(self.steps):
-            return
-        del self.steps[kept:], self.numbers[kept:], self.wall_times[kept:]
-        for number, count in self.before_start.items():
-            self.before_start[number] = min(count, kept)
+        Return whether they are.
+        """
+        for segment in self.results_of(file):
+            segment.keep([], self.hidden)
+        self._drop_empty()
+        others = list(self._results().values())
+        are_older = all(each.is_older(step, wall_time) for each in others)
+        if are_older:
+            self._hide_from(step, others)
+        return are_older
 
-    def cut(self, tag: str, start: _Start, first: int) -> None:
-        """Remove what a START hides, from the point with the index `first` on."""
-        kept = start.kept(tag, self.steps[first:], self.wall_times[first:])
-        if first + len(kept) == len(self.steps):
-            return
-        for column in self.steps, self.numbers, self.wall_times:
-            tail = [column[first + index] for index in kept]
-            del column[first:]
-            column.extend(tail)  # type: ignore[arg-type]
-        for number, count in self.before_start.items():
-            if count > first:
-                self.before_start[number] = first + bisect.bisect_left(
-                    kept, count - first
-                )
+    def cut(self, tag: str, start: _Start, barrier: int) -> None:
+        """Hide what a START does, of what came after so many earlier STARTs."""
+        for origin, segment in self.shown.items():
+            if origin.starts >= barrier:
+                kept = start.kept(tag, segment.steps, segment.wall_times)
+                segment.keep(kept, self.hidden)
+        self._drop_empty()
+
+    def loses_nothing(self) -> bool:
+        """Say whether each hidden point has the step and number of one shown."""
+        lost = set(self.hidden.pairs())
+        for segment in self.shown.values() if lost else ():
+            lost.difference_update(segment.pairs())
+        return not lost
+
+    def curve(self, by_clock: bool) -> _Curve:
+        """Join what is shown. With `by_clock`, the file that wrote last comes last."""
+        results = self._results()
+        origins = list(results or self.shown)
+        if by_clock:
+            ends = {each.file: self.shown[each].wall_times[-1] for each in origins}
+            origins.sort(key=lambda origin: ends[origin.file])
+        segments = [self.shown[origin] for origin in origins]
+        curve = _Curve(_joined(segments), origins[-1].file)
+
+        placeholders = [each for at, each in self.shown.items() if at.is_placeholder]
+        if not (results and placeholders):
+            return curve
+        return _Curve(_joined(placeholders + segments), curve.file, curve)
+
+    def _results(self) -> Dict[_Origin, _Segment]:
+        return {at: each for at, each in self.shown.items() if not at.is_placeholder}
+
+    def _hide_from(self, step: int, segments: List[_Segment]) -> None:
+        for segment in segments:
+            segment.keep_below(step, self.hidden)
+        self._drop_empty()
+
+    def _drop_empty(self) -> None:
+        self.shown = {at: each for at, each in self.shown.items() if each.steps}
+
+
+# ---- viewer/runs/history.py ----------------------------------------------------------
+# Which points a resume or a repeated step hides.
+#
+# A resumed run logs some steps twice, and three rules say which points are left.
+# Purge: a START event removes some of what the run logged before it; see _Start.
+# Rewind: a step that repeats or goes back erases that tag's points from there on.
+# Restart: a later file that first logs a tag at some step hides that tag's points from
+# there on, if all of those are older. And within a file, a tag that falls back from a
+# higher step to its first one, or below, starts anew.
+#
+# read_scalars, summary, scalars, memory and extract purge, in _LoggedRun.surviving. All
+# else is done here, as a _Hiding says.
+#
+# A placeholder is the 0 or -1 that a script logs with its hparams, at step 0, so that
+# TensorBoard lists the tag as a metric. It is shown, but it restarts nothing.
+
+
+_PLACEHOLDERS = (0, -1)
+_WITH_THE_CONFIG = 1.0  # in seconds; some writers log placeholders just before it
+
+_EntryKey = Tuple[str, str]  # a tag and a kind
+
+
+class _Hiding(enum.Enum):
+    RESTARTS = "purge and restart: compare, plot and report"
+    BOTH = "purge and rewind: those with --rewind, and copy --media"
+    REWIND = "rewind alone, as in TensorBoard's default loader: rewind=True"
+    NOTHING = "--all-points"
 
 
 class _History:
-    """What both rules leave of a run, by tag. No curve or list of entries is empty.
+    """What the rules leave of a run, by tag.
 
-    Entries that a file logs in a row at one step are all kept. With `rewind_only`, all
-    is as in TensorBoard's default loader: only the last is, and STARTs do nothing.
+    Entries that a file logs in a row at one step are all kept, except by REWIND.
     """
 
-    def __init__(self, rewind_only: bool = False) -> None:
-        self.curves: Dict[str, _RewoundCurve] = collections.defaultdict(_RewoundCurve)
-        self.entries: Dict[Tuple[str, str], List[_LoggedEntry]] = {}  # by tag and kind
-        self.logged = 0  # points, with those that the rules have removed
-        self.dropped: Dict[Tuple[str, str], int] = {}  # how many entries they removed
-        self._rewind_only = rewind_only
+    def __init__(self, hiding: _Hiding = _Hiding.RESTARTS) -> None:
+        self.hiding = hiding
+        self.logged = 0  # points, with those that are hidden
+        self._tracks: Dict[str, _Track] = collections.defaultdict(_Track)
+        self._curves: Optional[Dict[str, _Curve]] = None  # until more is added
+
+        # In the track of an entry's tag, its number is its index in the list.
+        self._entries: Dict[_EntryKey, List[_LoggedEntry]] = {}
+        self._entry_tracks: Dict[_EntryKey, _Track] = collections.defaultdict(_Track)
+
         self._starts: List[_Start] = []
-        self._entry_lives: Dict[Tuple[str, int], int] = {}  # STARTs before, by place
+        self._config_times: List[float] = []  # sorted
         self._resumes: Dict[int, int] = {}  # by file, the step that it went back to
 
     def add(self, batch: _Batch, file: int = 0) -> None:
         """Take a batch from the run's file with this index."""
+        self._curves = None
+        for entry in batch.entries:
+            if entry.tag == _HPARAMS_TAG:
+                bisect.insort(self._config_times, entry.wall_time)
+
         done = 0
-        for start in () if self._rewind_only else batch.starts:
+        purges = self.hiding in (_Hiding.RESTARTS, _Hiding.BOTH)
+        for start in batch.starts if purges else ():
             self._extend(batch.between(done, start.offset), file)
             self._purge(start)
             done = start.offset
         self._extend(batch.between(done, math.inf) if done else batch, file)
 
-    def hidden(self) -> int:
-        """Count the points that the rules have removed."""
-        return self.logged - sum(len(curve.steps) for curve in self.curves.values())
+    @property
+    def curves(self) -> Dict[str, _Curve]:
+        """The scalars of which any point is shown."""
+        if self._curves is None:
+            self._curves = {
+                tag: track.curve(by_clock=not self._rewinds())
+                for tag, track in self._tracks.items()
+                if track.shown
+            }
+        return self._curves
 
-    def abandoned(self) -> Set[_RewoundCurve]:
+    @property
+    def entries(self) -> Dict[_EntryKey, List[_LoggedEntry]]:
+        """All else that is shown, by step. No list is empty."""
+        return {
+            key: [self._entries[key][int(at)] for at in track.curve(False).numbers]
+            for key, track in self._entry_tracks.items()
+            if track.shown
+        }
+
+    def hidden(self) -> int:
+        """Count the points that are hidden."""
+        return sum(len(track.hidden.steps) for track in self._tracks.values())
+
+    def hidden_entries(self) -> Dict[_EntryKey, int]:
+        tracks = self._entry_tracks.items()
+        return {
+            key: len(each.hidden.steps) for key, each in tracks if each.hidden.steps
+        }
+
+    def loses_nothing(self) -> bool:
+        """Say whether each hidden point has the step and value of one that is shown."""
+        return all(track.loses_nothing() for track in self._tracks.values())
+
+    def abandoned(self) -> Set[_Curve]:
         """Return the curves that end in an attempt which a later file took back.
 
-        Without a START, neither rule removes such points until their tag comes again.
+        Without a START, no rule hides such points until their tag comes again.
         """
         return {
             curve
@@ -2342,56 +2599,6 @@ class _History:
             if curve.file < file and curve.steps[-1] >= step
         }
 
-    def _extend(self, batch: _Batch, file: int) -> None:
-        for series in batch.curves():
-            self.logged += len(series.steps)
-            curve = self.curves[series.tag]
-            first = series.steps[0]
-            if curve.file != file and curve.steps and first < curve.steps[-1]:
-                self._resumes[file] = max(first, self._resumes.get(file, first))
-            curve.file = file
-            curve.extend(series)
-
-        for entry in batch.entries:
-            key = (entry.tag, entry.kind)
-            entries = self.entries.setdefault(key, [])
-            last = (entries[-1].path, entries[-1].step) if entries else None
-            if self._rewind_only or last != (entry.path, entry.step):
-                self._drop_from(key, entry.step)
-            entries.append(entry)
-            self._entry_lives[entry.path, entry.offset] = len(self._starts)
-
-    def _drop_from(self, key: Tuple[str, str], step: int) -> None:
-        entries = self.entries[key]
-        while entries and entries[-1].step >= step:
-            entries.pop()
-            self.dropped[key] = self.dropped.get(key, 0) + 1
-
-    def _purge(self, start: _Start) -> None:
-        # It reaches back to the last START that it does not reach past; -1 for none.
-        barrier = len(self._starts) - 1
-        while barrier >= 0 and start.reaches_past(self._starts[barrier]):
-            barrier -= 1
-
-        for tag, curve in list(self.curves.items()):
-            curve.cut(tag, start, curve.before_start.get(barrier, 0))
-            curve.before_start[len(self._starts)] = len(curve.steps)
-            if not curve.steps:
-                del self.curves[tag]
-        for key, entries in list(self.entries.items()):
-            kept = [
-                entry
-                for entry in entries
-                if self._entry_lives[entry.path, entry.offset] <= barrier
-                or entry.survives(start)
-            ]
-            if len(kept) < len(entries):
-                self.dropped[key] = self.dropped.get(key, 0) + len(entries) - len(kept)
-            self.entries[key] = kept
-            if not kept:
-                del self.entries[key]
-        self._starts.append(start)
-
     def batches(self) -> Iterator[_Batch]:
         for tag, curve in self.curves.items():
             order = range(len(curve.steps))
@@ -2399,6 +2606,100 @@ class _History:
             yield _Batch([series], [])
         for entries in self.entries.values():
             yield _Batch([], entries)
+
+    def _rewinds(self) -> bool:
+        return self.hiding in (_Hiding.BOTH, _Hiding.REWIND)
+
+    def _extend(self, batch: _Batch, file: int) -> None:
+        origin = _Origin(file, len(self._starts), False)
+        for series in batch.curves():
+            self.logged += len(series.steps)
+            track = self._tracks[series.tag]
+            if self.hiding is _Hiding.REWIND:
+                track.rewind(series, origin)
+                continue
+            for points in _where_steps_fall(series):
+                self._add_points(track, points, origin)
+
+        for entry in batch.entries:
+            self._add_entry(entry, origin)
+
+    def _add_points(self, track: _Track, points: _Points, origin: _Origin) -> None:
+        """Take points whose steps do not go back."""
+        own = track.results_of(origin.file)
+        count = 0
+        if not own or own[-1].steps[-1] > points.steps[0]:
+            count = self._count_placeholders(points)
+        if count:
+            placeholder = origin._replace(is_placeholder=True)
+            self._put(track, points.at(range(count)), placeholder)
+            points = points.at(range(count, len(points.steps)))
+        if not points.steps:
+            return
+
+        first = points.steps[0]
+        goes_back = not own and first < track.highest()
+        if self._put(track, points, origin) and goes_back:
+            self._resumes[origin.file] = max(
+                first, self._resumes.get(origin.file, first)
+            )
+
+    def _count_placeholders(self, points: _Points) -> int:
+        """Count those with which the points begin."""
+        times = self._config_times
+        for index, step in enumerate(points.steps):
+            time = points.wall_times[index]
+            nearest = bisect.bisect_left(times, time - _WITH_THE_CONFIG)
+            is_near = nearest < len(times) and times[nearest] <= time + _WITH_THE_CONFIG
+            if not (step == 0 and is_near and points.numbers[index] in _PLACEHOLDERS):
+                return index
+        return len(points.steps)
+
+    def _add_entry(self, entry: _LoggedEntry, origin: _Origin) -> None:
+        key = (entry.tag, entry.kind)
+        entries = self._entries.setdefault(key, [])
+        last = (entries[-1].path, entries[-1].step) if entries else None
+        point = _Points(entry.tag, [0], [entry.step], [len(entries)], [entry.wall_time])
+        entries.append(entry)
+        if self.hiding is _Hiding.BOTH and last == (entry.path, entry.step):
+            self._entry_tracks[key].append(point, origin)
+        else:
+            self._put(self._entry_tracks[key], point, origin)
+
+    def _put(self, track: _Track, points: _Points, origin: _Origin) -> bool:
+        """Add points. Return whether they replace all from their first step on."""
+        if self._rewinds():
+            track.rewind(points, origin)
+            return True
+
+        replaces = False
+        if self.hiding is _Hiding.RESTARTS and not origin.is_placeholder:
+            step = points.steps[0]
+            own = track.results_of(origin.file)
+            if not own or (step < own[-1].steps[-1] and step <= own[0].steps[0]):
+                replaces = track.restart(step, points.wall_times[0], origin.file)
+        track.append(points, origin)
+        return replaces
+
+    def _purge(self, start: _Start) -> None:
+        # It reaches back to the last START that it does not reach past.
+        barrier = len(self._starts)
+        while barrier and start.reaches_past(self._starts[barrier - 1]):
+            barrier -= 1
+
+        for tag, track in self._tracks.items():
+            track.cut(tag, start, barrier)
+        for (tag, _), track in self._entry_tracks.items():
+            track.cut(tag, start, barrier)
+        self._starts.append(start)
+
+
+def _where_steps_fall(series: _Points) -> Iterator[_Points]:
+    """Cut a series before each step that is below the one before it."""
+    falls = map(operator.gt, series.steps, series.steps[1:])
+    edges = [0, *itertools.compress(itertools.count(1), falls), len(series.steps)]
+    for start, stop in zip(edges, edges[1:]):
+        yield series.at(range(start, stop))
 
 
 # ---- viewer/runs/hparams.py ----------------------------------------------------------
@@ -2409,6 +2710,10 @@ _HParam = Union[bool, float, str]
 _HParams = Dict[str, _HParam]
 
 _CONFIG_TAG = re.compile(re.escape(_HPARAMS_TAG.encode("ascii")))
+
+# The text in which transformers logs its settings, as JSON.
+_ARGS_TAGS = ("args", "args/text_summary")
+_ARGS_TAG = re.compile(b"args")
 
 
 def _config(value: _Message) -> _HParams:
@@ -2422,6 +2727,26 @@ def _config(value: _Message) -> _HParams:
             if name in given:
                 config[hparam.get("key", "")] = given[name]
     return dict(sorted(config.items()))
+
+
+def _config_in_text(value: _Message) -> _HParams:
+    """Return the items of a JSON object; none if the text is anything else."""
+    try:
+        (text,) = value.get("tensor", {}).get("string_val", [])
+        found = json.loads(text.strip(b"`"))  # add_text's `verbatim` puts fences
+        if not isinstance(found, dict):
+            return {}
+        return {name: _json_hparam(found[name]) for name in sorted(found)}
+    except (ValueError, RecursionError):
+        return {}
+
+
+def _json_hparam(item: object) -> _HParam:
+    if isinstance(item, (bool, float, str)):
+        return item
+    if isinstance(item, int) and abs(item) < 2**53:  # which a float holds exactly
+        return float(item)
+    return json.dumps(item, ensure_ascii=False, sort_keys=True)
 
 
 # ---- viewer/runs/starts.py -----------------------------------------------------------
@@ -2614,9 +2939,11 @@ class _LoggedRun:
             while file.has_more():
                 yield self._next_batch(file)
 
-    def catch_up(self, wanted: _Filter) -> None:
+    def catch_up(self, wanted: _Filter, hiding: _Hiding = _Hiding.RESTARTS) -> None:
         """Take all that is new into the history, with this test for its tags."""
-        self._tagger.wanted = wanted
+        self.history.hiding = hiding
+        # A placeholder is known by the config beside it.
+        self._tagger.wanted = lambda tag: wanted(tag) or tag == _HPARAMS_TAG
         for index, file in enumerate(self.files):
             while file.has_more():
                 self.history.add(self._next_batch(file), index)
@@ -2634,7 +2961,7 @@ class _LoggedRun:
         """Yield what the rewind rule leaves of the run, or else the purge rule."""
         if not rewind:
             return self._purged()
-        history = _History(rewind_only=True)
+        history = _History(_Hiding.REWIND)
         for batch in self.read():
             history.add(batch)
         return history.batches()
@@ -2642,18 +2969,28 @@ class _LoggedRun:
     def configs(self) -> List[_HParams]:
         """Return the run's first config and its last, without moving its readers.
 
-        A file is decoded only as far as the bytes of their tag appear in it.
+        A run without any has those in the JSON of its text `args`.
         """
-        tagger = _Tagger(lambda tag: tag == _HPARAMS_TAG)
+        entries = self._first_and_last("hparams", [_HPARAMS_TAG], _CONFIG_TAG)
+        if entries:
+            return [self.config_in(entry) or {} for entry in entries]
+        texts = self._first_and_last("text", _ARGS_TAGS, _ARGS_TAG)
+        return [_config_in_text(entry.load()) for entry in texts]
+
+    def _first_and_last(
+        self, kind: str, tags: Sequence[str], pattern: Pattern[bytes]
+    ) -> List[_LoggedEntry]:
+        """Find entries. A file is decoded only as far as the pattern appears in it."""
+        tagger = _Tagger(tags.__contains__)
         entries: List[_LoggedEntry] = []
         for original in self.files:
             file = original.from_the_start()
-            stop = _end_of_last(_CONFIG_TAG, file)
+            stop = _end_of_last(pattern, file)
             while file.has_more(stop):
                 found = tagger.batch(file.path, _read_parts(file, stop)).entries
-                entries += [entry for entry in found if entry.kind == "hparams"]
+                entries += [entry for entry in found if entry.kind == kind]
                 del entries[1:-1]
-        return [self.config_in(entry) or {} for entry in entries]
+        return entries
 
     def config_in(self, entry: _LoggedEntry) -> Optional[_HParams]:
         try:
@@ -2751,6 +3088,19 @@ class _Latest:
 # Which files under a path are event files, and what is passed over.
 
 
+# While rsync receives NAME, it writes .NAME.XXXXXX, or into one of these folders.
+_HALF_COPY = re.compile(r"\.(.+)\.[A-Za-z0-9]{6}")
+_HALF_COPY_FOLDERS = (".rsync-partial", ".~tmp~")
+
+_STAMPED = re.compile(r"tfevents\.[0-9]")  # as every writer names its files
+_PROGRAM_FILE = re.compile(r"tfevents[-_]lite|\.(py[cio]?|ipynb|sh)$")
+
+
+def _is_program(name: str) -> bool:
+    """Say whether a file is code that has "tfevents" in its name, as the writer has."""
+    return bool(_PROGRAM_FILE.search(name)) and not _STAMPED.search(name)
+
+
 def _lies_in(path: str, folder: str) -> bool:
     """Say whether a path is a folder or lies in it, once links are followed."""
     path, folder = [
@@ -2781,7 +3131,8 @@ class _Search:
             children[:] = [
                 child
                 for child in sorted(children)
-                if not self._leads_back(os.path.join(folder, child), path, seen)
+                if child not in _HALF_COPY_FOLDERS
+                and not self._leads_back(os.path.join(folder, child), path, seen)
             ]
             self._note_dead_links(folder, names)
             files = self.files_in(folder)
@@ -2791,8 +3142,14 @@ class _Search:
 
     def files_in(self, folder: str) -> List[str]:
         files = []
-        for name in _event_file_names(folder):
+        names = [name for name in _event_file_names(folder) if not _is_program(name)]
+        for name in names:
             path = os.path.join(folder, name)
+            half_copy = _HALF_COPY.fullmatch(name)
+            if half_copy:
+                if half_copy[1] not in names:
+                    self.notes.append(f"{path}: passed over, as an unfinished copy")
+                continue
             try:
                 os.stat(path)
             except OSError as error:
@@ -2811,7 +3168,7 @@ class _Search:
         if _lies_in(os.path.dirname(child), child) or _lies_in(top, child):
             return True
         is_seen = os.path.realpath(child) in seen
-        if is_seen and _event_file_names(child):
+        if is_seen and _Search().files_in(child):
             self.notes.append(f"{child}: passed over, as its run has a name already")
         return is_seen
 
@@ -3250,6 +3607,12 @@ def _first_not_finite(numbers: Sequence[float]) -> Optional[int]:
     return list(map(math.isfinite, numbers)).index(False)
 
 
+def _count_not_finite(numbers: Sequence[float]) -> int:
+    if _all_finite(numbers):
+        return 0
+    return len(numbers) - sum(map(math.isfinite, numbers))
+
+
 def _mean(numbers: Sequence[float]) -> float:
     if numbers[0] == numbers[-1] and min(numbers) == max(numbers):
         return numbers[0]  # rounding would give a flat curve a trend
@@ -3270,10 +3633,10 @@ def _deviation(numbers: Sequence[float]) -> float:
     return math.sqrt(squares / (len(numbers) - 1)) * largest * 2
 
 
-def _spread_text(numbers: Sequence[float], members: int) -> str:
+def _spread_text(numbers: Sequence[float], members: int, digits: int = 4) -> str:
     """Write the mean and deviation of the finite, and their count if not all are."""
     finite = list(filter(math.isfinite, numbers))
-    text = _short_number(_mean(finite) if finite else math.nan)
+    text = _short_number(_mean(finite) if finite else math.nan, digits)
     if len(finite) > 1:
         deviation = _deviation(finite)
         spread = f"{deviation:.0f}" if 10 <= deviation < 1e7 else f"{deviation:.2g}"
@@ -3289,6 +3652,7 @@ def _spread_text(numbers: Sequence[float], members: int) -> str:
 
 _MAX_TIME = 2**53  # in milliseconds; a wall time can be any double
 _MIN_MEAN_POINTS = 4096  # a mean's points are never thinned to fewer
+_REAL_GAP = 0.05  # of a line's length; members seldom start and end at the same x
 
 
 class _PlainCurve(NamedTuple):
@@ -3309,6 +3673,13 @@ def _elapsed(wall_times: Sequence[float]) -> Sequence[int]:
             latest = round(milliseconds)
         elapsed.append(latest)
     return elapsed
+
+
+def _elapsed_in_any_order(wall_times: Sequence[float]) -> Sequence[int]:
+    """Return milliseconds since the earliest time."""
+    first = min(filter(math.isfinite, wall_times), default=0.0)
+    times = ((wall_time - first) * 1000 for wall_time in wall_times)
+    return array("q", [round(time) if 0 < time < _MAX_TIME else 0 for time in times])
 
 
 def _smoothed(numbers: Sequence[float], weight: float) -> Sequence[float]:
@@ -3365,7 +3736,6 @@ class _MeanCurve:
     def __init__(self, curves: Sequence[_PlainCurve]) -> None:
         self.xs = curves[0].xs
         self.numbers = curves[0].numbers
-        self.fewest = len(curves)  # that any of the means is taken over
         self._members = [self.numbers]
         if len(curves) == 1:
             return
@@ -3377,7 +3747,10 @@ class _MeanCurve:
             if not math.isfinite(mean):
                 finite = self._finite_at(index)
                 self.numbers[index] = _mean(finite) if finite else math.nan
-                self.fewest = min(self.fewest, len(finite))
+
+    def counts(self) -> List[int]:
+        """Say at each place over how many curves the mean is taken."""
+        return [sum(map(math.isfinite, row)) for row in zip(*self._members)]
 
     def deviation(self, index: int) -> float:
         return _deviation(self._finite_at(index))
@@ -3385,6 +3758,29 @@ class _MeanCurve:
     def _finite_at(self, index: int) -> List[float]:
         numbers = [member[index] for member in self._members]
         return list(filter(math.isfinite, numbers))
+
+
+class _Gap(NamedTuple):
+    """Places in a row at which a group's mean lacks members."""
+
+    first: int
+    last: int
+    fewest: int
+
+
+def _real_gap(xs: Sequence[int], counts: Sequence[int], size: int) -> Optional[_Gap]:
+    """Return the longest gap, unless it is a small part of the line."""
+    found = None
+    longest = _REAL_GAP * (xs[-1] - xs[0])
+    for lacks, run in itertools.groupby(range(len(xs)), lambda at: counts[at] < size):
+        indices = list(run)
+        first, last = indices[0], indices[-1]
+        # It reaches from the last place with all members to the next one.
+        length = xs[min(last + 1, len(xs) - 1)] - xs[max(first - 1, 0)]
+        if lacks and length >= longest:
+            found = _Gap(xs[first], xs[last], min(counts[first : last + 1]))
+            longest = length
+    return found
 
 
 # ---- viewer/analysis/histograms.py ---------------------------------------------------
@@ -3678,25 +4074,39 @@ def _logged_profiles(run: _LoggedRun, entry: _LoggedEntry) -> List[_Profile]:
 
 _FEW_TAGS = 4  # a prefix with no more keeps its place among the others
 
-_LOSS = re.compile(r"loss|cost|err", re.IGNORECASE)
-_HELD_OUT = re.compile(r"val|test", re.IGNORECASE)
+# The words for what runs are judged by, in the order of showing.
+_GOALS = [
+    {"reward", "rewards", "rew", "return", "returns"},
+    {"accuracy", "accuracies", "acc", "auc", "iou", "map"},
+    {"loss", "losses", "cost", "error", "err"},
+]
+_HELD_OUT = {"val", "valid", "validation", "eval", "test"}
+
+
+def _words(text: str) -> Set[str]:
+    return set(re.findall(r"[^\W\d_]+", text.lower()))
+
+
+def _importance(tag: str) -> Tuple[int, int, bool]:
+    """A key to sort by. Loss/learning_rate, a goal by its prefix alone, comes late."""
+    words = _words(tag)
+    for rank, goal in enumerate(_GOALS):
+        if words & goal:
+            is_by_prefix = not goal & _words(tag.rpartition("/")[2])
+            return (0 if words & _HELD_OUT else 1), rank, is_by_prefix
+    return 2, 0, False
 
 
 def _metrics_first(tags: Iterable[str]) -> List[str]:
-    """Sort tags naturally, but a prefix with many, as for each layer, after others."""
+    """Sort tags: rewards, accuracies and losses first, and the held-out ones of those.
+
+    Among equals, a prefix with many tags, as for each layer, comes after the others.
+    """
     in_order = sorted(tags, key=_natural)
     prefixes = {tag: tag[: tag.find("/") + 1] for tag in in_order}
     sizes = collections.Counter(prefixes.values())
-    return sorted(in_order, key=lambda tag: max(sizes[prefixes[tag]], _FEW_TAGS))
-
-
-def _likely_goal(names: Iterable[str]) -> str:
-    """Guess what runs are ranked by: a held-out loss, if there is any."""
-    return max(
-        sorted(names, key=_natural),
-        key=lambda name: (bool(_LOSS.search(name)), bool(_HELD_OUT.search(name))),
-        default="",
-    )
+    in_order.sort(key=lambda tag: max(sizes[prefixes[tag]], _FEW_TAGS))
+    return sorted(in_order, key=_importance)
 
 
 def _culprit(bad: Sequence[Tuple[int, str]]) -> Optional[Tuple[int, str, int]]:
@@ -3732,6 +4142,7 @@ class _Axis(NamedTuple):
     unit: float
     log: bool
     ticks: List[Tuple[float, str]]  # each with its fraction of the way, and a label
+    linear: float = 0.0  # if set, it is linear so far from zero, and then logarithmic
 
     def fraction(self, number: float) -> float:
         """Say how far along the axis a number lies, from 0 to 1."""
@@ -3755,6 +4166,8 @@ class _Axis(NamedTuple):
         return self._replace(low=self._units(low), high=self._units(high), ticks=ticks)
 
     def _units(self, number: float) -> float:
+        if self.linear:
+            return _symmetric_log(number, self.linear)
         return (math.log10(number) if self.log else number) / self.unit
 
     def _position(self, number: float) -> float:
@@ -3762,6 +4175,12 @@ class _Axis(NamedTuple):
 
     def longest_label(self) -> int:
         return max((len(label) for _, label in self.ticks), default=0)
+
+
+def _symmetric_log(number: float, linear: float) -> float:
+    if abs(number) <= linear:
+        return number / linear
+    return math.copysign(1 + math.log10(abs(number)) - math.log10(linear), number)
 
 
 def _widened(low: float, high: float) -> Tuple[float, float]:
@@ -3854,6 +4273,34 @@ def _log_axis(low: float, high: float, gaps: int) -> _Axis:
     return _Axis(places[0], places[-1], 1.0, True, list(zip(fractions, _labels(ticks))))
 
 
+def _rounded_outwards(number: float) -> Decimal:
+    """Return the next 1, 2 or 5 times a power of ten, going away from zero."""
+    exact = Decimal(repr(number))
+    sizes = [Decimal(digit).scaleb(exact.adjusted()) for digit in (1, 2, 5, 10)]
+    size = next(size for size in sizes if size >= abs(exact))
+    return size.copy_sign(exact) if number and size < _LARGEST else exact
+
+
+def _symmetric_axis(low: float, high: float, linear: float, gaps: int) -> _Axis:
+    """Return an axis that holds zero, and is logarithmic both ways past `linear`."""
+    ends = [_rounded_outwards(min(low, 0.0)), _rounded_outwards(max(high, 0.0))]
+    start, stop = (_symmetric_log(float(end), linear) for end in ends)
+    axis = _Axis(start, stop, 1.0, False, [], linear)
+
+    ends.sort(key=abs, reverse=True)
+    exponents = range(ends[0].adjusted(), math.ceil(math.log10(linear)) - 1, -1)
+    powers = [Decimal(sign).scaleb(power) for power in exponents for sign in (1, -1)]
+    ticks: Dict[float, Decimal] = {}  # the first to come take the room
+    for tick in [ends[0], Decimal(0), ends[1], *powers]:
+        at = axis.fraction(float(tick))
+        has_room = all(abs(at - other) >= 0.6 / gaps for other in ticks)
+        if has_room and min(ends) <= tick <= max(ends):
+            ticks[at] = tick.normalize()
+    fractions = sorted(ticks)
+    labels = _labels([ticks[at] for at in fractions])
+    return axis._replace(ticks=list(zip(fractions, labels)))
+
+
 def _step_axis(first: int, last: int, gaps: int) -> _Axis:
     """Return an axis that ends with the steps, or at a tick that is close by."""
     room = max(abs(first) // 10**9, 1)  # floats must tell the two ends apart
@@ -3883,6 +4330,58 @@ def _time_axis(last: int, gaps: int) -> _Axis:
     return axis._replace(unit=float(unit), ticks=ticks)
 
 
+# ---- viewer/charts/fitting.py --------------------------------------------------------
+# The scale and the range of a y axis that has every line on it.
+#
+# A line's peak is its greatest distance from zero. browser/script/fitting.js is a twin.
+
+
+# In typical peaks.
+_LOG_PAST = 20
+_LEAVES_PAST = 1000
+_LINEAR_PART = 0.1
+
+_LEAST_LINEAR = 1e-290  # below it, floats are too coarse to divide by
+
+
+class _Extent(NamedTuple):
+    """Where a line starts, and how far it reaches, alone and with its band."""
+
+    first: float
+    low: float
+    high: float
+    band_low: float
+    band_high: float
+
+
+class _Scale(NamedTuple):
+    kind: str  # "linear", "log" or "symlog"
+    linear: float = 0.0  # so far from zero, a symlog scale is linear
+    limit: float = math.inf  # so far from zero, a line may leave the chart
+
+
+def _chosen_scale(lines: Sequence[_Extent]) -> _Scale:
+    """Go logarithmic if one line would press the others flat."""
+    peaks = [max(-line.low, line.high) for line in lines if line.low or line.high]
+    typical = _low_median(peaks or [0.0])
+    if max(peaks, default=0) <= _LOG_PAST * typical:
+        return _Scale("linear")
+    if all(line.band_low > 0 for line in lines):
+        return _Scale("log", 0.0, _LEAVES_PAST * typical)
+    linear = max(_LINEAR_PART * typical, _LEAST_LINEAR)
+    return _Scale("symlog", linear, _LEAVES_PAST * typical)
+
+
+def _fitted_range(lines: Sequence[_Extent], limit: float) -> Tuple[float, float]:
+    """Hold all lines. Only one that starts within the limit is cut off there."""
+    ends = []
+    for line in lines:
+        leaves = abs(line.first) <= limit < max(-line.low, line.high)
+        for end in line.band_low, line.band_high:
+            ends.append(min(max(end, -limit), limit) if leaves else end)
+    return min(ends), max(ends)
+
+
 # ---- viewer/charts/view.py -----------------------------------------------------------
 # The choices that all charts share.
 
@@ -3901,6 +4400,7 @@ class _View(NamedTuple):
     log: bool
     by_time: bool
     limits: Optional[Tuple[float, float]]  # of the y axis
+    linear: bool = False  # without this, `log` or `limits`, the lines choose the scale
 
 
 # ---- viewer/charts/thinning.py -------------------------------------------------------
@@ -3919,7 +4419,6 @@ class _Trace:
     ) -> None:
         self.xs = xs
         self.numbers = numbers
-        self.left_out = 0
         self._floor = floor
 
         self.kept = {0, len(xs) - 1}  # indices, with those that mark a gap
@@ -3956,23 +4455,28 @@ class _Trace:
         return zip(edges, edges[1:])
 
     def _indices_to_keep(self, numbers: List[float]) -> List[int]:
-        """Return where a column's extremes and its first and last gap are.
-
-        The points in its gaps are counted in `left_out`.
-        """
+        """Return where a column's extremes and its first and last gap are."""
         low = min(numbers)
         if _all_finite(numbers) and low > self._floor:
             return [numbers.index(low), numbers.index(max(numbers))]
 
         drawn = [number for number in numbers if self._floor < number < math.inf]
         gaps = [at for at, n in enumerate(numbers) if not self._floor < n < math.inf]
-        self.left_out += len(gaps)
 
         last = len(numbers) - 1
         indices = [0, max(gaps[0] - 1, 0), gaps[0], gaps[-1], min(gaps[-1] + 1, last)]
         if drawn:
             indices += [numbers.index(min(drawn)), numbers.index(max(drawn))]
         return indices
+
+
+class _Member(NamedTuple):
+    """One run's part in a line."""
+
+    run: str
+    curve: _PlainCurve
+    last: float  # the number that was logged last
+    bad_since: Optional[int]  # the step from which it is NaN or infinite
 
 
 class _ThinnedCurve:
@@ -3982,28 +4486,37 @@ class _ThinnedCurve:
     """
 
     def __init__(
-        self, members: Sequence[_PlainCurve], size: int, view: _View, columns: int
+        self, members: Sequence[_Member], size: int, view: _View, columns: int
     ) -> None:
-        logged = drawn = _MeanCurve(members)
+        curves = [member.curve for member in members]
+        logged = drawn = _MeanCurve(curves)
         if view.smooth:
             drawn = _MeanCurve(
                 [
                     _PlainCurve(xs, _smoothed(numbers, view.smooth))
-                    for xs, numbers in members
+                    for xs, numbers in curves
                 ]
             )
 
         # As in the table. The mean curve may end with one member alone.
-        lasts = [member.numbers[-1] for member in members]
+        lasts = [member.last for member in members]
         self.last = _spread_text(lasts, size) if size > 1 else _short_number(lasts[0])
 
         self.size = size
-        self.fewest = logged.fewest
-        self.is_positive = view.log and any(0 < n < math.inf for n in logged.numbers)
+        self.bad_ends = {
+            each.run: each.bad_since for each in members if each.bad_since is not None
+        }
+        counts = logged.counts() if size > 1 else []
+        self.gap = _real_gap(logged.xs, counts, size) if counts else None
+        self.is_positive = view.log and any(0 < n < math.inf for n in drawn.numbers)
         floor = 0 if self.is_positive else -math.inf
         trace = _Trace(logged.xs, logged.numbers, floor, columns)
-        self.points = len(logged.xs)
-        self.left_out = trace.left_out
+
+        # The points that no scale can take, and those that a log scale cannot.
+        self.not_finite = sum(_count_not_finite(curve.numbers) for curve in curves)
+        self.not_positive = 0
+        if view.log:
+            self.not_positive = sum(-math.inf < n <= 0 for n in drawn.numbers)
 
         kept = trace.kept
         if view.smooth:
@@ -4015,6 +4528,7 @@ class _ThinnedCurve:
         if view.smooth:
             self.drawn = array("d", _picked(drawn.numbers, indices))
         self.deviations = array("d", map(drawn.deviation, indices) if size > 1 else ())
+        self.counts = _picked(counts, indices) if counts else [1] * len(indices)
 
 
 # ---- viewer/charts/chart.py ----------------------------------------------------------
@@ -4029,18 +4543,28 @@ class _Line(NamedTuple):
     logged: _Trace
     drawn: _Trace  # the same, unless it is smoothed
 
+    def pieces(self) -> Iterator[Tuple[bool, List[int]]]:
+        """Yield the indices of each unbroken piece, and whether it lacks members."""
 
-def _bulk(ranges: List[Tuple[float, float]]) -> Tuple[float, float]:
-    """Return a range that holds all ends of these, but for those far from the rest.
+        def is_faint(pair: Tuple[int, int]) -> bool:
+            return min(self.curve.counts[index] for index in pair) < self.curve.size
 
-    Far is six times as large as the median line gets. Of two lines neither is the
-    rest, so it takes a hundred. And it is above 1: no accuracy or rate has diverged.
-    """
-    sizes = sorted(max(-low, high) for low, high in ranges if low or high) or [0.0]
-    median = sizes[(len(sizes) - 1) // 2]
-    far = max(median * (100 if len(sizes) == 2 else 6), 1)
-    ends = [end for each in ranges for end in each if abs(end) <= far]
-    return min(ends), max(ends)
+        for stretch in self.drawn.stretches:
+            pairs = zip(stretch, stretch[1:] or stretch)
+            for faint, run in itertools.groupby(pairs, is_faint):
+                yield faint, sorted({index for pair in run for index in pair})
+
+    def extent(self, with_band: bool, floor: float) -> Optional[_Extent]:
+        """Return None if nothing is drawn. A band counts where it is above `floor`."""
+        numbers = self.drawn.drawn_numbers()
+        if not numbers:
+            return None
+        edges = list(numbers)
+        if with_band:
+            for mean, deviation in zip(self.curve.drawn, self.curve.deviations):
+                ends = mean - deviation, mean + deviation
+                edges += [end for end in ends if floor < end < math.inf]
+        return _Extent(numbers[0], min(numbers), max(numbers), min(edges), max(edges))
 
 
 class _ThinnedChart:
@@ -4069,49 +4593,90 @@ class _ThinnedChart:
             return _time_axis(last, gaps)
         return _step_axis(min(line.curve.xs[0] for line in self.lines), last, gaps)
 
-    def y_axis(self, gaps: int) -> _Axis:
-        """Return the axis that was asked for, or one that fits most lines."""
-        make = _log_axis if self.log else _linear_axis
+    def y_axis(self, gaps: int, with_bands: bool = False) -> _Axis:
+        """Return the axis that was asked for, or one that has every line on it."""
         if self._view.limits:
+            make = _log_axis if self.log else _linear_axis
             return make(*self._view.limits, gaps).narrowed(*self._view.limits)
 
-        ranges = []
-        for line in self.lines:
-            numbers = line.drawn.drawn_numbers()
-            if numbers:
-                ranges.append((min(numbers), max(numbers)))
-        return make(*_bulk(ranges), gaps) if ranges else _Axis(0.0, 1.0, 1.0, False, [])
+        floor = 0 if self.log else -math.inf
+        found = (line.extent(with_bands, floor) for line in self.lines)
+        extents = [extent for extent in found if extent]
+        if not extents:
+            return _Axis(0.0, 1.0, 1.0, False, [])
+
+        scale = _Scale("log" if self.log else "linear")
+        if not (self._view.log or self._view.linear):
+            scale = _chosen_scale(extents)
+        low, high = _fitted_range(extents, scale.limit)
+        if scale.kind == "symlog":
+            return _symmetric_axis(low, high, scale.linear, gaps)
+        return (_log_axis if scale.kind == "log" else _linear_axis)(low, high, gaps)
 
     def notes(self, y: _Axis) -> List[_Note]:
         """Say what the chart does not show. Some notes are a title alone."""
-        notes = []
-        if self._view.log and not self.log:
-            notes.append(_Note("linear scale, as no value is positive", []))
-
         off = []
-        short = []
+        unseen = []
+        gaps = []
+        bad = []
         left_out = 0
         for name, curve, _, drawn in self.lines:
-            outside = [n for n in drawn.drawn_numbers() if not 0 <= y.reach(n) <= 1]
+            numbers = drawn.drawn_numbers()
+            outside = [n for n in numbers if not 0 <= y.reach(n) <= 1]
             if outside:
                 off.append(f"{name} to {_short_number(max(outside, key=abs))}")
-            if curve.fewest < curve.size:
-                short.append(f"{name} down to {curve.fewest} of {curve.size}")
-            is_unseen = self.log and not curve.is_positive
-            left_out += curve.points if is_unseen else curve.left_out
+            if not numbers:
+                unseen.append(name)
+            if curve.gap:
+                where = self._span_text(curve.gap.first, curve.gap.last)
+                gaps.append(
+                    f"{name} down to {curve.gap.fewest} of {curve.size} {where}"
+                )
+            bad += [f"{run} from step {step}" for run, step in curve.bad_ends.items()]
+            left_out += curve.not_finite + (curve.not_positive if self.log else 0)
 
-        if off:
-            notes.append(_Note("off the chart", off))
-        if short:
-            notes.append(_Note("means over fewer runs in places", short))
-        if left_out:
-            why = "NaN, infinite or not positive" if self.log else "NaN or infinite"
-            notes.append(_Note(f"{_counted(left_out, 'point')} not drawn", [why]))
-        return notes
+        why = "NaN, infinite or not positive" if self.log else "NaN or infinite"
+        notes = [
+            _Note("off the chart", off),
+            _Note("nothing to draw", unseen),
+            _Note("means over fewer runs", gaps),
+            _Note("ends NaN or infinite", bad),
+            _Note(
+                f"{_counted(left_out, 'point')} not drawn", [why] if left_out else []
+            ),
+        ]
+        return self._scale_notes(y) + [note for note in notes if note.items]
+
+    def _scale_notes(self, y: _Axis) -> List[_Note]:
+        """Tell of a scale that is not the one asked for."""
+        if y.linear:
+            within = _short_number(float(f"{y.linear:.2g}"))
+            return [
+                _Note(f"log scale both ways, linear from -{within} to {within}", [])
+            ]
+        if y.log and not self._view.log:
+            return [_Note("log scale, as the lines are far apart", [])]
+        if self._view.log and not self.log:
+            return [_Note("linear scale, as no value is positive", [])]
+        return []
+
+    def _span_text(self, first: int, last: int) -> str:
+        ends = sorted({first, last})
+        if self._view.by_time:
+            return "after " + " to ".join(map(_duration_text, ends))
+        return f"at step {first}" if first == last else f"at steps {first} to {last}"
 
 
 # ---- viewer/charts/gallery.py --------------------------------------------------------
 # Which charts a sweep has, and which runs make each of their lines.
+
+
+def _along_time(curve: _Curve) -> _PlainCurve:
+    if not curve.goes_back:
+        return _PlainCurve(_elapsed(curve.wall_times), curve.numbers)
+    times = _elapsed_in_any_order(curve.wall_times)
+    order = sorted(range(len(times)), key=times.__getitem__)
+    return _PlainCurve(_picked(times, order), _picked(curve.numbers, order))
 
 
 class _Gallery:
@@ -4127,24 +4692,26 @@ class _Gallery:
         self.view = view
         self.names: Dict[str, int] = {}  # of the lines, each with its number
         self._curves: Dict[str, Dict[str, _ThinnedCurve]] = {}  # by tag and name
-        self._members: Dict[Tuple[str, str], List[_PlainCurve]] = {}  # the same
+        self._members: Dict[Tuple[str, str], List[_Member]] = {}  # the same
         self._points = dict.fromkeys(columns, 0)  # that each choice would take
         self._budget = budget
 
-    def add_member(self, name: str, history: _History) -> None:
+    def add_member(self, name: str, run: _LoggedRun) -> None:
         """Take one run's curves for the line of this name."""
         last_xs: Sequence[int] = ()
-        for tag, curve in history.curves.items():
-            xs = _elapsed(curve.wall_times) if self.view.by_time else curve.steps
+        for tag, curve in run.history.curves.items():
+            by_step = _PlainCurve(curve.steps, curve.numbers)
+            xs, numbers = _along_time(curve) if self.view.by_time else by_step
             if xs != last_xs:  # most tags have the same steps, which are held once
                 last_xs = xs
             members = self._members.setdefault((tag, name), [])
-            members.append(_PlainCurve(last_xs, curve.numbers))
+            plain = _PlainCurve(last_xs, numbers)
+            members.append(_Member(run.name, plain, curve.last, curve.bad_since))
 
     def close_group(self, size: int) -> None:
         """Make lines of the members that were added, of a group of so many."""
         for members in self._members.values():
-            length = max(len(member.xs) for member in members)
+            length = max(len(member.curve.xs) for member in members)
             for columns in self._points:
                 self._points[columns] += min(length, 2 * columns)
 
@@ -4174,12 +4741,27 @@ class _Gallery:
 
 
 _Cell = Union[_HParam, int, None]  # None if a row has no such value
+_NO_VALUE = "(none)"  # in the name of a group
+
+
+def _cell_texts(cells: Sequence[_Cell], digits: str = "") -> List[str]:
+    """Write cells. Text that would pass for another cell, as "1" for 1, is quoted."""
+    taken = {_value_text(cell, digits) for cell in cells if not isinstance(cell, str)}
+    taken = (taken - {""}) | {_NO_VALUE}
+    if not taken.intersection(cell for cell in cells if isinstance(cell, str)):
+        return [_value_text(cell, digits) for cell in cells]
+    return [
+        f'"{cell}"'
+        if isinstance(cell, str) and (cell in taken or cell.startswith('"'))
+        else _value_text(cell, digits)
+        for cell in cells
+    ]
 
 
 def _distinct_texts(cells: Sequence[_Cell]) -> List[str]:
     """Write six digits, or all if those would make different values look alike."""
-    short = [_value_text(cell) for cell in cells]
-    exact = [_value_text(cell, digits="") for cell in cells]
+    short = _cell_texts(cells, ".6g")
+    exact = _cell_texts(cells)
     return short if len(set(short)) == len(set(exact)) else exact
 
 
@@ -4223,29 +4805,41 @@ class _Column:
         return sorted(keys, key=keys.__getitem__, reverse=descending) + missing
 
 
-def _plain_column(name: str, kind: str, cells: Sequence[Optional[float]]) -> _Column:
+def _digits(cells: Sequence[Optional[float]], is_ranked: bool) -> int:
+    return _telling_digits(cell for cell in cells if is_ranked and cell is not None)
+
+
+def _plain_column(
+    name: str, kind: str, cells: Sequence[Optional[float]], is_ranked: bool
+) -> _Column:
+    digits = _digits(cells, is_ranked)
     texts = [
-        _short_number(cell) if isinstance(cell, float) else _value_text(cell)
+        _short_number(cell, digits) if isinstance(cell, float) else _value_text(cell)
         for cell in cells
     ]
     return _Column(name, kind, cells, texts)
 
 
-def _mean_column(name: str, kind: str, groups: List[List[Optional[float]]]) -> _Column:
+def _mean_column(
+    name: str, kind: str, groups: List[List[Optional[float]]], is_ranked: bool
+) -> _Column:
     """Return each group's mean. If some of its members have no number, it says so."""
     means: List[Optional[float]] = []
     deviations = []
     counts = []
-    texts = []
-    for members in groups:
-        given = [float(number) for number in members if number is not None]
+    givens = [[float(n) for n in members if n is not None] for members in groups]
+    for given in givens:
         finite = list(filter(math.isfinite, given))
         mean = _mean(finite) if finite else math.nan
         means.append(mean if given else None)
         deviations.append(_deviation(finite) if len(finite) > 1 else None)
         counts.append(len(finite))
-        texts.append(_spread_text(given, len(members)) if given else "")
 
+    digits = _digits(means, is_ranked)
+    texts = [
+        _spread_text(given, len(members), digits) if given else ""
+        for given, members in zip(givens, groups)
+    ]
     column = _Column(name, kind, means, texts)
     column.details.append(_Column(f"{name} std", kind, deviations))
     if counts != list(map(len, groups)):
@@ -4321,9 +4915,6 @@ class _Checkup:
 # A trial is a run with the sub-runs that belong to it.
 
 
-_BLOWN_UP = 10  # a loss has blown up if it ends at so many times its lowest
-
-
 class _Question(NamedTuple):
     """What the user asks of a sweep."""
 
@@ -4331,24 +4922,37 @@ class _Question(NamedTuple):
     descending: bool
     group: Sequence[str]  # hparams
     group_names: Optional[Pattern[str]]
+    hiding: _Hiding = _Hiding.RESTARTS
 
     def is_grouped(self) -> bool:
         return bool(self.group or self.group_names)
 
 
-def _best_step(curve: _RewoundCurve, descending: bool) -> Optional[int]:
-    """Return the first step with the lowest finite number, or with the highest."""
-    finite = list(filter(math.isfinite, curve.numbers))
+def _best_point(curve: _Curve, descending: bool) -> Optional[Tuple[int, float]]:
+    """Return the lowest finite result or the highest, and its first step."""
+    results = curve.results()
+    finite = list(filter(math.isfinite, results.numbers))
     if not finite:
         return None
-    return curve.steps[curve.numbers.index(max(finite) if descending else min(finite))]
+    best = max(finite) if descending else min(finite)
+    return results.steps[results.numbers.index(best)], best
 
 
-def _has_blown_up(losses: Sequence[float]) -> bool:
-    """Say whether a loss ends finite, but above its start, 1, and far above its low."""
-    if not max(1, losses[0]) < losses[-1] < math.inf:
-        return False
-    return 0 < min(filter(math.isfinite, losses)) < losses[-1] / _BLOWN_UP
+def _value_at(curve: _Curve, step: Optional[int]) -> Optional[float]:
+    """Return the last result up to a step. One such as a final test holds at any."""
+    results = curve.results()
+    if results.has_one_step():
+        return results.last
+    count = 0 if step is None else bisect.bisect_right(results.steps, step)
+    return results.numbers[count - 1] if count else None
+
+
+def _last_step(curves: List[_Curve], stale: Set[_Curve]) -> Optional[int]:
+    """Take the middle of the tags' last steps, as some count seconds or batches."""
+    repeated = [curve for curve in curves if not curve.results().has_one_step()]
+    counting = [curve for curve in repeated if curve not in stale]
+    ends = [curve.steps[-1] for curve in counting or repeated or curves]
+    return _low_median(ends) if ends else None
 
 
 def _column_name(part: str, tag: str) -> str:
@@ -4369,36 +4973,29 @@ class _SweepTrial:
         self.best_step: Optional[int] = None
         self.last_step: Optional[int] = None
         self.last_time: Optional[float] = None
-        self.ends: Dict[str, int] = {}  # each scalar's last step
+        self.ends: Dict[str, int] = {}  # the last step of each scalar that has several
         self.abandoned: List[str] = []  # see _History.abandoned
-        self.first_bad: Optional[Tuple[int, str, int]] = None  # see _culprit
-        self.blown_up: Optional[Tuple[str, float]] = None  # a loss, and its last value
+        self.bad_end: Optional[Tuple[int, str, int]] = None  # see _culprit
 
     def conclude(self, question: _Question) -> None:
         """Take from the runs' histories all that the table needs."""
         curves = self.curves()
         stale = set().union(*(run.history.abandoned() for run in self.runs.values()))
         self.abandoned = [name for name, curve in curves.items() if curve in stale]
-        self.ends = {name: curve.steps[-1] for name, curve in curves.items()}
-        reached = [curve.steps[-1] for curve in curves.values() if curve not in stale]
-        self.last_step = max(reached, default=None)
-        times = [curve.wall_times[-1] for curve in curves.values()]
+        self.ends = {
+            name: curve.steps[-1]
+            for name, curve in curves.items()
+            if not curve.results().has_one_step()
+        }
+        self.last_step = _last_step(list(curves.values()), stale)
+        times = [curve.last_time for curve in curves.values()]
         self.last_time = max(filter(math.isfinite, times), default=None)
+        bad = [(curve.bad_since, name) for name, curve in curves.items()]
+        self.bad_end = _culprit(
+            [(step, name) for step, name in bad if step is not None]
+        )
 
-        bad = []
-        for name, curve in curves.items():
-            index = _first_not_finite(curve.numbers)
-            if index is not None:
-                bad.append((curve.steps[index], name))
-        self.first_bad = _culprit(bad)
-
-        loss = question.best
-        if loss is None or question.descending:
-            loss = _likely_goal(filter(_LOSS.search, curves))
-        if loss in curves and _has_blown_up(curves[loss].numbers):
-            self.blown_up = loss, curves[loss].numbers[-1]
-
-        self.values = {name: curve.numbers[-1] for name, curve in curves.items()}
+        self.values = {name: curve.last for name, curve in curves.items()}
         if question.best is not None:
             self._go_to_best(curves, question.best, question.descending)
 
@@ -4410,24 +5007,21 @@ class _SweepTrial:
         return {name for name, n in values if n is not None and math.isfinite(n)}
 
     def _go_to_best(
-        self, curves: Dict[str, _RewoundCurve], best: str, descending: bool
+        self, curves: Dict[str, _Curve], best: str, descending: bool
     ) -> None:
-        if best in curves:
-            self.best_step = _best_step(curves[best], descending)
+        point = _best_point(curves[best], descending) if best in curves else None
+        self.best_step = point[0] if point else None
         for name, curve in curves.items():
-            count = 0
-            if self.best_step is not None:
-                count = bisect.bisect_right(curve.steps, self.best_step)
-            if count:
-                self.values[name] = curve.numbers[count - 1]
-            elif name != best:  # which keeps its NaN, to show why it has no best step
-                self.values[name] = None
+            if name != best:
+                self.values[name] = _value_at(curve, self.best_step)
+            elif point:  # or it keeps its NaN, to show why it has no best step
+                self.values[name] = point[1]
 
     def release(self) -> None:
         for run in self.runs.values():
             run.release()
 
-    def curves(self) -> Dict[str, _RewoundCurve]:
+    def curves(self) -> Dict[str, _Curve]:
         """Return the curves in the runs' histories, by the names of their columns."""
         curves = {}
         for part, run in self.runs.items():
@@ -4509,6 +5103,8 @@ class _Sweep:
         self.has_all_tags = logs.wanted_tag.takes_all
         self._logs = logs
         self._hidden: Dict[str, int] = {}  # the points that they do not, by run
+        self._loses_nothing = True  # if each of those is the same as one that is left
+        self._overlapping: List[str] = []  # runs whose attempts are all shown
         self._ungrouped: List[str] = []
         self._twins: List[str] = []
 
@@ -4527,8 +5123,9 @@ class _Sweep:
             self.trials = [trial for trial in self.trials if trial not in twins]
 
         groups = collections.defaultdict(list)
-        for trial in self.trials:
-            groups[self._group_name(trial)].append(trial)
+        settings = [self._settings(name) for name in question.group]
+        for trial, *words in zip(self.trials, *settings):
+            groups[self._group_name(trial, words)].append(trial)
         self.groups = {name: groups[name] for name in sorted(groups, key=_natural)}
 
     def read(
@@ -4545,7 +5142,7 @@ class _Sweep:
 
                 if gallery:
                     for part, run in trial.runs.items():
-                        gallery.add_member(_below(name, part), run.history)
+                        gallery.add_member(_below(name, part), run)
                 finish(trial)
             if gallery:
                 gallery.close_group(len(trials))
@@ -4554,6 +5151,11 @@ class _Sweep:
         """Refuse to group by what no run has."""
         known = {name for trial in self.trials for name in trial.hparams}
         for name in self.question.group:
+            if not known:
+                raise _Refusal(
+                    f"cannot group by {name!r}: no run has hparams; "
+                    "--group-names groups runs by a part of their names"
+                )
             if name not in known:
                 raise _Refusal(
                     f"cannot group by {name!r}: no run has such an hparam; "
@@ -4578,11 +5180,15 @@ class _Sweep:
         """Say what was left out of the rows and the curves."""
         hidden = sum(self._hidden.values())
         total = _counted(hidden + self.points, "point")
+        by_run = sorted(self._hidden.items(), key=lambda item: -item[1])
+        counts = [f"{count:,} in {name}" for name, count in by_run]
         notes = [
             _Note(
-                f"Resumes and repeated steps hide {hidden:,} of {total}",
-                [f"{count:,} in {name}" for name, count in self._hidden.items()],
+                f"Resumes and restarts hide {hidden:,} of {total} (see --all-points)",
+                [] if self._loses_nothing else counts,
+                most=3,
             ),
+            _Note("Steps go back, so attempts may be mixed", self._overlapping),
             _Note("Not matched by --group-names", self._ungrouped),
             _Note("Counted once, under another name", self._twins),
             _Note("Sub-runs that --run leaves out", self._unchosen_sub_runs()),
@@ -4596,11 +5202,15 @@ class _Sweep:
             answers = [self._logs.wanted_tag(name) for name in (tag, column)]
             return any(answers) or column == self.question.best
 
-        run.catch_up(wanted)
+        run.catch_up(wanted, self.question.hiding)
         hidden = run.history.hidden()
         self.points += run.history.logged - hidden
         if hidden:
             self._hidden[run.name] = hidden
+            self._loses_nothing = self._loses_nothing and run.history.loses_nothing()
+        if self.question.hiding is _Hiding.NOTHING:
+            if any(curve.results().goes_back for curve in run.history.curves.values()):
+                self._overlapping.append(run.name)
 
     def _unchosen_sub_runs(self) -> List[str]:
         parents = {trial.name for trial in self.trials if trial.hparams}
@@ -4608,7 +5218,15 @@ class _Sweep:
         names = [name for name in seen if not seen[name] and parents & {*_above(name)}]
         return sorted(names, key=_natural)
 
-    def _group_name(self, trial: _SweepTrial) -> str:
+    def _settings(self, name: str) -> List[str]:
+        """Write each trial's value of an hparam."""
+        cells = [trial.hparams.get(name) for trial in self.trials]
+        return [
+            f"{name}={_NO_VALUE if cell is None else text}"
+            for cell, text in zip(cells, _cell_texts(cells))
+        ]
+
+    def _group_name(self, trial: _SweepTrial, settings: List[str]) -> str:
         words = []
         pattern = self.question.group_names
         if pattern:
@@ -4616,21 +5234,18 @@ class _Sweep:
             if not word:
                 self._ungrouped.append(trial.name)
             words.append(word or trial.name)
-        for name in self.question.group:
-            words.append(f"{name}={_value_text(trial.hparams.get(name, '(none)'), '')}")
-        return ", ".join(words) or trial.name
+        return ", ".join(words + settings) or trial.name
 
 
 # ---- viewer/sweeps/remarks.py --------------------------------------------------------
 # What the notes under a sweep's table say of its trials.
 
 
-_EARLY = 0.9  # a trial ended early if it reached less than this of the median's steps
 _OTHER_UNIT = 10  # scalars whose last steps are so many times apart count other things
 
 
 class _Alarm(NamedTuple):
-    """One way in which trials may have gone wrong, and what it says of each."""
+    """A fact about some trials that their rows do not show, and its details."""
 
     badge: str  # marks their rows in the report, unless it is empty
     title: str
@@ -4642,48 +5257,20 @@ class _Alarm(NamedTuple):
 
 
 def _alarms(sweep: _Sweep) -> List[_Alarm]:
-    """Say which trials may not have finished well."""
-    bad = _Alarm("NaN", "First NaN or infinite", {})
-    blown = _Alarm("blew up", f"Ended at over {_BLOWN_UP} times its lowest", {})
-    stale = _Alarm("stale", "Values from an attempt that a resume took back", {})
-    for trial in sweep.trials:
-        if trial.first_bad:
-            step, name, others = trial.first_bad
-            bad.details[trial] = f"at step {step} in {_and_more(name, others)}"
-        if trial.blown_up:
-            name, number = trial.blown_up
-            blown.details[trial] = f"with {_short_number(number)} in {name}"
-        if trial.abandoned:
-            name = min(trial.abandoned, key=_natural)
-            stale.details[trial] = f"({_and_more(name, len(trial.abandoned) - 1)})"
-    alarms = [bad, blown, *_uneven_ends(sweep), stale]
-    return [alarm for alarm in alarms if alarm.details]
-
-
-def _uneven_ends(sweep: _Sweep) -> List[_Alarm]:
-    """Name who ended long before the median trial, and who long after it.
-
-    Those may be the only ones that did not die.
-    """
-    trials = sweep.trials
-    ends = {each: each.last_step for each in trials if each.last_step is not None}
-    if not ends:
-        return []
-
-    def is_short(step: int, of: int) -> bool:
-        return step < min(_EARLY * of, of)
-
-    median = sorted(ends.values())[len(ends) // 2]
-    early = {t: f"at {end}" for t, end in ends.items() if is_short(end, median)}
-    late = {t: f"at {end}" for t, end in ends.items() if is_short(median, end)}
     chosen = "" if sweep.has_all_tags else " among those chosen"
-    return [
-        _Alarm("early", f"Well short of the median run's last step, {median}", early),
-        _Alarm("", f"Most runs end by step {median}, well short of", late),
-        _Alarm(
-            "empty", f"No scalars{chosen}", {t: "" for t in trials if t not in ends}
-        ),
-    ]
+    bad = _Alarm("NaN", "Ends NaN or infinite", {})
+    empty = _Alarm("empty", f"No scalars{chosen}", {})
+    stale = _Alarm("", "Values from an attempt that a resume took back", {})
+    for trial in sweep.trials:
+        if trial.bad_end:
+            step, name, others = trial.bad_end
+            bad.details[trial] = f"from step {step} in {_and_more(name, others)}"
+        if trial.last_step is None:
+            empty.details[trial] = ""
+        if trial.abandoned:
+            name = _metrics_first(trial.abandoned)[0]
+            stale.details[trial] = f"({_and_more(name, len(trial.abandoned) - 1)})"
+    return [alarm for alarm in (bad, empty, stale) if alarm.details]
 
 
 def _misfits(sweep: _Sweep) -> List[str]:
@@ -4698,18 +5285,15 @@ def _misfits(sweep: _Sweep) -> List[str]:
         return low > 0 and high > _OTHER_UNIT * low
 
     best = sweep.question.best
-    if best is None:
+    if best is None or best not in ends:
         return []
     return sorted((name for name in ends if is_apart(name, best)), key=_natural)
 
 
 def _changed_hparams(sweep: _Sweep) -> Iterator[str]:
     for trial in sweep.trials:
-        for name in sorted({*trial.hparams, *trial.last_hparams}, key=_natural):
-            old, new = (
-                _value_text(config.get(name, "(none)"), "")
-                for config in (trial.hparams, trial.last_hparams)
-            )
+        for name in sorted(trial.hparams.keys() & trial.last_hparams, key=_natural):
+            old, new = _cell_texts([trial.hparams[name], trial.last_hparams[name]])
             if old != new:
                 yield f"{name} of {trial.name} from {old} to {new}"
 
@@ -4732,8 +5316,9 @@ def _missing_members(sweep: _Sweep) -> Iterator[str]:
 class _SweepTable:
     """The columns of a sweep that has been read. It has a row for each group."""
 
-    def __init__(self, sweep: _Sweep) -> None:
+    def __init__(self, sweep: _Sweep, sorted_by: Optional[str] = None) -> None:
         self._sweep = sweep
+        self._ranked = {sweep.question.best, sorted_by}
         self._question = sweep.question
         self._groups = list(sweep.groups.values())
         self._is_grouped = sweep.question.is_grouped()
@@ -4764,6 +5349,10 @@ class _SweepTable:
         column = best[0] if best else self.names
         return column, column.order(self._question.descending, finite=True)
 
+    def scalars_by_importance(self) -> List[_Column]:
+        by_name = {column.name: column for column in self.scalars}
+        return [by_name[name] for name in _metrics_first(by_name)]
+
     def notes(self) -> List[_Note]:
         """Say all that a reader of the numbers should know."""
         misfits = _misfits(self._sweep)
@@ -4785,8 +5374,9 @@ class _SweepTable:
     ) -> _Column:
         numbers = [[number(trial) for trial in group] for group in self._groups]
         if self._is_grouped:
-            return _mean_column(name, kind, numbers)
-        return _plain_column(name, kind, [only for (only,) in numbers])
+            return _mean_column(name, kind, numbers, name in self._ranked)
+        cells = [only for (only,) in numbers]
+        return _plain_column(name, kind, cells, name in self._ranked)
 
     def _scalar_columns(self) -> List[_Column]:
         names = {name for trial in self._sweep.trials for name in trial.values}
@@ -5004,8 +5594,9 @@ class _Pens:
     def styled(self, style: str, text: str) -> str:
         return style + text + _PLAIN if self._colour else text
 
-    def coloured(self, run: int, text: str) -> str:
-        return self.styled(_xterm_colour(run % len(_COLOURS)), text)
+    def coloured(self, run: int, text: str, is_faint: bool = False) -> str:
+        colour = _xterm_colour(run % len(_COLOURS))
+        return self.styled(_FAINT + colour if is_faint else colour, text)
 
     def mark(self, run: int) -> str:
         """Return what stands for a run in the legend, and in an ASCII chart."""
@@ -5032,9 +5623,10 @@ class _DotCanvas:
         self._width = width
         self._height = height
         self._bits = [[0] * width for _ in range(height)]
-        self._runs = [[0] * width for _ in range(height)]  # the last to draw there
+        # The last run to draw in each cell, and whether it did so faintly.
+        self._inks = [[(0, False)] * width for _ in range(height)]
 
-    def draw(self, run: int, points: List[Tuple[float, float]]) -> None:
+    def draw(self, run: int, points: List[Tuple[float, float]], is_faint: bool) -> None:
         """Connect points, which are given as fractions of the two axes."""
         dots = [
             (
@@ -5049,30 +5641,31 @@ class _DotCanvas:
             top = y - y % 2
             dots = [(left, top), (left + 1, top), (left + 1, top + 1), (left, top + 1)]
 
-        self._set(run, *dots[0])
+        ink = run, is_faint
+        self._set(ink, *dots[0])
         for (x0, y0), (x1, y1) in zip(dots, dots[1:]):
             count = max(abs(x1 - x0), abs(y1 - y0))
             for index in range(1, count + 1):
                 x = x0 + round((x1 - x0) * index / count)
                 y = y0 + round((y1 - y0) * index / count)
-                self._set(run, x, y)
+                self._set(ink, x, y)
 
     def line(self, row: int, pens: _Pens) -> str:
         text = ""
-        for bits, run in zip(self._bits[row], self._runs[row]):
+        for bits, (run, is_faint) in zip(self._bits[row], self._inks[row]):
             if not bits:
                 text += " "
             elif pens.braille:
-                text += pens.coloured(run, chr(_BRAILLE + bits))
+                text += pens.coloured(run, chr(_BRAILLE + bits), is_faint)
             else:
-                text += pens.coloured(run, pens.mark(run))
+                text += pens.coloured(run, pens.mark(run), is_faint)
         return text
 
-    def _set(self, run: int, x: int, y: int) -> None:
+    def _set(self, ink: Tuple[int, bool], x: int, y: int) -> None:
         column, dot_x = divmod(x, 2)
         row, dot_y = divmod(y, 4)
         self._bits[row][column] |= _BRAILLE_BITS[dot_y][dot_x]
-        self._runs[row][column] = run
+        self._inks[row][column] = ink
 
 
 def _clipped(points: List[Tuple[float, float]]) -> List[List[Tuple[float, float]]]:
@@ -5132,7 +5725,7 @@ def _text_width(text: str) -> int:
     for char in text:
         if char <= "~":
             width += 1
-        elif unicodedata.category(char) not in ("Mn", "Me"):  # these sit on another
+        elif unicodedata.category(char) not in ("Mn", "Me", "Cf"):  # they take none
             width += 2 if unicodedata.east_asian_width(char) in "WF" else 1
     return width
 
@@ -5143,13 +5736,15 @@ def _shortened(text: str, width: int) -> str:
     if _text_width(text) <= width:
         return text
 
-    count = max(width - 2, 0)  # of the characters to keep
-    while True:
-        tail = count // 2
-        short = text[: count - tail] + ".." + text[len(text) - tail :]
-        if not count or _text_width(short) <= width:
-            return short
-        count -= 1
+    count = 0  # of the characters to keep, from the start and the end by turns
+    room = width - 2
+    while count < width - 2:
+        room -= _text_width(text[-(count + 1) // 2 if count % 2 else count // 2])
+        if room < 0:
+            break
+        count += 1
+    tail = count // 2
+    return text[: count - tail] + ".." + text[len(text) - tail :]
 
 
 def _shortened_together(names: List[str], width: int) -> List[str]:
@@ -5194,9 +5789,8 @@ def _note_lines(note: _Note, width: int, most_lines: int) -> List[str]:
     """Return a note with as many of its items as fit, and a count of the rest."""
     if not note.items:
         return [_shortened(note.title, width)]
-    for count in range(min(len(note.items), 50), -1, -1):
-        rest = [f"+{len(note.items) - count} more"] if count < len(note.items) else []
-        lines = _listed(note.title, note.items[:count] + rest, width)
+    for count in range(min(len(note.items), note.most), -1, -1):
+        lines = _listed(note.title, note.first(count), width)
         if len(lines) <= most_lines:
             break
     return lines
@@ -5310,7 +5904,7 @@ class _Plotter:
         """Draw a chart's lines, with an axis to their left and one below."""
         glyphs = self._pens.glyphs
         gaps = max(len(y.ticks) - 1, 1)
-        if gaps < rows:
+        if gaps < rows and not y.linear:
             rows -= (rows - 1) % gaps  # so that each tick falls on a line
         labels = {round((1 - at) * (rows - 1)): label for at, label in y.ticks}
         margin = max(y.longest_label(), 5)
@@ -5318,12 +5912,12 @@ class _Plotter:
         columns = max(width - margin - 2, 2)
         x = chart.x_axis(max(columns // 10, 2))
         canvas = _DotCanvas(columns, rows)
-        for name, _, _, trace in chart.lines:
-            for stretch in trace.stretches:
-                xs = [x.fraction(trace.xs[index]) for index in stretch]
-                ys = [y.reach(trace.numbers[index]) for index in stretch]
+        for line in chart.lines:
+            for is_faint, indices in line.pieces():
+                xs = [x.fraction(line.drawn.xs[index]) for index in indices]
+                ys = [y.reach(line.drawn.numbers[index]) for index in indices]
                 for piece in _clipped(list(zip(xs, ys))):
-                    canvas.draw(self._pen_of[name], piece)
+                    canvas.draw(self._pen_of[line.name], piece, is_faint)
 
         lines = []
         for row in range(rows):
@@ -5626,16 +6220,26 @@ def _tally(runs: List[_RunHealth], scalars_left_out: int) -> str:
 # A sweep's table in the width of a terminal: which columns get room, and how.
 
 
+_NOTE_LINES = 4
+_SHARED_HPARAMS = 30  # the CSV has them all
+
+
 def _sweep_lines(
     table: _SweepTable, key: _Column, order: List[int], width: int
 ) -> List[str]:
     """Return the table, its notes, and what there was no room for."""
     relevant = {table.names, key, *table.differing, *table.asked}
     relevant.update(table.scalars, table.progress)
+    named = {column: name for name, column in _named_columns(table).items()}
+    in_order = [
+        table.names,
+        *table.hparams,
+        *table.asked,
+        *table.scalars_by_importance(),
+    ]
+    in_order += [key] if key not in in_order + table.progress else []
     columns = {
-        name: column
-        for name, column in _named_columns(table).items()
-        if column in relevant
+        named[each]: each for each in in_order + table.progress if each in relevant
     }
 
     texts = _column_texts(columns, order, width)
@@ -5653,17 +6257,14 @@ def _sweep_lines(
 
     shared = [f"{name}={text}" for name, text in table.shared.items()]
     left_out = [name for name in columns if name not in shown]
-    notes = [_Note(table.shared_title, shared), *table.notes()]
+    notes = [_Note(table.shared_title, shared, _SHARED_HPARAMS), *table.notes()]
     if table.best is not None:
         notes.insert(
             0, _Note(f"Each run is taken at its {table.direction}", [table.best])
         )
-    for title, items in [
-        *notes,
-        _Note("Left out for room (a pipe gets all)", left_out),
-    ]:
-        if items:
-            lines += ["", *_listed(title, items, width)]
+    for note in [*notes, _Note("Left out for room (a pipe gets all)", left_out)]:
+        if note.items:
+            lines += ["", *_note_lines(note, width, _NOTE_LINES)]
     return lines
 
 
@@ -5714,8 +6315,6 @@ def _by_importance(columns: Dict[str, _Column], key: _Column) -> List[str]:
         [name for name in columns if columns[name].kind == kind and name not in first]
         for kind in ("run", "scalar", "hparam")
     )
-    kin = key.name.partition("/")[0] + "/"  # beside val/loss, val/accuracy tells most
-    scalars = sorted(_metrics_first(scalars), key=lambda name: not name.startswith(kin))
     turns = itertools.zip_longest(scalars, hparams)
     others = [name for turn in turns for name in turn if name is not None]
     return first + about_runs + others
@@ -6354,14 +6953,33 @@ def _bucket_edges(steps: Sequence[int], limit: int) -> List[int]:
     knowing of each other, and a wider stretch is made of whole narrower ones.
     """
     width = 1 << ((steps[-1] - steps[0]) // limit).bit_length()
-    ends = range(steps[0] - steps[0] % width, steps[-1] + width, width)
+    ends = [steps[0], *range(steps[0] - steps[0] % width, steps[-1] + width, width)]
     return sorted({0, 1, *(bisect.bisect_right(steps, end) for end in ends)})
+
+
+def _facts(curve: _Curve) -> _Json:
+    """Return what the script cannot tell from thinned points, if it is unusual."""
+    results = curve.results()
+    facts: _Json = {}
+    if curve.goes_back:
+        facts["lastLogged"] = json.dumps(curve.last)  # which spells NaN as it does
+    if results is not curve:
+        facts["resultsFrom"] = str(results.steps[0])
+    if curve.bad_since is not None:
+        facts["badSince"] = str(curve.bad_since)
+
+    not_finite = _count_not_finite(curve.numbers)
+    if not_finite:
+        facts["notFinite"] = not_finite
+    if not_finite or min(curve.numbers) <= 0:
+        facts["notPositive"] = sum(-math.inf < n <= 0 for n in curve.numbers)
+    return facts
 
 
 class _PageCurve:
     """One scalar of one run: all of its points, or the last of each bucket."""
 
-    def __init__(self, run: int, column: str, curve: _RewoundCurve) -> None:
+    def __init__(self, run: int, column: str, curve: _Curve) -> None:
         self.run = run
         self.column = column
         self.steps = curve.steps
@@ -6371,17 +6989,13 @@ class _PageCurve:
         self._pinned: Sequence[float] = ()
 
         # All that must be known of every point is taken before any thinning.
-        steps = (_best_step(curve, descending) for descending in (False, True))
-        self.best_steps = [step for step in steps if step is not None]
-        self._facts: _Json = {}
-        if self.best_steps:
-            self._facts["best"] = list(map(str, self.best_steps))
-        first_bad = _first_not_finite(curve.numbers)
-        if first_bad is not None:
-            count = len(curve.numbers) - sum(map(math.isfinite, curve.numbers))
-            self._facts["bad"] = [str(curve.steps[first_bad]), count]
-        if self.best_steps and self._up_to(self.best_steps[0]) <= 0:
-            self._facts["notPositive"] = sum(-math.inf < n <= 0 for n in curve.numbers)
+        self.goes_back = curve.goes_back
+        points = (_best_point(curve, descending) for descending in (False, True))
+        best = [point for point in points if point]
+        self.best_steps = [step for step, _ in best]
+        self._facts = _facts(curve)
+        if best:
+            self._facts["best"] = [(str(step), number) for step, number in best]
 
     def _up_to(self, step: int) -> float:
         count = bisect.bisect_right(self.steps, step)
@@ -6489,8 +7103,11 @@ class _PageScalars:
 
         def packed(curve: _PageCurve) -> _Json:
             steps = arrays.whole(curve.steps)
-            times = _elapsed(curve.wall_times)
-            known = clocks.setdefault((curve.run, steps), times)
+            elapsed = _elapsed_in_any_order if curve.goes_back else _elapsed
+            times = elapsed(curve.wall_times)
+            known = times
+            if not curve.goes_back:
+                known = clocks.setdefault((curve.run, steps), times)
             if max(map(abs, map(operator.sub, times, known))) <= times[-1] / 1000:
                 times = known  # no chart is wide enough to show the difference
             return dict(
@@ -6581,13 +7198,6 @@ def _svg_path(style: str, stretches: Iterable[List[_Place]]) -> str:
     return f'<path class="{style}" d="{moves.replace(" -", "-")}"/>' if moves else ""
 
 
-def _places(trace: _Trace, x: _Axis, y: _Axis) -> List[List[_Place]]:
-    return [
-        [_place(x.fraction(trace.xs[i]), y.reach(trace.numbers[i])) for i in each]
-        for each in trace.stretches
-    ]
-
-
 def _svg_spread(curve: _ThinnedCurve, x: _Axis, y: _Axis) -> str:
     """Draw a band of one standard deviation around a group's mean."""
 
@@ -6610,11 +7220,18 @@ def _svg_spread(curve: _ThinnedCurve, x: _Axis, y: _Axis) -> str:
 
 
 def _svg_line(line: _Line, x: _Axis, y: _Axis) -> str:
-    stretches = _places(line.drawn, x, y)
-    # A point alone would vanish, and so would a line within one place.
-    dots = [stretch[:1] for stretch in stretches if len(set(stretch)) == 1]
-    paths = _svg_path("drawn", stretches) + _svg_path("dots", dots)
-    return _svg_spread(line.curve, x, y) + paths
+    def place(index: int) -> _Place:
+        trace = line.drawn
+        return _place(x.fraction(trace.xs[index]), y.reach(trace.numbers[index]))
+
+    paths = _svg_spread(line.curve, x, y)
+    pieces = [(faint, list(map(place, indices))) for faint, indices in line.pieces()]
+    for is_faint, style in (True, " faint"), (False, ""):
+        stretches = [places for faint, places in pieces if faint == is_faint]
+        # A point alone would vanish, and so would a line within one place.
+        dots = [stretch[:1] for stretch in stretches if len(set(stretch)) == 1]
+        paths += _svg_path("drawn" + style, stretches) + _svg_path("dots" + style, dots)
+    return paths
 
 
 # ---- viewer/page/findings.py ---------------------------------------------------------
@@ -6659,7 +7276,7 @@ class _Findings:
         self.scalars.add(trial, self.run_indices)
         for run in trial.runs.values():
             self._take_entries(self.run_indices[run.name], run.history.entries)
-            for (tag, kind), count in run.history.dropped.items():
+            for (tag, kind), count in run.history.hidden_entries().items():
                 if kind not in ("hparams", "graph"):
                     self.dropped.append(
                         f"{count:,} of {tag} in {self.run_title(run.name)}"
@@ -6772,10 +7389,9 @@ class _PlainPage:
         lasting = table.notes_on_the_logs()
         parts.append(_notes_html(n for n in table.notes() if n not in lasting))
         dropped = self._found.dropped
-        if len(dropped) > 12:
-            dropped = [*dropped[:9], _and_more(dropped[9], len(dropped) - 10)]
         if dropped:
-            lasting.append(_Note("Resumes and repeated steps hide entries", dropped))
+            title = "Resumes and restarts hide entries (see --all-points)"
+            lasting.append(_Note(title, dropped))
         beside = _notes_html(lasting)
         if table.shared:
             shared = " ".join(
@@ -6799,10 +7415,11 @@ class _PlainPage:
             if 2 * column.cells.count(None) < len(column.cells)
         ]
         sparse = [column for column in table.differing if column not in filled]
-        by_name = {column.name: column for column in table.scalars}
-        ranked = [] if table.best is None else [by_name.pop(table.best)]
-        scalars = [by_name[name] for name in _metrics_first(by_name)]
-        columns = ranked + filled + table.asked + scalars + table.progress + sparse
+        scalars = table.scalars_by_importance()
+        scalars.sort(key=lambda column: column.name != table.best)
+        last_step, *others = table.progress
+        columns = [*scalars[:1], *table.asked, last_step, *filled, *scalars[1:]]
+        columns += others + sparse
 
         taken = "last" if self._found.sweep.question.best is None else "at best step"
         head = f"<th>{table.names.name}"
@@ -6843,7 +7460,7 @@ class _PlainPage:
         return _section("Scalars", "", [_notes_html([", ".join(words)]), grid])
 
     def _sketch(self, chart: _ThinnedChart) -> str:
-        y = chart.y_axis(gaps=6)
+        y = chart.y_axis(gaps=6, with_bands=True)
         x = _sketch_x_axis(chart, y)
         lines = [
             f'<g class="r{self._pens[line.name]}">{_svg_line(line, x, y)}</g>'
@@ -6930,7 +7547,10 @@ def _packed_hparam(
 ) -> _Json:
     """Return an hparam of all trials. Equal values have one rank."""
     column = _Column(name, "hparam", cells)
-    exact = [None if x is None else _printable(_value_text(x, "")) for x in cells]
+    exact = [
+        None if cell is None else _printable(text)
+        for cell, text in zip(cells, _cell_texts(cells))
+    ]
     ranks: Dict[Optional[str], int] = {}
     for row in column.order():
         if not column.is_missing(row):
@@ -6990,13 +7610,14 @@ class _ScriptData:
         question = self._question
         view = self._found.sketches.view
         group = [self._pattern_name] if question.group_names else []
+        first = next(iter(_metrics_first(self._columns)), "")
         defaults = dict(
             smooth=f"{view.smooth:.15g}",
-            log="on" if view.log else "",
+            log="on" if view.log else "off" if view.linear else "",
             x="time" if view.by_time else "step",
             ylim="~".join(map(repr, view.limits or ())),
             group="\n".join(map(_printable, [*group, *question.group])),
-            best=_printable(question.best or _likely_goal(self._columns)),
+            best=_printable(question.best or first),
         )
         if question.best is not None:
             defaults["values"] = "highest" if question.descending else "lowest"
@@ -7018,12 +7639,12 @@ class _ScriptData:
 
     def _trial(self, trial: _SweepTrial) -> _Json:
         age = None if trial.last_time is None else time.time() - trial.last_time
-        bad = trial.first_bad
+        bad = trial.bad_end
         return dict(
             name=_printable(self._found.run_title(trial.name)),
             isTwin=trial in self._twins,
             lastStep="" if trial.last_step is None else str(trial.last_step),
-            firstBad=dict(step=str(bad[0]), column=_printable(bad[1])) if bad else None,
+            badEnd=dict(step=str(bad[0]), column=_printable(bad[1])) if bad else None,
             age=age,
             ageText=_age_text(age),
             pins=self._found.arrays.whole(self._found.scalars.pins[trial]),
@@ -7179,6 +7800,13 @@ _REWIND = _switch(
     "let a step that repeats or goes back erase its tag's points from there on, "
     "as TensorBoard does by default",
 )
+_HIDING = [
+    _switch("--all-points", "hide no point, whatever a resume or a restart took back"),
+    _switch(
+        "--rewind",
+        "let every step that repeats or goes back hide its tag's points from there on",
+    ),
+]
 _BEST = [
     _Option(
         "--best",
@@ -7210,6 +7838,9 @@ _VIEW = [
         help="smooth as TensorBoard's slider does: from 0, the default, to below 1",
     ),
     _switch("--log", "use a logarithmic scale for the values"),
+    _switch("--linear", "use a linear scale, even for lines that are far apart"),
+    # Scripts may shorten --log to --l, which --linear would make ambiguous.
+    _Option("--l", action="store_true", dest="log", help=argparse.SUPPRESS),
     _Option(
         "--x",
         choices=["step", "time"],
@@ -7221,7 +7852,7 @@ _VIEW = [
         nargs=2,
         type=_limit,
         metavar=("LOW", "HIGH"),
-        help="the ends of the y axis; by default it fits the bulk of the runs",
+        help="the ends of the y axis; by default it fits every line",
     ),
 ]
 
@@ -7235,19 +7866,34 @@ def _negative_limits_spaced(words: List[str]) -> List[str]:
     return spaced
 
 
+def _chosen_hiding(
+    parser: argparse.ArgumentParser, args: argparse.Namespace
+) -> _Hiding:
+    if args.all_points and args.rewind:
+        parser.error("--all-points and --rewind exclude each other")
+    if args.all_points:
+        return _Hiding.NOTHING
+    return _Hiding.BOTH if args.rewind else _Hiding.RESTARTS
+
+
 def _combine_options(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
     """Check options against each other, and add `question` and `view` to `args`."""
     if "group" in args:
         best = getattr(args, "best", None)
         descending = getattr(args, "descending", False)
-        args.question = _Question(best, descending, args.group or [], args.group_names)
+        hiding = _chosen_hiding(parser, args)
+        args.question = _Question(
+            best, descending, args.group or [], args.group_names, hiding
+        )
     if "ylim" in args:
         if args.ylim and args.ylim[0] >= args.ylim[1]:
             parser.error("--ylim: LOW must be below HIGH")
         if args.ylim and args.log and args.ylim[0] <= 0:
             parser.error("--ylim: with --log, LOW must be above 0")
+        if args.log and args.linear:
+            parser.error("--log and --linear exclude each other")
         limits = (args.ylim[0], args.ylim[1]) if args.ylim else None
-        args.view = _View(args.smooth, args.log, args.x == "time", limits)
+        args.view = _View(args.smooth, args.log, args.x == "time", limits, args.linear)
 
 
 # ---- viewer/commands/compare.py ------------------------------------------------------
@@ -7263,7 +7909,7 @@ def _compare(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
     sweep.read()
     sweep.check_tags()
 
-    table = _SweepTable(sweep)
+    table = _SweepTable(sweep, args.sort)
     key, order = table.ranking()
     if args.sort is not None:
         key = _sort_column(table, args.sort)
@@ -7295,6 +7941,7 @@ _COMPARE_COMMAND = _Command(
     [
         *_BEST,
         *_GROUPS,
+        *_HIDING,
         _Option("--sort", metavar="NAME", help="an hparam, a tag or another column"),
         _switch("--csv", "print all hparams and scalars in full, as CSV"),
     ],
@@ -7424,7 +8071,7 @@ def _readable(run: _LoggedRun) -> List[_FileReader]:
 def _chosen_media(run: _LoggedRun, count: int) -> Set[Tuple[str, int, int]]:
     """Return the path, offset and slot of each image or clip that is to be kept."""
     tagger = _Tagger(run.wanted)
-    history = _History()
+    history = _History(_Hiding.BOTH)
     for file in _readable(run):
         for parts in _Salvage(file).blocks():
             history.add(tagger.batch(file.path, parts)._replace(series=[]))
@@ -7764,7 +8411,7 @@ _PLOT_COMMAND = _Command(
     "plot",
     _plot,
     "a chart of each scalar, in the terminal",
-    [*_GROUPS, *_VIEW, _switch("--follow", "draw again as the logs grow")],
+    [*_GROUPS, *_HIDING, *_VIEW, _switch("--follow", "draw again as the logs grow")],
 )
 
 
@@ -7792,6 +8439,7 @@ _REPORT_COMMAND = _Command(
         _destination("FILE", "the page to write"),
         *_BEST,
         *_GROUPS,
+        *_HIDING,
         *_VIEW,
         _media_limit(
             "steps to show of each image, audio or text tag; "
@@ -8817,6 +9465,17 @@ table {
   outline-offset: 2px;
   overflow-wrap: anywhere;
 }
+.reach {
+  display: block;
+  min-width: 5em;
+  background: linear-gradient(
+      to right,
+      var(--accent) var(--all),
+      color-mix(in srgb, var(--accent) 40%, var(--grid)) 0 var(--any),
+      var(--grid) 0
+    )
+    bottom / 100% 3px no-repeat;
+}
 .flag {
   display: inline-block;
   margin-left: 6px;
@@ -9055,6 +9714,9 @@ table {
   fill: var(--colour);
   fill-opacity: 0.2;
   stroke: none;
+}
+.axes .faint {
+  opacity: 0.4;
 }
 .axes .dots {
   stroke-width: 6;
@@ -9417,6 +10079,15 @@ function numberText(value, digits = 4) {
   return rounded.toExponential().replace("+", "");
 }
 
+function tellingDigits(values) {
+  const distinct = [...new Set(values.filter((value) => Number.isFinite(value)))];
+  for (let digits = 4; digits < 17; digits++) {
+    const texts = new Set(distinct.map((value) => numberText(value, digits)));
+    if (texts.size === distinct.length) return digits;
+  }
+  return 17; // which tell any doubles apart
+}
+
 function wholeText(value) {
   return String(value).replace(/\B(?=(\d{3})+$)/g, ",");
 }
@@ -9472,6 +10143,24 @@ function logValues([low, high], most) {
   return roundValues([first, last], most, 1).map((power) => Number(`1e${power}`));
 }
 
+function symlogValues(axis, most) {
+  const [low, high] = axis.range;
+  const powers = [0];
+  const top = Math.floor(Math.log10(Math.max(-low, high)));
+  for (let power = top; power >= Math.log10(axis.linear); power--)
+    powers.push(Number(`1e${power}`), Number(`-1e${power}`));
+  const within = powers.filter((value) => value >= low && value <= high);
+  const finer = within.length < 3 ? roundValues(axis.range, most) : [];
+
+  const values = [];
+  for (const value of [...within, ...finer]) {
+    const at = axis.fraction(value);
+    if (values.every((other) => Math.abs(at - axis.fraction(other)) >= 0.8 / most))
+      values.push(value);
+  }
+  return values.sort((a, b) => a - b);
+}
+
 function tickLabels(values) {
   const sizes = values.filter(Boolean).map(Math.abs);
   const largest = Math.max(...sizes);
@@ -9490,8 +10179,9 @@ function tickLabels(values) {
 }
 
 class Axis {
-  constructor(kind, range) {
+  constructor(kind, range, linear = 0) {
     this.kind = kind;
+    this.linear = linear;
     const isOneStep = kind === "step" && range[0] === range[1];
     this.range = widened(isOneStep ? [range[0] - 1, range[1] + 1] : range);
     // A range below TINY is widened past zero, where a log scale has no place.
@@ -9501,7 +10191,18 @@ class Axis {
   }
 
   halfPlace(value) {
-    return (this.kind === "log" ? Math.log10(value) : value) / 2;
+    if (this.kind === "log") return Math.log10(value) / 2;
+    if (this.kind !== "symlog") return value / 2;
+    if (Math.abs(value) <= this.linear) return value / this.linear / 2;
+    const decades = Math.log10(Math.abs(value)) - Math.log10(this.linear);
+    return (Math.sign(value) * (1 + decades)) / 2;
+  }
+
+  valueAt(place) {
+    if (this.kind === "log") return 10 ** place;
+    if (this.kind !== "symlog") return place;
+    if (Math.abs(place) <= 1) return place * this.linear;
+    return Math.sign(place) * 10 ** (Math.abs(place) - 1 + Math.log10(this.linear));
   }
 
   takes(value) {
@@ -9514,13 +10215,12 @@ class Axis {
 
   value(fraction) {
     const place = 2 * (this.start + fraction * this.length);
-    const isLog = this.kind === "log";
-    const least = isLog ? Number.MIN_VALUE : -Number.MAX_VALUE;
-    return Math.min(Math.max(isLog ? 10 ** place : place, least), Number.MAX_VALUE);
+    const least = this.kind === "log" ? Number.MIN_VALUE : -Number.MAX_VALUE;
+    return Math.min(Math.max(this.valueAt(place), least), Number.MAX_VALUE);
   }
 
   padded() {
-    return new Axis(this.kind, [this.value(-0.04), this.value(1.04)]);
+    return new Axis(this.kind, [this.value(-0.04), this.value(1.04)], this.linear);
   }
 
   ticks(most) {
@@ -9533,10 +10233,10 @@ class Axis {
       }));
     }
 
-    const values =
-      this.kind === "log"
-        ? logValues(this.range, most)
-        : roundValues(this.range, most, this.kind === "step" ? 1 : 0);
+    let values;
+    if (this.kind === "log") values = logValues(this.range, most);
+    else if (this.kind === "symlog") values = symlogValues(this, most);
+    else values = roundValues(this.range, most, this.kind === "step" ? 1 : 0);
     return tickLabels(values).map((label, at) => ({ value: values[at], label }));
   }
 }
@@ -9617,6 +10317,8 @@ const unpacked = new Map();
 
 const columnsByTag = new Map();
 
+const byTime = new Map();
+
 function loadLogs() {
   const source = required("#logs");
   Object.assign(logs, JSON.parse(source.textContent));
@@ -9653,6 +10355,39 @@ function numbers(index) {
 
 function stepAt(index, at) {
   return String(exactArray(index)[at]);
+}
+
+function lastValue({ lastLogged, values }) {
+  const all = numbers(values);
+  return Number(lastLogged ?? all[all.length - 1]);
+}
+
+function inOrderOfTime(curve) {
+  if (curve.lastLogged === undefined) return curve;
+  const known = byTime.get(curve);
+  if (known) return known;
+
+  const times = numbers(curve.times);
+  const order = Array.from(times, (_, at) => at).sort((a, b) => times[a] - times[b]);
+  function reordered(index) {
+    const all = exactArray(index);
+    const added = logs.arrays.push("") - 1;
+    unpacked.set(
+      added,
+      all instanceof BigInt64Array
+        ? BigInt64Array.from(order, (at) => all[at])
+        : Float64Array.from(order, (at) => all[at]),
+    );
+    return added;
+  }
+
+  const made = { ...curve, buckets: curve.buckets && { ...curve.buckets } };
+  for (const row of /** @type {const} */ (["steps", "times", "values"]))
+    made[row] = reordered(made[row]);
+  for (const row of /** @type {const} */ (["lows", "highs", "means", "counts"]))
+    if (made.buckets) made.buckets[row] = reordered(made.buckets[row]);
+  byTime.set(curve, made);
+  return made;
 }
 
 // ==== View: what the visitor has chosen, and who depends on it ====
@@ -9786,7 +10521,9 @@ function searchField(name, label, placeholder) {
 }
 
 function filterWords(name) {
-  const tight = setting(name).replace(/\s*(!=|[<>=]=?|\|)\s*/g, "$1");
+  const tight = setting(name)
+    .replace(/\s+/g, " ")
+    .replace(/ ?(!=|[<>=]=?|\|) ?/g, "$1");
   const words = tight
     .replaceAll("==", "=")
     .toLowerCase()
@@ -9820,10 +10557,26 @@ function passes(words, holds) {
 function hasWord(text, word) {
   const lower = text.toLowerCase();
   if (!/[*?]/.test(word)) return lower.includes(word);
+  return matchesWhole([...lower], [...word]);
+}
 
-  const escaped = word.replace(/[^\w*?]/g, "\\$&");
-  const pattern = escaped.replaceAll("?", ".").replace(/\*+/g, ".*");
-  return new RegExp(`^${pattern}$`).test(lower);
+function matchesWhole(text, pattern) {
+  let [at, next] = [0, 0]; // in the text, and in the pattern
+  let retry = null;
+  while (at < text.length) {
+    if (pattern[next] === "*") {
+      retry = { at, next: ++next };
+    } else if (pattern[next] === "?" || pattern[next] === text[at]) {
+      at++;
+      next++;
+    } else if (retry) {
+      at = ++retry.at;
+      next = retry.next;
+    } else {
+      return false;
+    }
+  }
+  return pattern.slice(next).every((letter) => letter === "*");
 }
 
 function tagFilter() {
@@ -9923,7 +10676,7 @@ function byPrefix(topics) {
   const tags = topics.map((topic) => topic.tag);
   const { values, best } = logs.defaults;
   const ranked = tags.filter((tag) => values && columnsOf(tag).includes(best));
-  const prefixes = [...ranked.map(prefixOf), "", ...tags.map(prefixOf)];
+  const prefixes = [...ranked.map(prefixOf), ...tags.map(prefixOf)];
   const found = new Map(prefixes.map((prefix) => [prefix, []]));
   for (const topic of topics) {
     const siblings = found.get(prefixOf(topic.tag)) ?? [];
@@ -9989,12 +10742,13 @@ function foldsOf(section, topics) {
   return folds;
 }
 
-// ==== Numbers: smoothing, means over runs, and the fitted range ====
+// ==== Numbers: smoothing, and means over runs ====
 //
-// smoothed, meanCurve and bulkRange have twins in analysis/curves.py and
-// charts/chart.py, and a test holds each pair together.
+// smoothed, meanCurve and realGap have twins in analysis/curves.py, and a test holds
+// each pair together.
 
 const GROUP_POSITIONS = 4096;
+const REAL_GAP = 0.05; // of a line's length; members seldom start and end at the same x
 
 function firstAtOrAfter(xs, x) {
   let [low, high] = [0, xs.length];
@@ -10078,13 +10832,24 @@ function meanCurve(members) {
   };
 }
 
-function bulkRange(ranges) {
-  const sizes = Float64Array.from(ranges, ([low, high]) => Math.max(-low, high))
-    .filter((size) => size > 0)
-    .sort();
-  const median = sizes[(sizes.length - 1) >> 1] ?? 0;
-  const far = Math.max(median * (sizes.length === 2 ? 100 : 6), 1);
-  return rangeOf(ranges.flat().filter((end) => Math.abs(end) <= far));
+function realGap(xs, counts, size) {
+  const end = xs.length - 1;
+  let found = null;
+  let longest = REAL_GAP * (xs[end] - xs[0]);
+  for (let first = 0; first <= end; first++) {
+    if (counts[first] >= size) continue;
+    let last = first;
+    while (counts[last + 1] < size) last++;
+    // It reaches from the last place with all members to the next one.
+    const length = xs[Math.min(last + 1, end)] - xs[Math.max(first - 1, 0)];
+    if (length >= longest) {
+      const [fewest] = rangeOf(counts.slice(first, last + 1));
+      found = { first: xs[first], last: xs[last], fewest };
+      longest = length;
+    }
+    first = last;
+  }
+  return found;
 }
 
 function rangeOf(values) {
@@ -10101,6 +10866,63 @@ function compareKeys(a, b, sign = 1) {
   return a === b ? 0 : sign * (a - b);
 }
 
+// ==== Fitting: the scale and the range of a y axis that has every line on it ====
+//
+// A line's peak is its greatest distance from zero. chosenScale and fittedRange have
+// twins in charts/fitting.py, and a test holds each pair together.
+
+// In typical peaks.
+const LOG_PAST = 20;
+const LEAVES_PAST = 1000;
+const LINEAR_PART = 0.1;
+const BULK = 6;
+
+const LEAST_LINEAR = 1e-290; // below it, floats are too coarse to divide by
+
+function peakOf({ low, high }) {
+  return Math.max(-low, high);
+}
+
+function typicalPeak(lines) {
+  const peaks = Float64Array.from(lines, peakOf).filter((peak) => peak > 0);
+  return peaks.sort()[(peaks.length - 1) >> 1] ?? 0;
+}
+
+function plainScale(kind) {
+  return { kind, linear: 0, limit: Infinity };
+}
+
+function chosenScale(lines) {
+  const typical = typicalPeak(lines);
+  if (lines.every((line) => peakOf(line) <= LOG_PAST * typical))
+    return plainScale("linear");
+
+  const limit = LEAVES_PAST * typical;
+  if (lines.every((line) => line.bandLow > 0)) return { kind: "log", linear: 0, limit };
+  const linear = Math.max(LINEAR_PART * typical, LEAST_LINEAR);
+  return { kind: "symlog", linear, limit };
+}
+
+function fittedRange(lines, limit) {
+  const ends = lines.flatMap((line) => {
+    const leaves = Math.abs(line.first) <= limit && limit < peakOf(line);
+    return [line.bandLow, line.bandHigh].map((end) =>
+      leaves ? Math.min(Math.max(end, -limit), limit) : end,
+    );
+  });
+  return rangeOf(ends);
+}
+
+function bulkRange(lines) {
+  const far = BULK * typicalPeak(lines);
+  const near = lines.flatMap((line) =>
+    peakOf(line) <= far
+      ? [line.bandLow, line.bandHigh]
+      : [line.low, line.high].filter((end) => Math.abs(end) <= far),
+  );
+  return rangeOf(near);
+}
+
 // ==== Painting: lines and shades on a canvas ====
 
 const COLUMN_WIDTH = 2; // in pixels, where points crowd
@@ -10108,6 +10930,7 @@ const FAR = 1e6; // in pixels; a canvas drops a line that goes much further
 const RIM = 4; // as in report.css; with it, a dot at the first or last step is whole
 const CROWD = 8; // more lines than these are drawn thinner, in coarser shades
 const FADED = 0.12;
+const FEWER = 0.4; // the strength of a mean that lacks members
 const SPIKE = 3; // a spike juts out by so many times the usual height of its shade
 
 function xPixel(frame, value) {
@@ -10238,6 +11061,11 @@ function paintLine(pad, frame, line, strength, crowd) {
   pad.fill();
 }
 
+function paintByMembers(pad, frame, line, strength, crowd) {
+  if (line.whole) paintLine(pad, frame, line, strength * FEWER, crowd);
+  paintLine(pad, frame, { ...line, ys: line.whole ?? line.ys }, strength, crowd);
+}
+
 function paint(canvas, frame, lines, stressed) {
   canvas.width = Math.round((frame.width + 2 * RIM) * devicePixelRatio);
   canvas.height = Math.round(frame.height * devicePixelRatio);
@@ -10248,9 +11076,9 @@ function paint(canvas, frame, lines, stressed) {
   const others = lines.filter((line) => !stressed.includes(line));
   const strength = stressed.length ? FADED : 1;
   for (const line of others) paintShades(pad, frame, line, strength, others.length);
-  for (const line of others) paintLine(pad, frame, line, strength, others.length);
+  for (const line of others) paintByMembers(pad, frame, line, strength, others.length);
   for (const line of stressed) paintShades(pad, frame, line, 1, 1);
-  for (const line of stressed) paintLine(pad, frame, line, 1, 1);
+  for (const line of stressed) paintByMembers(pad, frame, line, 1, 1);
 }
 
 // ==== Input: a chart under the mouse, a finger and the keyboard ====
@@ -10642,26 +11470,37 @@ function parsedRange(text, kind) {
   return isValid && (kind !== "log" || low > 0) ? [low, high] : undefined;
 }
 
-function visibleRange(series, x, kind) {
-  let [start, stop] = indicesWithin(series.xs, x);
-  if (start === stop && start > 0 && stop < series.xs.length)
+function drawableValues(rows, [start, stop], floor) {
+  let [first, low, high] = [NaN, Infinity, -Infinity];
+  for (const values of rows) {
+    for (let at = start; at < stop; at++) {
+      if (!(values[at] > floor && values[at] < Infinity)) continue;
+      if (Number.isNaN(first)) first = values[at];
+      if (values[at] < low) low = values[at];
+      if (values[at] > high) high = values[at];
+    }
+  }
+  return { first, low, high };
+}
+
+function extentOf({ name, xs, extent, band = [] }, kind, x) {
+  let [start, stop] = x ? indicesWithin(xs, x) : [0, xs.length];
+  if (start === stop && start > 0 && stop < xs.length)
     [start, stop] = [start - 1, stop + 1];
 
   const floor = kind === "log" ? 0 : -Infinity;
-  let [low, high] = [Infinity, -Infinity];
-  for (const values of series.extent) {
-    for (let at = start; at < stop; at++) {
-      if (values[at] > floor && values[at] < low) low = values[at];
-      if (values[at] > Math.max(floor, high) && values[at] < Infinity)
-        high = values[at];
-    }
-  }
-  return [low, high];
+  const line = drawableValues(extent, [start, stop], floor);
+  if (Number.isNaN(line.first)) return [];
+  const around = drawableValues(band, [start, stop], floor);
+  const bandLow = Math.min(line.low, around.low);
+  return [{ name, ...line, bandLow, bandHigh: Math.max(line.high, around.high) }];
 }
 
-function leaving(name, [low, high], axis) {
-  if (high > axis[1]) return [`${name} to ${numberText(high)}`];
-  return low < axis[0] ? [`${name} to ${numberText(low)}`] : [];
+function leaving(lines, { range }) {
+  return lines.flatMap(({ name, low, high }) => {
+    if (high > range[1]) return [`${name} to ${numberText(high)}`];
+    return low < range[0] ? [`${name} to ${numberText(low)}`] : [];
+  });
 }
 
 function labelWidth(ticks) {
@@ -10726,11 +11565,18 @@ class Chart {
     ]);
 
     this.resetButton = button("Reset zoom", () => this.resetZoom(), { hidden: "" });
-    this.fitButton = button("Fit all", () => turn(`all:${key}`, !isOn(`all:${key}`)), {
-      hidden: "",
-    });
-    this.tools = [this.resetButton, this.fitButton];
+    this.fitButton = this.fitSwitch("Fit all", "all", "bulk");
+    this.bulkButton = this.fitSwitch("Fit bulk", "bulk", "all");
+    this.tools = [this.resetButton, this.fitButton, this.bulkButton];
     followInput(this);
+  }
+
+  fitSwitch(text, way, other) {
+    const toggle = () => {
+      turn(`${other}:${this.key}`, false);
+      turn(`${way}:${this.key}`, !isOn(`${way}:${this.key}`));
+    };
+    return button(text, toggle, { hidden: "" });
   }
 
   zoomName(side, kind = this.frame[side].kind) {
@@ -10782,23 +11628,29 @@ class Chart {
     this.repaint();
   }
 
-  fitY({ series, yKind, yRange, fitsBulk }, x, zoom) {
-    const ranges = series.map((each) => visibleRange(each, x, yKind));
-    const drawable = ranges.filter(([low, high]) => low <= high);
-    const isEmpty = !drawable.length;
-    if (isEmpty) drawable.push([1, 10]);
+  fitY({ series, yKind, yRange, scale = plainScale(yKind), offersBulk }, x, zoom) {
+    const lines = series.flatMap((each) => extentOf(each, yKind, x));
+    const isEmpty = !lines.length;
+    const exactly = (/** @type {Range} */ range) =>
+      new Axis(yKind, range, scale.linear);
+    const around = (/** @type {Range} */ range) =>
+      exactly(isEmpty ? [1, 10] : range).padded();
 
-    const whole = new Axis(yKind, rangeOf(drawable.flat())).padded();
-    let usual = fitsBulk ? new Axis(yKind, bulkRange(drawable)).padded() : whole;
-    if (yRange) usual = new Axis(yKind, yRange);
-    const namesBeyond = (/** @type {Axis} */ { range }) =>
-      series.flatMap(({ name }, at) => leaving(name, ranges[at], range));
-
+    const usual = yRange ? exactly(yRange) : around(fittedRange(lines, scale.limit));
+    const bulk = around(bulkRange(lines));
     const fitsAll = isOn(`all:${this.key}`);
-    this.fitButton.hidden = Boolean(zoom) || !namesBeyond(usual).length;
+    const fitsBulk = Boolean(offersBulk) && isOn(`bulk:${this.key}`);
+    const hasOutliers = Boolean(offersBulk) && leaving(lines, bulk).length > 0;
+    this.fitButton.hidden = Boolean(zoom) || !leaving(lines, usual).length;
     this.fitButton.ariaPressed = String(fitsAll);
-    const y = zoom ? new Axis(yKind, zoom) : fitsAll ? whole : usual;
-    return { y, leavers: namesBeyond(y), isEmpty };
+    this.bulkButton.hidden = Boolean(zoom) || !(fitsBulk || hasOutliers);
+    this.bulkButton.ariaPressed = String(fitsBulk);
+
+    let y = usual;
+    if (zoom) y = exactly(zoom);
+    else if (fitsBulk) y = bulk;
+    else if (fitsAll) y = around(fittedRange(lines, Infinity));
+    return { y, leavers: leaving(lines, y), isEmpty };
   }
 
   layOut(x, y, isEmpty) {
@@ -11024,17 +11876,17 @@ function runSeries(curve, line) {
     ...points.drawn,
     shades: [{ lows, highs, opacity: 0.2, isExtreme: true }],
     extent: curve.buckets ? [values, lows, highs] : [values],
-    last: numberText(values[values.length - 1]),
+    last: numberText(lastValue(curve)),
     place: (at) => placeText(xs[at], stepAt(curve.steps, at)),
     read: (x, own) => readCurve(curve, x, own, points),
   };
 }
 
-function spreadText(values, members) {
+function spreadText(values, members, digits = 4) {
   const { mean, std, count } = spread(values);
   const deviation = count > 1 ? ` \u00b1${numberText(std, 2)}` : "";
   const share = count > 0 && count < members ? ` (${count}/${members})` : "";
-  return numberText(mean) + deviation + share;
+  return numberText(mean, digits) + deviation + share;
 }
 
 function groupSeries(curves, line, size) {
@@ -11064,15 +11916,23 @@ function groupSeries(curves, line, size) {
       // Only its outline shows: the mean's extremes, where points crowd.
       { lows: means, highs: means, opacity: 0, isExtreme: true },
     ],
+    whole: counts.some((count) => count < size)
+      ? means.map((mean, at) => (counts[at] < size ? NaN : mean))
+      : undefined,
     extent: [means],
-    last: spreadText(
-      members.map(({ logged }) => logged.ys[logged.ys.length - 1]),
-      size,
-    ),
+    band: [lows, highs],
+    last: spreadText(curves.map(lastValue), size),
     place: (at) => placeText(xs[at], BigInt(xs[at]).toString()),
     read,
   };
-  return { series, size, fewest: counts.reduce((a, b) => Math.min(a, b)) };
+  return { series, size, gap: size > 1 ? realGap(xs, counts, size) : null };
+}
+
+function spanText({ first, last }) {
+  const ends = [...new Set([first, last])];
+  if (isByTime()) return `after ${ends.map(durationText).join(" to ")}`;
+  const steps = ends.map((end) => wholeText(BigInt(end))).join(" to ");
+  return `at ${ends.length > 1 ? "steps" : "step"} ${steps}`;
 }
 
 function groupedSeries(curves) {
@@ -11091,12 +11951,10 @@ function groupedSeries(curves) {
       );
     });
 
-  const short = groups
-    .filter(({ fewest, size }) => fewest < size)
-    .map(({ series, fewest, size }) => `${series.name} down to ${fewest} of ${size}`);
-  const notes = short.length
-    ? [noteOfNames("Means over fewer runs in places:", short)]
-    : [];
+  const short = groups.flatMap(({ series, size, gap }) =>
+    gap ? [`${series.name} down to ${gap.fewest} of ${size} ${spanText(gap)}`] : [],
+  );
+  const notes = short.length ? [noteOfNames("Means over fewer runs:", short)] : [];
   return { series: groups.map((group) => group.series), notes };
 }
 
@@ -11116,20 +11974,31 @@ function fullestBucket({ buckets }) {
   return buckets ? rangeOf(numbers(buckets.counts))[1] : 0;
 }
 
-function omissionNotes(curves, isLog) {
+function omissionNotes(curves, series, isLog) {
   const notes = [];
-  const bad = curves.flatMap(({ run, bad }) =>
-    bad ? [`${logs.runs[run].name} from step ${wholeText(bad[0])}`] : [],
+  const unseen = series.filter(
+    (each) => !extentOf(each, isLog ? "log" : "linear").length,
   );
-  if (bad.length) {
-    const points = counted(
-      totalOf(curves, (curve) => curve.bad?.[1]),
-      "point",
+  if (unseen.length)
+    notes.push(
+      noteOfNames(
+        "Nothing to draw:",
+        unseen.map(({ name }) => name),
+      ),
     );
-    notes.push(noteOfNames(`${points} not drawn, NaN or infinite:`, bad));
-  }
 
-  const notPositive = totalOf(curves, (curve) => curve.notPositive);
+  const bad = curves.flatMap(({ run, badSince }) =>
+    badSince ? [`${logs.runs[run].name} from step ${wholeText(badSince)}`] : [],
+  );
+  if (bad.length) notes.push(noteOfNames("Ends NaN or infinite:", bad));
+
+  const notFinite = totalOf(curves, (curve) => curve.notFinite);
+  if (notFinite)
+    notes.push(note([`${counted(notFinite, "point")} not drawn, NaN or infinite`]));
+
+  const notPositive = groupingHparams().length
+    ? series.flatMap(({ ys }) => [...ys].filter((mean) => mean <= 0)).length
+    : totalOf(curves, (curve) => curve.notPositive);
   if (isLog && notPositive) {
     notes.push(note([`${counted(notPositive, "point")} not drawn, zero or negative`]));
   }
@@ -11146,32 +12015,58 @@ function hasPositive(curve) {
   return Array.prototype.some.call(highs, (value) => value > 0 && value < Infinity);
 }
 
+function scaleOf(tag, curves, series) {
+  const isFree = !setting("log") && !setting("ylim") && !isOn(`bulk:${tag}`);
+  const suited = chosenScale(
+    isFree ? series.flatMap((each) => extentOf(each, "linear")) : [],
+  );
+  const isUsuallyLog = isOn("log") || suited.kind !== "linear";
+  const isLog = isOn(`log:${tag}`, isUsuallyLog);
+
+  let scale = plainScale("linear");
+  let remark = "";
+  if (isLog && suited.kind !== "linear") {
+    scale = suited;
+    const within = numberText(Number(suited.linear.toPrecision(2)));
+    remark = suited.linear
+      ? `Log scale both ways, linear from -${within} to ${within}`
+      : "Log scale, as the lines are far apart";
+  } else if (isLog && curves.some(hasPositive)) {
+    scale = plainScale("log");
+  } else if (isLog && curves.length) {
+    remark = "Linear scale, as no value is positive";
+  }
+  return { scale, remark, isLog, isUsuallyLog };
+}
+
 function scalarContent(tag, all, isLarge) {
   const chart = new Chart(tag, tag, isLarge);
-  const wantsLog = () => isOn(`log:${tag}`, isOn("log"));
-  const logButton = button("Log", () => turn(`log:${tag}`, !wantsLog(), isOn("log")));
+  const logButton = element("button", { type: "button" }, ["Log"]);
 
   function draw() {
-    const curves = ofShownRuns(all);
-    const isLog = wantsLog() && curves.some(hasPositive);
+    const curves = ofShownRuns(all).map((each) =>
+      isByTime() ? inOrderOfTime(each) : each,
+    );
     const isGrouped = groupingHparams().length > 0;
     const { series, notes } = isGrouped
       ? groupedSeries(curves)
       : ungroupedSeries(curves);
-    const isLogRefused = wantsLog() && !isLog && curves.length > 0;
-    const refusal = isLogRefused
-      ? [note(["Linear scale, as no value is positive"])]
-      : [];
+    const { scale, remark, isLog, isUsuallyLog } = scaleOf(tag, curves, series);
 
-    const yKind = isLog ? "log" : "linear";
-    logButton.ariaPressed = String(wantsLog());
+    logButton.ariaPressed = String(isLog);
+    logButton.onclick = () => turn(`log:${tag}`, !isLog, isUsuallyLog);
     chart.show({
       series,
       xKind: isByTime() ? "time" : "step",
-      yKind,
-      yRange: parsedRange(setting("ylim"), yKind),
-      fitsBulk: true,
-      notes: [...notes, ...refusal, ...omissionNotes(curves, isLog)],
+      yKind: scale.kind,
+      yRange: parsedRange(setting("ylim"), scale.kind),
+      scale,
+      offersBulk: true,
+      notes: [
+        ...(remark ? [note([remark])] : []),
+        ...notes,
+        ...omissionNotes(curves, series, scale.kind === "log"),
+      ],
     });
   }
   return {
@@ -12051,12 +12946,16 @@ function allTrials() {
   }));
 }
 
+function resultSteps(curve) {
+  const steps = numbers(curve.steps);
+  return [Number(curve.resultsFrom ?? steps[0]), steps[steps.length - 1]];
+}
+
 function misfits(trials, columns, goal) {
   function end(column) {
     const curves = trials.flatMap((trial) => trial.curves.get(column) ?? []);
-    return rangeOf(
-      curves.map(({ steps }) => numbers(steps)[numbers(steps).length - 1]),
-    )[1];
+    const spans = curves.map(resultSteps).filter(([first, last]) => first < last);
+    return rangeOf(spans.map(([, last]) => last))[1];
   }
   return columns.filter((column) => {
     const [low, high] = rangeOf([end(column), end(goal.column)]);
@@ -12065,13 +12964,12 @@ function misfits(trials, columns, goal) {
 }
 
 function bestStep(trial, goal) {
-  return trial.curves.get(goal.column)?.best?.[goal.isHighest ? 1 : 0] ?? "";
+  return trial.curves.get(goal.column)?.best?.[goal.isHighest ? 1 : 0][0] ?? "";
 }
 
 function valueUpTo(curve, step) {
   const steps = numbers(curve.steps);
   const at = lastAtOrBefore(steps, step);
-  if (at < 0) return null;
   const kept = numbers(curve.values)[at];
   const isKept = steps[at] === step || at === steps.length - 1;
   if (isKept || !curve.buckets) return { value: kept, isExact: true };
@@ -12085,15 +12983,15 @@ function valueUpTo(curve, step) {
 function trialValue(trial, column, goal) {
   const curve = trial.curves.get(column);
   if (!curve) return null;
-  if (!goal) return valueUpTo(curve, Infinity);
+  const last = { value: lastValue(curve), isExact: true };
+  if (!goal) return last;
+  if (column === goal.column)
+    return { ...last, value: curve.best?.[goal.isHighest ? 1 : 0][1] ?? last.value };
 
+  const [start, end] = resultSteps(curve);
+  if (start === end) return last; // such as a final test, which holds at any step
   const step = bestStep(trial, goal);
-  if (!step) return column === goal.column ? valueUpTo(curve, Infinity) : null;
-  if (column !== goal.column || !curve.buckets) return valueUpTo(curve, Number(step));
-
-  const extremes = numbers(goal.isHighest ? curve.buckets.highs : curve.buckets.lows);
-  const range = rangeOf(extremes);
-  return { value: range[goal.isHighest ? 1 : 0], isExact: true };
+  return step && Number(step) >= start ? valueUpTo(curve, Number(step)) : null;
 }
 
 // ==== Remarks: the badges in the table, and the notes under it ====
@@ -12212,13 +13110,21 @@ function hparamColumn({ name, isNumeric, texts, exact, ranks }) {
 
 function metricColumn(name, goal) {
   const isGrouped = groupingHparams().length > 0;
+  const valuesOf = (/** @type {Row} */ { members }) =>
+    members.flatMap((trial) => trialValue(trial, name, goal) ?? []);
+  const meanOf = (/** @type {Row} */ row) =>
+    spread(valuesOf(row).map((each) => each.value)).mean;
+  const isRanked = name === goal?.column || setting("sort") === `metric:${name}`;
+  const digits = tellingDigits(isRanked ? shownRows().map(meanOf) : []);
 
-  function cell({ members }) {
-    const found = members.flatMap((trial) => trialValue(trial, name, goal) ?? []);
+  function cell(row) {
+    const found = valuesOf(row);
     if (!found.length) return BLANK;
     const values = found.map((each) => each.value);
     const mark = found.every((each) => each.isExact) ? "" : ABOUT;
-    const text = isGrouped ? spreadText(values, members.length) : numberText(values[0]);
+    const text = isGrouped
+      ? spreadText(values, row.members.length, digits)
+      : numberText(values[0], digits);
     return { content: mark + text, key: spread(values).mean };
   }
 
@@ -12238,16 +13144,25 @@ function bestStepColumn(goal) {
   });
 }
 
-function lastStepCell({ members }) {
+function lastSteps({ members }) {
   const steps = members.map(({ index }) => logs.trials[index].lastStep).filter(Boolean);
-  if (!steps.length) return BLANK;
   steps.sort((a, b) => Number(a) - Number(b));
-  const range = [...new Set([steps[0], steps[steps.length - 1]])]
-    .map(wholeText)
-    .join(" to ");
-  const early = logs.alarms.find(({ badge }) => badge === "early");
-  const isAlarm = members.some(({ index }) => early?.details[index]);
-  return { content: range, key: Number(steps[0]), isAlarm };
+  return [...new Set([...steps.slice(0, 1), ...steps.slice(-1)])];
+}
+
+function lastStepColumn(rows) {
+  const furthest = Math.max(rangeOf(rows.flatMap(lastSteps).map(Number))[1], 1);
+  return plainColumn("last step", (row) => {
+    const steps = lastSteps(row);
+    if (!steps.length) return BLANK;
+    const content = element("span", { class: "reach" }, [
+      steps.map(wholeText).join(" to "),
+    ]);
+    const share = (/** @type {string} */ step) => `${(100 * Number(step)) / furthest}%`;
+    content.style.setProperty("--all", share(steps[0]));
+    content.style.setProperty("--any", share(steps[steps.length - 1]));
+    return { content, key: Number(steps[0]) };
+  });
 }
 
 function ageCell({ members }) {
@@ -12257,14 +13172,14 @@ function ageCell({ members }) {
   return latest ? { content: latest.ageText, key: age } : BLANK;
 }
 
-function firstBadCell({ members }) {
-  const bad = members.flatMap(({ index }) => logs.trials[index].firstBad ?? []);
+function badEndCell({ members }) {
+  const bad = members.flatMap(({ index }) => logs.trials[index].badEnd ?? []);
   if (!bad.length) return BLANK;
   const { step, column } = bad.reduce((a, b) =>
     Number(b.step) < Number(a.step) ? b : a,
   );
   return {
-    content: `${column} at ${wholeText(step)}`,
+    content: `${column} from ${wholeText(step)}`,
     key: Number(step),
     isAlarm: true,
   };
@@ -12301,15 +13216,13 @@ function tableColumns(rows, metrics, goal) {
 
   return [
     nameColumn(),
-    ...(goal ? [metricColumn(goal.column, goal)] : []), // in sight, also on a phone
+    ...metrics.slice(0, 1).map((name) => metricColumn(name, goal)), // in sight on a phone
     ...(grouping.length ? [plainColumn("n", size)] : []),
-    ...leading,
     ...(goal ? [bestStepColumn(goal)] : []),
-    ...metrics
-      .filter((name) => name !== goal?.column)
-      .map((name) => metricColumn(name, goal)),
-    plainColumn("last step", lastStepCell),
-    plainColumn("first NaN", firstBadCell, false),
+    lastStepColumn(rows),
+    ...leading,
+    ...metrics.slice(1).map((name) => metricColumn(name, goal)),
+    plainColumn("ends NaN", badEndCell, false),
     { ...plainColumn("age", ageCell), kind: "when made" },
     ...hparams.filter((column) => !leading.includes(column)),
   ].filter((column) => rows.some((row) => column.cell(row).content !== ""));

@@ -115,7 +115,6 @@ def test_thinning_keeps_the_extremes_and_bridges_no_gap(numbers, floor, columns)
     drawable = [number for number in numbers if floor < number < math.inf]
     kept = [numbers[index] for index in trace.indices()]
 
-    assert trace.left_out == len(numbers) - len(drawable)
     assert len(kept) <= 5 * columns + 2
     assert min(kept, default=None) == min(drawable, default=None)
     assert max(kept, default=None) == max(drawable, default=None)
@@ -170,7 +169,7 @@ def test_a_mean_interpolates_as_pandas_does_and_never_past_an_end(members):
     mean = proto_wire._MeanCurve(curves)
     deviations = [mean.deviation(index) for index in range(len(mean.xs))]
     assert list(mean.xs) == list(table.index)
-    assert mean.fewest == table.count(axis=1).min()
+    assert mean.counts() == list(table.count(axis=1))
     for ours, theirs in (
         (mean.numbers, table.mean(axis=1)),
         (deviations, table.std(axis=1)),

@@ -45,7 +45,7 @@ def test_differing_hparams_then_last_values_and_the_rest_once(sweep):
         "",
         "Same in all runs: bias=True, model=mlp",
         "",
-        "First NaN or infinite: t3 at step 1 in loss",
+        "Ends NaN or infinite: t3 from step 1 in loss",
     ]
 
 
@@ -77,9 +77,9 @@ def test_tags_choose_scalars_but_not_hparams(sweep):
     assert lines[0].split() == ["run", "rate", "size", "top", "last", "step", "age"]
 
 
-def test_the_last_value_is_that_after_a_rewind(tmp_path):
+def test_the_last_value_is_that_logged_last(tmp_path):
     write_run(tmp_path, scalar(1), scalar(9), scalar(2))
-    assert run("compare", tmp_path, "--csv", notes=1)[0] == ["run,a", ".,2"]
+    assert run("compare", tmp_path, "--csv")[0] == ["run,a", ".,2"]
 
 
 def test_names_that_are_taken_stay_apart(tmp_path):
@@ -117,9 +117,10 @@ def test_the_table_fits_and_names_what_it_left_out(tmp_path, columns):
     header = " ".join(headers)
     assert first.split()[0].endswith("s1") and second.split()[0].endswith("s2")
     assert "m39" in header.split() and note[0].startswith("Left out")
-    left_out = " ".join(note).split(":")[1].replace(",", "").split()
+    *named, rest, _ = " ".join(note).split(":")[1].replace(",", "").split()
     expected = ["run", *config, *values, "last", "step", "age"]
-    assert sorted(header.split() + left_out) == sorted(expected)
+    assert len(named) == 5 and set(header.split() + named) <= set(expected)
+    assert len(set(header.split() + named)) + int(rest) == len(expected)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "ascii"])
@@ -152,4 +153,4 @@ def test_layers_leave_room_for_the_metrics_and_names_keep_their_numbers(tmp_path
     lines, _ = run("compare", tmp_path, columns=80)
     assert {"train/", "val/"} <= set(lines[0].split())
     assert [line.split()[0] for line in lines[3:5]] == ["lr0.01-seed0", "lr0.1-seed0"]
-    assert run("plot", tmp_path, columns=80)[0][0] == "train/loss"
+    assert run("plot", tmp_path, columns=80)[0][0] == "val/loss"

@@ -2,7 +2,6 @@
 
 import math
 
-import pytest
 from handmade import NAME, records, scalar, write_run
 from shell import compare, run
 
@@ -11,45 +10,48 @@ def curve(tag, numbers, first=0):
     return [scalar(step, tag, n) for step, n in enumerate(numbers, first)]
 
 
-def test_it_shows_when_most_runs_die_or_one_logs_nothing(tmp_path):
-    for name, step in dict(a=99, b=9, c=9).items():
-        write_run(tmp_path / name, scalar(step))
-    write_run(tmp_path / "d")
-    assert compare(tmp_path)[1] == [
-        "Most runs end by step 9, well short of: a at 99",
-        "No scalars: d",
+def test_no_run_is_judged_and_one_that_logs_nothing_is_named(tmp_path):
+    for name, length in dict(a=100, b=10, c=10, d=1).items():
+        write_run(tmp_path / name, *curve("loss", [2**n for n in range(length)]))
+    write_run(tmp_path / "e")
+    rows, notes = compare(tmp_path)
+    assert [row[-2] for row in rows[:4]] == ["99", "9", "9", "0"]
+    assert notes == ["No scalars: e"]
+
+
+def test_only_a_tag_that_ends_nan_is_marked(tmp_path):
+    write_run(tmp_path / "dead", *curve("norm", [math.inf, 1, math.nan, math.inf]))
+    write_run(tmp_path / "well", *curve("norm", [math.inf, 1, 1, 1]))
+    assert compare(tmp_path)[1] == ["Ends NaN or infinite: dead from step 2 in norm"]
+    assert run("plot", tmp_path, columns=80)[0][-2:] == [
+        "ends NaN or infinite: dead from step 2",
+        "4 points not drawn: NaN or infinite",
     ]
 
 
-@pytest.mark.parametrize(
-    "tag, numbers, options, is_named",
-    [
-        ("val/loss", [2.4, 0.47, 17.5], [], True),
-        ("wer", [2.4, 0.47, 17.5], ["--best", "wer"], True),
-        ("tokens", [2.4, 0.47, 17.5], [], False),
-        ("score", [2.4, 0.47, 17.5], ["--best", "score", "--descending"], False),
-        ("val/loss", [20, 0.47, 17.5], [], False),
-        ("val/loss", [0.2, 0.01, 0.9], [], False),
-    ],
-)
-def test_a_loss_that_explodes_is_named(tmp_path, tag, numbers, options, is_named):
-    write_run(tmp_path, *curve(tag, numbers))
-    note = f"Ended at over 10 times its lowest: . with 17.5 in {tag}"
-    notes = [each for each in compare(tmp_path, *options)[1] if "Ended" in each]
-    assert notes == [note] * is_named
+def test_a_note_has_a_few_names_and_a_count(tmp_path):
+    for number in range(200):
+        write_run(tmp_path / f"r{number}")
+    note = "No scalars: r0, r1, r2, r3, r4, +195 more"
+    assert compare(tmp_path)[1] == [note]
+    assert run("compare", tmp_path, "--csv", notes=1)[1][0].endswith(note)
 
 
 def test_a_resumed_run_that_dies_again_does_not_look_finished(tmp_path):
-    for name in "abc":
-        write_run(tmp_path / name, *curve("loss", [1] * 100), *curve("val", [1] * 100))
-    (tmp_path / "a" / f"{NAME}.2").write_bytes(records(*curve("loss", [1] * 5, 50)))
-    (tmp_path / "c" / f"{NAME}.2").write_bytes(records(*curve("loss", [1] * 2, 100)))
+    for name, first in ("a", 50), ("b", 100):
+        events = [
+            event for tag in ("loss", "v", "w") for event in curve(tag, [1] * 100)
+        ]
+        write_run(tmp_path / name, *events)
+        later = curve("loss", [1] * 5, first)
+        for event in later:
+            event.wall_time = 1
+        (tmp_path / name / f"{NAME}.2").write_bytes(records(*later))
     rows, notes = compare(tmp_path)
-    assert [row[-2] for row in rows] == ["54", "99", "101"]
-    assert notes[:2] == [
-        "Well short of the median run's last step, 99: a at 54",
-        "Values from an attempt that a resume took back: a (val)",
-    ]
+    assert [row[-2] for row in rows] == ["54", "99"]
+    assert (
+        notes[0] == "Values from an attempt that a resume took back: a (v and 1 more)"
+    )
 
 
 def test_best_says_its_direction_and_which_steps_do_not_fit(tmp_path):
@@ -66,6 +68,6 @@ def test_best_says_its_direction_and_which_steps_do_not_fit(tmp_path):
 def test_the_weight_that_went_nan_is_named_before_the_gradients(tmp_path):
     tags = "grad_norm/a", "grad_norm/z", "norm/weights", "weight_norm/z"
     write_run(tmp_path, *(scalar(7, tag, math.nan) for tag in tags))
-    where = "at step 7 in weight_norm/z and 3 more"
-    assert compare(tmp_path)[1] == [f"First NaN or infinite: . {where}"]
+    where = "step 7 in weight_norm/z and 3 more"
+    assert compare(tmp_path)[1] == [f"Ends NaN or infinite: . from {where}"]
     assert run("summary", tmp_path, notes=1)[1][0].endswith(where)

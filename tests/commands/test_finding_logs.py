@@ -104,3 +104,16 @@ def test_all_commands_put_runs_and_tags_in_one_order(tmp_path):
         assert order("", command) == names
     for line in "summary", "scalars --wide", "compare", "plot":
         assert order("tag-", *line.split()) == names
+
+
+def test_source_files_and_half_made_copies_are_no_logs(tmp_path):
+    log = write_run(tmp_path / "run", scalar(1, "loss"))
+    shutil.copy(log, log.with_name(f".{NAME}.Qx7Lp2"))
+    write_run(tmp_path / "run" / ".rsync-partial", scalar(1, "loss"))
+    for name in "tfevents_lite.py", "tfevents_lite.cpython-36.pyc", "read_tfevents.py":
+        (tmp_path / name).write_text("# code\n" * 9)
+    assert len(run("scalars", tmp_path)[0]) == 2
+
+    log.rename(log.with_name("events.out.tfevents.2.host.py"))  # in Paraguay
+    lines, (note,) = run("scalars", tmp_path, notes=1)
+    assert len(lines) == 2 and note.endswith("passed over, as an unfinished copy")

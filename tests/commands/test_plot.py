@@ -105,9 +105,10 @@ def test_smoothing_changes_the_line_but_not_the_last_value(tmp_path):
     assert drawn(lines)[0][0] == "12" and lines[-1].split()[-1] == "100"
 
 
-def test_a_step_that_goes_back_erases(tmp_path):
+def test_a_step_that_repeats_erases_only_with_rewind(tmp_path):
     write_run(tmp_path, scalar(0), scalar(5, value=900), scalar(5))
-    assert drawn(run("plot", tmp_path, encoding="ascii")[0])[0][0] == "5"
+    for options, top in ([], "1000"), (["--rewind"], "5"):
+        assert drawn(run("plot", tmp_path, *options, encoding="ascii")[0])[0][0] == top
 
 
 def test_without_colour_one_run_has_braille_and_several_have_a_mark_each(tmp_path):
@@ -220,16 +221,12 @@ def test_follow_waits_for_its_folder_and_tidies_up_after_sigterm(terminal, tmp_p
     noted = f"echo $$ > {tmp_path}/pid; exec {command}"
     terminal.type(f"sh -c {shlex.quote(noted)}; echo status=$?")
     terminal.wait_for("does not exist")
-    write_run(folder / "first", scalar(1), scalar(2), scalar(2, value=7))
-    terminal.wait_for(r"first +7\n\s*Resumes and repeated steps hide 1 of 3")
+    write_run(folder / "first", scalar(1), scalar(2), start(2), scalar(2, value=7))
+    terminal.wait_for(r"first +7\n\s*Resumes and restarts hide 1 of 3")
 
     os.kill(int((tmp_path / "pid").read_text()), signal.SIGTERM)
     terminal.wait_for("status=143")
     assert terminal.state() == ["0", "1"]
-
-
-def y_labels(lines):
-    return [row[1] for row in map(re.compile(r" *(\S+) \+").match, lines) if row]
 
 
 def curves(folder, **numbers):
@@ -237,27 +234,26 @@ def curves(folder, **numbers):
         write_run(folder / name, *(scalar(at, value=n) for at, n in enumerate(each)))
 
 
-def test_a_diverged_run_leaves_the_chart_and_is_named(tmp_path):
-    curves(tmp_path, a=[1] + [1e6] * 9, b=[2] + [1] * 9, c=[1, 1, 5] + [0] * 7)
+def test_a_diverged_run_is_cut_off_at_the_edge(tmp_path):
+    curves(tmp_path, a=[1] + [1e30] * 9, b=[2] + [1] * 9, c=[1, 1, 5] + [1] * 7)
     lines, _ = run("plot", tmp_path, columns=80)
-    assert y_labels(lines) == list("543210")  # with the spike
-    assert lines[-1] == "off the chart: a to 1000000"
-    assert {at for line in lines[1:-4] for at, c in enumerate(line) if c == "*"} == {7}
+    assert lines[-1] == "off the chart: a to 1e+30"
+    marks = {at for line in lines[1:-5] for at, char in enumerate(line) if char == "*"}
+    assert marks == {7, 8}
 
 
-@pytest.mark.parametrize(
-    "numbers, top",
-    [
-        ([0.001, 0.001, 0.8], "0.8"),
-        ([1, 40], "40"),
-        ([1, 1e9], "1.10"),
-        ([0, 0, 200], "200"),
-    ],
-    ids=["the one that learns", "two runs", "one of two diverges", "zeros"],
-)
-def test_what_counts_as_diverged(tmp_path, numbers, top):
-    curves(tmp_path, **{f"r{at}": [n, n] for at, n in enumerate(numbers)})
-    assert y_labels(run("plot", tmp_path, columns=80)[0])[0] == top
+def test_a_mean_is_fainter_where_it_lacks_members(terminal, tmp_path):
+    curves(tmp_path, a1=[0, 0, 0], a2=[0, 0])
+    terminal.plot(tmp_path, "--group-names", "(a)")
+    screen = terminal.wait_for("status=0", "-e")
+    row = next(line for line in screen.splitlines() if re.search(BRAILLE, line))
+    halves = [len(re.findall(BRAILLE, half)) for half in row.split("\x1b[2m")]
+    assert halves == [36, 36]
+
+
+def test_members_that_end_a_little_apart_get_no_note(tmp_path):
+    curves(tmp_path, a1=[1] * 100, a2=[1] * 98)
+    assert "(n=2)" in run("plot", tmp_path, "--group-names", "(a)")[0][-1]
 
 
 def test_ylim_is_the_axis_exactly(tmp_path):
@@ -285,7 +281,7 @@ def test_a_group_is_one_line_that_says_when_members_are_missing(tmp_path):
     curves(tmp_path, a1=[0, 0, 0], a2=[2, 2], b1=[4, 4, 4])
     lines, _ = run("plot", tmp_path, "--group-names", "^(.)", columns=80)
     assert lines[-2].split() == "* a (n=2) 1 ±1.4 o b (n=1) 4".split()
-    assert lines[-1] == "means over fewer runs in places: a down to 1 of 2"
+    assert lines[-1] == "means over fewer runs: a down to 1 of 2 at step 2"
     assert dict(drawn(lines))["1"][:36] == list(range(36))
 
 
@@ -293,7 +289,10 @@ def test_purged_points_are_not_drawn_and_are_counted(tmp_path):
     write_run(tmp_path, scalar(1), scalar(9), scalar(8, "gone"), start(5))
     lines, _ = run("plot", tmp_path, encoding="ascii", columns=80)
     assert "gone" not in lines and lines[-3].split() == ["*", ".", "1"]
-    assert lines[-1] == "Resumes and repeated steps hide 2 of 3 points: 2 in ."
+    assert (
+        lines[-1]
+        == "Resumes and restarts hide 2 of 3 points (see --all-points): 2 in ."
+    )
 
 
 @pytest.mark.parametrize("encoding, sign", [("utf-8", "±"), ("ascii", "+-")])

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import math
+import statistics
 import tempfile
 import tracemalloc
 from pathlib import Path
@@ -44,25 +45,29 @@ def printed(sweep, *args):
     with tempfile.TemporaryDirectory() as folder:
         for seed, (rate, log) in enumerate(sweep):
             events = [start(s) if n is None else scalar(s, tag, n) for s, tag, n in log]
-            write_run(Path(folder, f"r{rate}s{seed}"), config(rate=rate), *events)
+            hparams = config(rate=rate)
+            hparams.wall_time = -60  # so that no first 0 is a placeholder
+            write_run(Path(folder, f"r{rate}s{seed}"), hparams, *events)
         with contextlib.redirect_stdout(output), contextlib.redirect_stderr(notes):
             with mock.patch.dict("os.environ", COLUMNS="999"):
                 assert proto_wire.main([*args, folder]) == 0, notes.getvalue()
     return output.getvalue(), notes.getvalue()
 
 
-def surviving(sweep, rewind=True):
-    """The points that no later START, or point of their tag, goes back over."""
-    rows = [
-        (f"r{rate}s{seed}", step, tag, float(number))
-        for seed, (rate, log) in enumerate(sweep)
-        for at, (step, tag, number) in enumerate(log)
-        if number is not None
-        and not any(
-            later <= step and (kind == "START" or (rewind and kind == tag))
-            for later, kind, _ in log[at + 1 :]
-        )
-    ]
+def surviving(sweep, restart=True):
+    """The points that no later START, or new start of their tag, goes back over."""
+    rows = []
+    for seed, (rate, log) in enumerate(sweep):
+        kept = []
+        for step, tag, number in log:
+            own = [each[0] for each in kept if each[1] == tag]
+            if number is None:
+                kept = [each for each in kept if each[0] < step]
+                continue
+            if restart and own and own[-1] > step <= own[0]:
+                kept = [each for each in kept if each[1] != tag]
+            kept.append((step, tag, float(number)))
+        rows += [(f"r{rate}s{seed}", *point) for point in kept]
     return pd.DataFrame(rows, columns=["run", "step", "tag", "value"])
 
 
@@ -76,13 +81,18 @@ def expected_rows(sweep, best, descending):
     assume("a" in set(table.tag))
     rows = last_values(table)
     if best:
-        finite = table[(table.tag == "a") & np.isfinite(table.value)]
-        by_run = finite.groupby("run").value
-        at = table.loc[by_run.idxmax() if descending else by_run.idxmin()]
-        at = at.set_index("run").step
-        without = rows.a.drop(at.index)
-        rows = last_values(table[table.step <= table.run.map(at)]).reindex_like(rows)
-        rows.loc[without.index, "a"] = without
+        table = table.sort_values("step", kind="stable")
+        by_run = (
+            table[(table.tag == "a") & np.isfinite(table.value)].groupby("run").value
+        )
+        found = table.loc[by_run.idxmax() if descending else by_run.idxmin()]
+        found = found.set_index("run")
+        at = found.step
+        is_single = table.groupby(["run", "tag"]).step.transform("nunique") == 1
+        last = rows.a
+        table = table[is_single | (table.step <= table.run.map(at))]
+        rows = last_values(table).reindex_like(rows)
+        rows["a"] = found.value.combine_first(last)
         rows["best step"] = at
 
     rates = {f"r{rate}s{seed}": rate for seed, (rate, _) in enumerate(sweep)}
@@ -135,30 +145,43 @@ def test_pandas_agrees_on_groups(sweep, best, descending, by_name):
 
 @settings(max_examples=60)
 @given(sweeps)
-def test_pandas_agrees_on_last_steps_first_nan_and_hidden_points(sweep):
+def test_pandas_agrees_on_last_steps_nan_and_hidden_points(sweep):
     table = surviving(sweep)
     text, _ = printed(sweep, "compare")
     rows = {
         line.split()[0]: line.split() for line in text.split("\n\n")[0].splitlines()
     }
-    for name, step in table.groupby("run").step.max().items():
-        assert rows[name][-2] == str(step)
+    for name, own in table.groupby("run"):
+        by_tag = own.groupby("tag").step
+        repeated = by_tag.max()[by_tag.nunique() > 1]
+        ends = repeated if len(repeated) else by_tag.max()
+        assert rows[name][-2] == str(statistics.median_low(ends))
 
-    bad = table[~np.isfinite(table.value.astype(float))].sort_values(["step", "tag"])
+    backwards = table[::-1].assign(is_finite=np.isfinite(table.value.astype(float)))
+    tails = backwards[~backwards.groupby(["run", "tag"]).is_finite.cummax()]
+    bad = tails.drop_duplicates(["run", "tag"], keep="last").sort_values(
+        ["step", "tag"]
+    )
     bad = bad.drop_duplicates("run")
-    assert text.count(" at step ") == len(bad)
-    for name, step, tag, _ in bad.itertuples(index=False):
-        assert f"{name} at step {step} in {tag}" in text
+    assert text.count(" from step ") == len(bad)
+    for name, step, tag, *_ in bad.itertuples(index=False):
+        assert f"{name} from step {step} in {tag}" in text
 
-    logged = sum(number is not None for _, log in sweep for *_, number in log)
-    hidden = logged - len(table)
-    assert (f"hide {hidden} of {logged} point" in text) == bool(hidden)
+    logged = [
+        (f"r{rate}s{seed}", step, tag, repr(float(number)))
+        for seed, (rate, log) in enumerate(sweep)
+        for step, tag, number in log
+        if number is not None
+    ]
+    shown = {(*row[:3], repr(float(row[3]))) for row in table.itertuples(index=False)}
+    count = f"hide {len(logged) - len(table)} of {len(logged)} point"
+    assert (count in text) == (set(logged) != shown)
 
 
 @settings(max_examples=60)
 @given(sweeps)
 def test_pandas_agrees_on_wide_scalars(sweep):
-    table = surviving(sweep, rewind=False)
+    table = surviving(sweep, restart=False)
     table = table.drop_duplicates(["run", "step", "tag"], keep="last")
     text, _ = printed(sweep, "scalars", "--wide")
     found = pd.read_csv(io.StringIO(text), index_col=["run", "step"])
@@ -218,8 +241,7 @@ def test_a_group_shows_who_died_and_who_went_nan(tmp_path):
     assert lines[1].split()[:-1] == "rate=0.1 4 2 +-1 (3/4) 20..99".split()
     assert list(filter(None, lines[2:])) == [
         "Same in all runs: rate=0.1",
-        "First NaN or infinite: s2 at step 99 in loss",
-        "Well short of the median run's last step, 99: s3 at 20",
+        "Ends NaN or infinite: s2 from step 99 in loss",
         "Missing from means: s2 (loss)",
         "Hparams that vary within groups: seed",
         "Counted once, under another name: latest",
@@ -239,7 +261,7 @@ def test_runs_that_fit_no_group_are_shown(tmp_path):
 
 def test_a_resume_with_other_hparams_is_named(tmp_path):
     write_run(tmp_path, config(rate=0.1, size=2), scalar(1))
-    (tmp_path / f"{NAME}.2").write_bytes(records(config(rate=0.01, size=2), scalar(2)))
+    (tmp_path / f"{NAME}.2").write_bytes(records(config(rate=0.01, depth=2), scalar(2)))
     lines, (note,) = run("compare", tmp_path, "--csv", notes=1)
     assert lines == ["run,rate,size,a", ".,0.1,2,2"]
     assert note.endswith("A resume changed hparams: rate of . from 0.1 to 0.01")

@@ -29,6 +29,16 @@ CORRECTED_OUTPUT = {
     ]
 }
 
+# Notes that are worded anew: a gap gives its place, and hidden points the way to them.
+CORRECTED_LINES = {
+    "means over fewer runs in places: optimizer=sgd down to 1 of 4": (
+        "means over fewer runs: optimizer=sgd down to 1 of 4 after 106s to 108s"
+    ),
+    "Resumes and repeated steps hide 2 of 35 points: 2 in rate0.5": (
+        "Resumes and restarts hide 2 of 35 points (see --all-points): 2 in rate0.5"
+    ),
+}
+
 # How to give each released flag. Any other takes the value 1.
 SWITCHES = {"--csv", "--descending", "--follow", "--log", "--rewind", "--wide"}
 VALUES = {"--group-names": "(a)", "--smooth": "0.5", "--sort": "time", "--ylim": "1 2"}
@@ -136,6 +146,7 @@ def test_damage_has_its_released_attributes():
 @pytest.mark.slow
 def test_command_lines_print_and_write_the_same(name, released):
     output = CORRECTED_OUTPUT.get(name, released["output"])
+    output = [CORRECTED_LINES.get(line, line) for line in output]
     assert pin.command_line(name) == dict(released, output=output)
 
 

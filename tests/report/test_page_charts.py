@@ -47,15 +47,25 @@ def test_hover_gives_the_logged_value(visit, small):
 
 
 @slow
-def test_diverged_runs_leave_the_chart_and_the_axes_fit_the_rest(visit, sweep):
+def test_diverged_runs_leave_a_log_chart_and_the_controls_overrule_it(visit, sweep):
     page = visit(sweep)
     loss = card(page, "loss")
-    assert 2 <= max(ticks(loss, "y")) < 3
+    assert ticks(loss, "y") == [0.1, 1, 10, 100, 1000]
+    expect(loss).to_contain_text("Log scale, as the lines are far apart")
     expect(loss).to_contain_text("Off the chart: r11-s0 to 1,088,161")
 
-    press(loss, "Fit all")
-    assert max(ticks(loss, "y")) == 1e6
-    expect(loss).not_to_contain_text("Off the chart")
+    for control in "Fit all", "Log":
+        press(loss, control)
+        assert max(ticks(loss, "y")) == 1e6
+        expect(loss).not_to_contain_text("Off the chart")
+        assert (0 in ticks(loss, "y")) == (control == "Log")
+        press(loss, control)
+
+    press(loss, "Fit bulk")
+    assert 2 <= max(ticks(loss, "y")) < 3
+    expect(loss).to_contain_text("Off the chart: r11-s0")
+    expect(loss).not_to_contain_text("Log scale")
+    press(loss, "Fit bulk")
 
     untick(page, *DIVERGED)
     assert 2 <= max(ticks(card(page, "loss"), "y")) < 3
@@ -65,12 +75,49 @@ def test_diverged_runs_leave_the_chart_and_the_axes_fit_the_rest(visit, sweep):
 
 
 @slow
+def test_lines_of_both_signs_that_are_far_apart_all_fit(visit, tmp_path):
+    for name, numbers in dict(a=[0, 10], b=[0, -10], c=[-2000, 4000]).items():
+        log_curve(tmp_path / "logs" / name, "gain", numbers)
+    gain = card(visit(report(tmp_path / "logs")), "gain")
+    assert {-1000, 0, 1000} <= set(ticks(gain, "y"))
+    expect(gain.locator(".note")).to_have_text(
+        ["Log scale both ways, linear from -1 to 1"]
+    )
+    assert pointed(gain, 0.99, 0.96) == ["step 1", "c", "4000"]
+
+    linear = card(visit(report(tmp_path / "logs", "--linear")), "gain")
+    assert len(set(np.diff(ticks(linear, "y")))) == 1
+
+
+@slow
+def test_a_mean_is_fainter_where_it_lacks_members(visit, tmp_path):
+    log_curve(tmp_path / "logs" / "a1", "loss", [1, 1, 1])
+    log_curve(tmp_path / "logs" / "a2", "loss", [1, 1])
+    loss = card(visit(report(tmp_path / "logs", "--group-names", "(a)")), "loss")
+    opacity = painted(loss)[..., 3].sum(axis=0)
+    assert 0 < opacity[-40] < 0.8 * opacity[40]
+
+
+@slow
+def test_points_that_came_out_of_order_are_drawn_by_step_or_by_time(visit, tmp_path):
+    with Writer(tmp_path / "logs") as writer:
+        for minute, (step, loss) in enumerate([(100, 9), (300, 2), (200, 5)]):
+            writer.add_scalar("loss", loss, step, walltime=1e9 + 600 * minute)
+    page = visit(report(tmp_path / "logs"))
+    assert pointed(card(page, "loss"), 0.5, 0.5) == ["step 200", "logs", "5"]
+    expect(card(page, "loss").locator(".legend b")).to_have_text("5")
+    page.get_by_label("Horizontal axis").select_option("By time")
+    assert pointed(card(page, "loss"), 0.5, 0.1) == ["after 10 min", "logs", "2", "300"]
+
+
+@slow
 def test_notes_and_legend_are_about_the_runs_that_are_shown(visit, sweep):
     page = visit(sweep)
     loss = card(page, "loss")
     expect(loss).to_contain_text("240 points not drawn, NaN or infinite")
     untick(page, *DIVERGED[:3])
-    expect(loss).to_contain_text("60 points not drawn, NaN or infinite: r12-s1 from")
+    expect(loss).to_contain_text("60 points not drawn, NaN or infinite")
+    expect(loss).to_contain_text("Ends NaN or infinite: r12-s1 from step 140")
     untick(page, DIVERGED[3])
     expect(loss).not_to_contain_text("NaN")
 
@@ -257,7 +304,7 @@ def test_groups_have_a_mean_and_a_band(visit, sweep):
     rows = [["seed=1", "1.219 ±0.088"], ["seed=0", "1.188 ±0.088"]]
     assert hover(loss, 0.001, 0.9) == ("step 0", rows)
     shaded = painted(loss)[:, -20, 3] > 0
-    assert shaded.mean() == pytest.approx((2 * 0.088 + 1 / 32) / 1.11, abs=0.04)
+    assert shaded.mean() == pytest.approx((2 * 0.088 + 1 / 32) / 1.3, abs=0.04)
 
 
 @slow

@@ -28,21 +28,20 @@ def notes(page):
 
 def test_each_badge_has_a_note_while_its_run_is_shown(visit, troubled):
     page = visit(troubled)
-    expect(page.locator(".flag")).to_have_text(["blew up", "NaN", "empty"])
+    expect(page.locator(".flag")).to_have_text(["NaN", "empty"])
     assert notes(page) == [
-        "NaN · First NaN or infinite: s2 at step 1 in loss",
-        "blew up · Ended at over 10 times its lowest: s1 with 50 in loss",
+        "NaN · Ends NaN or infinite: s2 from step 1 in loss",
         "empty · No scalars: s3",
     ]
     page.get_by_role("checkbox", name="s2").uncheck()
-    assert len(notes(page)) == 2
+    assert len(notes(page)) == 1
 
 
 def test_a_group_names_what_is_missing_mixed_or_a_link(visit, troubled):
     page = visit(troubled, "group=lr")
     assert table(page)["lr=0.1"]["n"] == "4"
-    expect(page.locator(".flag")).to_have_text(["1 NaN", "1 blew up", "1 empty"])
-    missing, *others = notes(page)[3:]
+    expect(page.locator(".flag")).to_have_text(["1 NaN", "1 empty"])
+    missing, *others = notes(page)[2:]
     assert missing.endswith("s2 (loss)s3 (loss)")
     assert others == [
         "Hparams that vary within groups: seed",
@@ -84,11 +83,28 @@ def test_the_filter_takes_patterns_and_badges_and_says_what_is_wrong(visit, trou
         "l*t": "latest",
         "s? lr<1, seed>0 and seed<3": "s1 s2",
         "NaN": "s2",
+        "*t*s*": "latest",
     }.items():
         page.get_by_label("Filter runs").fill(words)
         assert rows(page) == names.split()
     page.get_by_label("Filter runs").fill("rate<1")
     expect(page.get_by_text("No hparam is called rate.")).to_be_visible()
+
+
+def test_a_pattern_of_many_stars_does_not_freeze_the_page(visit, tmp_path):
+    for name in "0" * 200, "0" * 200 + "z":
+        log_curve(tmp_path / "logs" / name, "loss", [1])
+    page = visit(report(tmp_path / "logs"), "runs=" + "*0" * 30 + "*z")
+    assert rows(page) == ["0" * 200 + "z"]
+
+
+def test_the_last_step_has_a_bar_and_ranked_values_their_digits(visit, tmp_path):
+    log_curve(tmp_path / "logs" / "a", "loss", [9, 7.31412], [0, 25])
+    log_curve(tmp_path / "logs" / "b", "loss", [9, 7.31437], [0, 100])
+    page = visit(report(tmp_path / "logs", "--best", "loss"))
+    assert [row["loss"] for row in table(page).values()] == ["7.3141", "7.3144"]
+    shares = "bars => bars.map(bar => bar.style.getPropertyValue('--all'))"
+    assert page.locator(".reach").evaluate_all(shares) == ["25%", "100%"]
 
 
 def test_what_ranks_the_runs_comes_first(visit, tmp_path):
@@ -104,7 +120,7 @@ def test_what_ranks_the_runs_comes_first(visit, tmp_path):
         expect(cell).to_have_text("0.625 ±0.71")
         expect(cell).to_be_in_viewport(ratio=1)
     titles = page.locator(".title").all_text_contents()
-    assert titles[:4] == ["val/loss", "lr", "train/loss", "grad/0"]
+    assert titles[:4] == ["val/loss", "train/loss", "lr", "grad/0"]
 
 
 def test_a_keras_trial_is_one_thing(visit, tmp_path):

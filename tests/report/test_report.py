@@ -82,16 +82,21 @@ def test_sorting_keeps_missing_values_last(visit, small):
 
 
 @slow
-def test_the_table_has_best_values_early_ends_and_first_nans(visit, tmp_path):
+def test_the_table_has_best_values_last_steps_and_nans(visit, tmp_path):
     logs = tmp_path / "logs"
     log_curve(logs / "overfit", "val/loss", [5, 1, 2, 4], rate=1, rare=0)
     log_curve(logs / "steady", "val/loss", [5, 4, 3, 2], rate=2)
     log_curve(logs / "broken", "val/loss", [3, math.nan], rate=3)
     page = visit(report(logs))
-    headings = ["rate", "val/loss", "last step", "first NaN", "age", "rare"]
+    headings = ["val/loss", "last step", "rate", "ends NaN", "age", "rare"]
     assert list(table(page)["broken"]) == headings
-    assert list(table(page)["broken"].values())[1:4] == ["NaN", "1", "val/loss at 1"]
-    expect(page.locator(".flag")).to_have_text(["NaN", "early"])
+    assert list(table(page)["broken"].values())[:4] == [
+        "NaN",
+        "1",
+        "3",
+        "val/loss from 1",
+    ]
+    expect(page.locator(".flag")).to_have_text(["NaN"])
 
     page.get_by_label("Values in the table").select_option("At the lowest")
     best = [(name, x["best step"], x["val/loss"]) for name, x in table(page).items()]
@@ -113,7 +118,7 @@ def test_a_table_heading_lets_keys_through(visit, small):
     page.keyboard.press("Enter")
     assert rows(page) == ["t10", "t3", "t2"]
     page.keyboard.press("Tab")
-    expect(heading(page, "train/loss")).to_be_focused()
+    expect(heading(page, "val/top")).to_be_focused()
     page.keyboard.press("PageDown")
     wait_until(page, "scrollY > 300")
 
@@ -380,12 +385,13 @@ def test_the_page_says_what_diverged_and_what_a_resume_hid(visit, tmp_path):
     write_run(logs / "<i>", scalar(0), scalar(1, value=1e6))
     write_run(logs / "b", scalar(0), scalar(1), scalar(9), start(2))
     page, plain = visit(report(logs)), visit(report(logs), java_script_enabled=False)
-    assert ticks(card(page, "a"), "y")[-1] == 1
+    assert ticks(card(page, "a"), "y")[-1] == 1000
     expect(card(page, "a")).to_contain_text("Off the chart: <i> to 1,000,000")
-    assert plain.locator("text.y").all_text_contents()[-1] == "1.0"
+    assert plain.locator("text.y").all_text_contents()[-1] == "1000"
     assert "off the chart: <i> to 1000000" in plain.locator("figure").text_content()
     for each in page, plain:
-        assert "hide 1 of 5 points: 1 in b" in each.locator("main").text_content()
+        note = "hide 1 of 5 points (see --all-points): 1 in b"
+        assert note in each.locator("main").text_content()
 
 
 def test_an_event_file_is_never_overwritten(tmp_path):

@@ -114,7 +114,10 @@ def test_the_mean_of_a_group(call):
                 for xs, ys in members
             ]
         )
-        assert found["xs"] == list(mean.xs) and min(found["counts"]) == mean.fewest
+        assert found["xs"] == list(mean.xs) and found["counts"] == mean.counts()
+        gap = call("realGap", found["xs"], found["counts"], len(members))
+        expected = proto_wire._real_gap(mean.xs, mean.counts(), len(members))
+        assert gap == (expected and expected._asdict())
         assert found["means"] == close_to(mean.numbers)
         assert found["stds"] == close_to(map(mean.deviation, range(len(mean.xs))))
 
@@ -132,9 +135,15 @@ def test_the_fitted_range(call):
     end = st.floats(-3, 3) | st.floats(-1e4, 1e4) | st.just(0.0)
 
     @settings(max_examples=200)
-    @given(st.lists(st.tuples(end, end).map(sorted), min_size=1, max_size=6))
-    def check(ranges):
-        assert call("bulkRange", ranges) == list(proto_wire._bulk(ranges))
+    @given(st.lists(st.tuples(*[end] * 5).map(sorted), min_size=1, max_size=6))
+    def check(rows):
+        keys = "bandLow", "low", "first", "high", "bandHigh"
+        ours = [dict(zip(keys, row)) for row in rows]
+        lines = [proto_wire._Extent(c, b, d, a, e) for a, b, c, d, e in rows]
+        scale = proto_wire._chosen_scale(lines)
+        assert call("chosenScale", ours) == scale._asdict()
+        expected = proto_wire._fitted_range(lines, scale.limit)
+        assert call("fittedRange", ours, scale.limit) == list(expected)
 
     check()
 
@@ -174,13 +183,13 @@ def test_any_range_gets_true_ticks(call):
     suffixes = str.maketrans({"k": "e3", "M": "e6", "G": "e9"})
 
     @settings(max_examples=300)
-    @given(finite, finite, st.sampled_from(["linear", "log"]))
+    @given(finite, finite, st.sampled_from(["linear", "log", "symlog"]))
     def check(a, b, kind):
         if kind == "log":
             a, b = abs(a) or 1, abs(b) or 1
         ticks, ends = call(
             """(kind, range) => {
-                const axis = new Axis(kind, range).padded();
+                const axis = new Axis(kind, range, 0.25).padded();
                 const ticks = axis.ticks(6).map(
                     tick => [tick.label, tick.value, axis.fraction(tick.value)]);
                 return [ticks, range.map(end => axis.fraction(end))];
@@ -215,7 +224,7 @@ def test_the_notes_on_groups(visit, tmp_path):
     _, *notes = command("compare", logs, "--group", "lr").strip().split("\n\n")
     assert len(notes) == 5 and shown == [n for n in notes if not n.startswith("Same")]
 
-    note = "means over fewer runs in places: lr=1 down to 1 of 2"
+    note = "means over fewer runs: lr=1 down to 1 of 2 at step 2"
     assert note in command("plot", logs, "--group", "lr")
     assert note in card(page, "loss").text_content().lower()
 
@@ -252,7 +261,7 @@ def test_the_table_is_that_of_compare(visit, tmp_path_factory):
             for column, points in columns.items():
                 *part, tag = column.split("/")
                 with Writer(logs.joinpath(f"t{index}", *part)) as writer:
-                    for step in sorted(points):
+                    for step in points:  # in any order
                         writer.add_scalar(tag, points[step], step, **EXACT)
 
         options = options + ["--group", "rate"] * is_grouped

@@ -1,14 +1,16 @@
 """Curves along time, smoothed, and as the mean of a group."""
 
 import bisect
+import itertools
 import math
 from array import array
-from typing import List, NamedTuple, Sequence
+from typing import List, NamedTuple, Optional, Sequence
 
 from viewer.analysis.statistics import _deviation, _mean
 
 _MAX_TIME = 2**53  # in milliseconds; a wall time can be any double
 _MIN_MEAN_POINTS = 4096  # a mean's points are never thinned to fewer
+_REAL_GAP = 0.05  # of a line's length; members seldom start and end at the same x
 
 
 class _PlainCurve(NamedTuple):
@@ -29,6 +31,13 @@ def _elapsed(wall_times: Sequence[float]) -> Sequence[int]:
             latest = round(milliseconds)
         elapsed.append(latest)
     return elapsed
+
+
+def _elapsed_in_any_order(wall_times: Sequence[float]) -> Sequence[int]:
+    """Return milliseconds since the earliest time."""
+    first = min(filter(math.isfinite, wall_times), default=0.0)
+    times = ((wall_time - first) * 1000 for wall_time in wall_times)
+    return array("q", [round(time) if 0 < time < _MAX_TIME else 0 for time in times])
 
 
 def _smoothed(numbers: Sequence[float], weight: float) -> Sequence[float]:
@@ -85,7 +94,6 @@ class _MeanCurve:
     def __init__(self, curves: Sequence[_PlainCurve]) -> None:
         self.xs = curves[0].xs
         self.numbers = curves[0].numbers
-        self.fewest = len(curves)  # that any of the means is taken over
         self._members = [self.numbers]
         if len(curves) == 1:
             return
@@ -97,7 +105,10 @@ class _MeanCurve:
             if not math.isfinite(mean):
                 finite = self._finite_at(index)
                 self.numbers[index] = _mean(finite) if finite else math.nan
-                self.fewest = min(self.fewest, len(finite))
+
+    def counts(self) -> List[int]:
+        """Say at each place over how many curves the mean is taken."""
+        return [sum(map(math.isfinite, row)) for row in zip(*self._members)]
 
     def deviation(self, index: int) -> float:
         return _deviation(self._finite_at(index))
@@ -105,3 +116,26 @@ class _MeanCurve:
     def _finite_at(self, index: int) -> List[float]:
         numbers = [member[index] for member in self._members]
         return list(filter(math.isfinite, numbers))
+
+
+class _Gap(NamedTuple):
+    """Places in a row at which a group's mean lacks members."""
+
+    first: int
+    last: int
+    fewest: int
+
+
+def _real_gap(xs: Sequence[int], counts: Sequence[int], size: int) -> Optional[_Gap]:
+    """Return the longest gap, unless it is a small part of the line."""
+    found = None
+    longest = _REAL_GAP * (xs[-1] - xs[0])
+    for lacks, run in itertools.groupby(range(len(xs)), lambda at: counts[at] < size):
+        indices = list(run)
+        first, last = indices[0], indices[-1]
+        # It reaches from the last place with all members to the next one.
+        length = xs[min(last + 1, len(xs) - 1)] - xs[max(first - 1, 0)]
+        if lacks and length >= longest:
+            found = _Gap(xs[first], xs[last], min(counts[first : last + 1]))
+            longest = length
+    return found

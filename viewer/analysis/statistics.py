@@ -19,6 +19,12 @@ def _first_not_finite(numbers: Sequence[float]) -> Optional[int]:
     return list(map(math.isfinite, numbers)).index(False)
 
 
+def _count_not_finite(numbers: Sequence[float]) -> int:
+    if _all_finite(numbers):
+        return 0
+    return len(numbers) - sum(map(math.isfinite, numbers))
+
+
 def _mean(numbers: Sequence[float]) -> float:
     if numbers[0] == numbers[-1] and min(numbers) == max(numbers):
         return numbers[0]  # rounding would give a flat curve a trend
@@ -39,10 +45,10 @@ def _deviation(numbers: Sequence[float]) -> float:
     return math.sqrt(squares / (len(numbers) - 1)) * largest * 2
 
 
-def _spread_text(numbers: Sequence[float], members: int) -> str:
+def _spread_text(numbers: Sequence[float], members: int, digits: int = 4) -> str:
     """Write the mean and deviation of the finite, and their count if not all are."""
     finite = list(filter(math.isfinite, numbers))
-    text = _short_number(_mean(finite) if finite else math.nan)
+    text = _short_number(_mean(finite) if finite else math.nan, digits)
     if len(finite) > 1:
         deviation = _deviation(finite)
         spread = f"{deviation:.0f}" if 10 <= deviation < 1e7 else f"{deviation:.2g}"

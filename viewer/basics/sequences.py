@@ -1,9 +1,10 @@
 """Picking items from sequences."""
 
 import operator
-from typing import List, Sequence, TypeVar
+from typing import Iterable, List, Sequence, TypeVar
 
 _Element = TypeVar("_Element")
+_Number = TypeVar("_Number", int, float)
 
 
 def _picked(items: Sequence[_Element], indices: Sequence[int]) -> Sequence[_Element]:
@@ -26,3 +27,12 @@ def _evenly(items: List[_Element], count: int) -> List[_Element]:
 
 def _ascends(numbers: Sequence[int]) -> bool:
     return all(map(operator.lt, numbers, numbers[1:]))
+
+
+def _never_descends(numbers: Sequence[int]) -> bool:
+    return all(map(operator.le, numbers, numbers[1:]))
+
+
+def _low_median(numbers: Iterable[_Number]) -> _Number:
+    in_order = sorted(numbers)
+    return in_order[(len(in_order) - 1) // 2]

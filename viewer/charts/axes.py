@@ -4,7 +4,7 @@ import bisect
 import math
 import sys
 from decimal import Decimal
-from typing import List, NamedTuple, Tuple
+from typing import Dict, List, NamedTuple, Tuple
 
 from viewer.basics.number_text import _TIME_UNITS
 
@@ -20,6 +20,7 @@ class _Axis(NamedTuple):
     unit: float
     log: bool
     ticks: List[Tuple[float, str]]  # each with its fraction of the way, and a label
+    linear: float = 0.0  # if set, it is linear so far from zero, and then logarithmic
 
     def fraction(self, number: float) -> float:
         """Say how far along the axis a number lies, from 0 to 1."""
@@ -43,6 +44,8 @@ class _Axis(NamedTuple):
         return self._replace(low=self._units(low), high=self._units(high), ticks=ticks)
 
     def _units(self, number: float) -> float:
+        if self.linear:
+            return _symmetric_log(number, self.linear)
         return (math.log10(number) if self.log else number) / self.unit
 
     def _position(self, number: float) -> float:
@@ -50,6 +53,12 @@ class _Axis(NamedTuple):
 
     def longest_label(self) -> int:
         return max((len(label) for _, label in self.ticks), default=0)
+
+
+def _symmetric_log(number: float, linear: float) -> float:
+    if abs(number) <= linear:
+        return number / linear
+    return math.copysign(1 + math.log10(abs(number)) - math.log10(linear), number)
 
 
 def _widened(low: float, high: float) -> Tuple[float, float]:
@@ -140,6 +149,34 @@ def _log_axis(low: float, high: float, gaps: int) -> _Axis:
     places = [float(tick.log10()) for tick in ticks]
     fractions = [(place - places[0]) / (places[-1] - places[0]) for place in places]
     return _Axis(places[0], places[-1], 1.0, True, list(zip(fractions, _labels(ticks))))
+
+
+def _rounded_outwards(number: float) -> Decimal:
+    """Return the next 1, 2 or 5 times a power of ten, going away from zero."""
+    exact = Decimal(repr(number))
+    sizes = [Decimal(digit).scaleb(exact.adjusted()) for digit in (1, 2, 5, 10)]
+    size = next(size for size in sizes if size >= abs(exact))
+    return size.copy_sign(exact) if number and size < _LARGEST else exact
+
+
+def _symmetric_axis(low: float, high: float, linear: float, gaps: int) -> _Axis:
+    """Return an axis that holds zero, and is logarithmic both ways past `linear`."""
+    ends = [_rounded_outwards(min(low, 0.0)), _rounded_outwards(max(high, 0.0))]
+    start, stop = (_symmetric_log(float(end), linear) for end in ends)
+    axis = _Axis(start, stop, 1.0, False, [], linear)
+
+    ends.sort(key=abs, reverse=True)
+    exponents = range(ends[0].adjusted(), math.ceil(math.log10(linear)) - 1, -1)
+    powers = [Decimal(sign).scaleb(power) for power in exponents for sign in (1, -1)]
+    ticks: Dict[float, Decimal] = {}  # the first to come take the room
+    for tick in [ends[0], Decimal(0), ends[1], *powers]:
+        at = axis.fraction(float(tick))
+        has_room = all(abs(at - other) >= 0.6 / gaps for other in ticks)
+        if has_room and min(ends) <= tick <= max(ends):
+            ticks[at] = tick.normalize()
+    fractions = sorted(ticks)
+    labels = _labels([ticks[at] for at in fractions])
+    return axis._replace(ticks=list(zip(fractions, labels)))
 
 
 def _step_axis(first: int, last: int, gaps: int) -> _Axis:

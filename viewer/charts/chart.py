@@ -1,11 +1,20 @@
 """One tag's chart: its lines, the range that fits them, and the notes under it."""
 
+import itertools
 import math
-from typing import Dict, List, NamedTuple, Tuple
+from typing import Dict, Iterator, List, NamedTuple, Optional, Tuple
 
-from viewer.basics.number_text import _short_number
+from viewer.basics.number_text import _duration_text, _short_number
 from viewer.basics.wording import _counted, _Note
-from viewer.charts.axes import _Axis, _linear_axis, _log_axis, _step_axis, _time_axis
+from viewer.charts.axes import (
+    _Axis,
+    _linear_axis,
+    _log_axis,
+    _step_axis,
+    _symmetric_axis,
+    _time_axis,
+)
+from viewer.charts.fitting import _chosen_scale, _Extent, _fitted_range, _Scale
 from viewer.charts.thinning import _ThinnedCurve, _Trace
 from viewer.charts.view import _View
 
@@ -18,18 +27,28 @@ class _Line(NamedTuple):
     logged: _Trace
     drawn: _Trace  # the same, unless it is smoothed
 
+    def pieces(self) -> Iterator[Tuple[bool, List[int]]]:
+        """Yield the indices of each unbroken piece, and whether it lacks members."""
 
-def _bulk(ranges: List[Tuple[float, float]]) -> Tuple[float, float]:
-    """Return a range that holds all ends of these, but for those far from the rest.
+        def is_faint(pair: Tuple[int, int]) -> bool:
+            return min(self.curve.counts[index] for index in pair) < self.curve.size
 
-    Far is six times as large as the median line gets. Of two lines neither is the
-    rest, so it takes a hundred. And it is above 1: no accuracy or rate has diverged.
-    """
-    sizes = sorted(max(-low, high) for low, high in ranges if low or high) or [0.0]
-    median = sizes[(len(sizes) - 1) // 2]
-    far = max(median * (100 if len(sizes) == 2 else 6), 1)
-    ends = [end for each in ranges for end in each if abs(end) <= far]
-    return min(ends), max(ends)
+        for stretch in self.drawn.stretches:
+            pairs = zip(stretch, stretch[1:] or stretch)
+            for faint, run in itertools.groupby(pairs, is_faint):
+                yield faint, sorted({index for pair in run for index in pair})
+
+    def extent(self, with_band: bool, floor: float) -> Optional[_Extent]:
+        """Return None if nothing is drawn. A band counts where it is above `floor`."""
+        numbers = self.drawn.drawn_numbers()
+        if not numbers:
+            return None
+        edges = list(numbers)
+        if with_band:
+            for mean, deviation in zip(self.curve.drawn, self.curve.deviations):
+                ends = mean - deviation, mean + deviation
+                edges += [end for end in ends if floor < end < math.inf]
+        return _Extent(numbers[0], min(numbers), max(numbers), min(edges), max(edges))
 
 
 class _ThinnedChart:
@@ -58,42 +77,75 @@ class _ThinnedChart:
             return _time_axis(last, gaps)
         return _step_axis(min(line.curve.xs[0] for line in self.lines), last, gaps)
 
-    def y_axis(self, gaps: int) -> _Axis:
-        """Return the axis that was asked for, or one that fits most lines."""
-        make = _log_axis if self.log else _linear_axis
+    def y_axis(self, gaps: int, with_bands: bool = False) -> _Axis:
+        """Return the axis that was asked for, or one that has every line on it."""
         if self._view.limits:
+            make = _log_axis if self.log else _linear_axis
             return make(*self._view.limits, gaps).narrowed(*self._view.limits)
 
-        ranges = []
-        for line in self.lines:
-            numbers = line.drawn.drawn_numbers()
-            if numbers:
-                ranges.append((min(numbers), max(numbers)))
-        return make(*_bulk(ranges), gaps) if ranges else _Axis(0.0, 1.0, 1.0, False, [])
+        floor = 0 if self.log else -math.inf
+        found = (line.extent(with_bands, floor) for line in self.lines)
+        extents = [extent for extent in found if extent]
+        if not extents:
+            return _Axis(0.0, 1.0, 1.0, False, [])
+
+        scale = _Scale("log" if self.log else "linear")
+        if not (self._view.log or self._view.linear):
+            scale = _chosen_scale(extents)
+        low, high = _fitted_range(extents, scale.limit)
+        if scale.kind == "symlog":
+            return _symmetric_axis(low, high, scale.linear, gaps)
+        return (_log_axis if scale.kind == "log" else _linear_axis)(low, high, gaps)
 
     def notes(self, y: _Axis) -> List[_Note]:
         """Say what the chart does not show. Some notes are a title alone."""
-        notes = []
-        if self._view.log and not self.log:
-            notes.append(_Note("linear scale, as no value is positive", []))
-
         off = []
-        short = []
+        unseen = []
+        gaps = []
+        bad = []
         left_out = 0
         for name, curve, _, drawn in self.lines:
-            outside = [n for n in drawn.drawn_numbers() if not 0 <= y.reach(n) <= 1]
+            numbers = drawn.drawn_numbers()
+            outside = [n for n in numbers if not 0 <= y.reach(n) <= 1]
             if outside:
                 off.append(f"{name} to {_short_number(max(outside, key=abs))}")
-            if curve.fewest < curve.size:
-                short.append(f"{name} down to {curve.fewest} of {curve.size}")
-            is_unseen = self.log and not curve.is_positive
-            left_out += curve.points if is_unseen else curve.left_out
+            if not numbers:
+                unseen.append(name)
+            if curve.gap:
+                where = self._span_text(curve.gap.first, curve.gap.last)
+                gaps.append(
+                    f"{name} down to {curve.gap.fewest} of {curve.size} {where}"
+                )
+            bad += [f"{run} from step {step}" for run, step in curve.bad_ends.items()]
+            left_out += curve.not_finite + (curve.not_positive if self.log else 0)
 
-        if off:
-            notes.append(_Note("off the chart", off))
-        if short:
-            notes.append(_Note("means over fewer runs in places", short))
-        if left_out:
-            why = "NaN, infinite or not positive" if self.log else "NaN or infinite"
-            notes.append(_Note(f"{_counted(left_out, 'point')} not drawn", [why]))
-        return notes
+        why = "NaN, infinite or not positive" if self.log else "NaN or infinite"
+        notes = [
+            _Note("off the chart", off),
+            _Note("nothing to draw", unseen),
+            _Note("means over fewer runs", gaps),
+            _Note("ends NaN or infinite", bad),
+            _Note(
+                f"{_counted(left_out, 'point')} not drawn", [why] if left_out else []
+            ),
+        ]
+        return self._scale_notes(y) + [note for note in notes if note.items]
+
+    def _scale_notes(self, y: _Axis) -> List[_Note]:
+        """Tell of a scale that is not the one asked for."""
+        if y.linear:
+            within = _short_number(float(f"{y.linear:.2g}"))
+            return [
+                _Note(f"log scale both ways, linear from -{within} to {within}", [])
+            ]
+        if y.log and not self._view.log:
+            return [_Note("log scale, as the lines are far apart", [])]
+        if self._view.log and not self.log:
+            return [_Note("linear scale, as no value is positive", [])]
+        return []
+
+    def _span_text(self, first: int, last: int) -> str:
+        ends = sorted({first, last})
+        if self._view.by_time:
+            return "after " + " to ".join(map(_duration_text, ends))
+        return f"at step {first}" if first == last else f"at steps {first} to {last}"

@@ -3,12 +3,22 @@
 import math
 from typing import Dict, List, Sequence, Tuple
 
-from viewer.analysis.curves import _elapsed, _PlainCurve
+from viewer.analysis.curves import _elapsed, _elapsed_in_any_order, _PlainCurve
 from viewer.analysis.tag_order import _metrics_first
+from viewer.basics.sequences import _picked
 from viewer.charts.chart import _ThinnedChart
-from viewer.charts.thinning import _ThinnedCurve
+from viewer.charts.thinning import _Member, _ThinnedCurve
 from viewer.charts.view import _View
-from viewer.runs.history import _History
+from viewer.runs.run import _LoggedRun
+from viewer.runs.tracks import _Curve
+
+
+def _along_time(curve: _Curve) -> _PlainCurve:
+    if not curve.goes_back:
+        return _PlainCurve(_elapsed(curve.wall_times), curve.numbers)
+    times = _elapsed_in_any_order(curve.wall_times)
+    order = sorted(range(len(times)), key=times.__getitem__)
+    return _PlainCurve(_picked(times, order), _picked(curve.numbers, order))
 
 
 class _Gallery:
@@ -24,24 +34,26 @@ class _Gallery:
         self.view = view
         self.names: Dict[str, int] = {}  # of the lines, each with its number
         self._curves: Dict[str, Dict[str, _ThinnedCurve]] = {}  # by tag and name
-        self._members: Dict[Tuple[str, str], List[_PlainCurve]] = {}  # the same
+        self._members: Dict[Tuple[str, str], List[_Member]] = {}  # the same
         self._points = dict.fromkeys(columns, 0)  # that each choice would take
         self._budget = budget
 
-    def add_member(self, name: str, history: _History) -> None:
+    def add_member(self, name: str, run: _LoggedRun) -> None:
         """Take one run's curves for the line of this name."""
         last_xs: Sequence[int] = ()
-        for tag, curve in history.curves.items():
-            xs = _elapsed(curve.wall_times) if self.view.by_time else curve.steps
+        for tag, curve in run.history.curves.items():
+            by_step = _PlainCurve(curve.steps, curve.numbers)
+            xs, numbers = _along_time(curve) if self.view.by_time else by_step
             if xs != last_xs:  # most tags have the same steps, which are held once
                 last_xs = xs
             members = self._members.setdefault((tag, name), [])
-            members.append(_PlainCurve(last_xs, curve.numbers))
+            plain = _PlainCurve(last_xs, numbers)
+            members.append(_Member(run.name, plain, curve.last, curve.bad_since))
 
     def close_group(self, size: int) -> None:
         """Make lines of the members that were added, of a group of so many."""
         for members in self._members.values():
-            length = max(len(member.xs) for member in members)
+            length = max(len(member.curve.xs) for member in members)
             for columns in self._points:
                 self._points[columns] += min(length, 2 * columns)
 

@@ -4,10 +4,10 @@ import bisect
 import itertools
 import math
 from array import array
-from typing import Iterable, List, Sequence, Tuple
+from typing import Iterable, List, NamedTuple, Optional, Sequence, Tuple
 
-from viewer.analysis.curves import _MeanCurve, _PlainCurve, _smoothed
-from viewer.analysis.statistics import _all_finite, _spread_text
+from viewer.analysis.curves import _MeanCurve, _PlainCurve, _real_gap, _smoothed
+from viewer.analysis.statistics import _all_finite, _count_not_finite, _spread_text
 from viewer.basics.number_text import _short_number
 from viewer.basics.sequences import _picked
 from viewer.charts.view import _View
@@ -25,7 +25,6 @@ class _Trace:
     ) -> None:
         self.xs = xs
         self.numbers = numbers
-        self.left_out = 0
         self._floor = floor
 
         self.kept = {0, len(xs) - 1}  # indices, with those that mark a gap
@@ -62,23 +61,28 @@ class _Trace:
         return zip(edges, edges[1:])
 
     def _indices_to_keep(self, numbers: List[float]) -> List[int]:
-        """Return where a column's extremes and its first and last gap are.
-
-        The points in its gaps are counted in `left_out`.
-        """
+        """Return where a column's extremes and its first and last gap are."""
         low = min(numbers)
         if _all_finite(numbers) and low > self._floor:
             return [numbers.index(low), numbers.index(max(numbers))]
 
         drawn = [number for number in numbers if self._floor < number < math.inf]
         gaps = [at for at, n in enumerate(numbers) if not self._floor < n < math.inf]
-        self.left_out += len(gaps)
 
         last = len(numbers) - 1
         indices = [0, max(gaps[0] - 1, 0), gaps[0], gaps[-1], min(gaps[-1] + 1, last)]
         if drawn:
             indices += [numbers.index(min(drawn)), numbers.index(max(drawn))]
         return indices
+
+
+class _Member(NamedTuple):
+    """One run's part in a line."""
+
+    run: str
+    curve: _PlainCurve
+    last: float  # the number that was logged last
+    bad_since: Optional[int]  # the step from which it is NaN or infinite
 
 
 class _ThinnedCurve:
@@ -88,28 +92,37 @@ class _ThinnedCurve:
     """
 
     def __init__(
-        self, members: Sequence[_PlainCurve], size: int, view: _View, columns: int
+        self, members: Sequence[_Member], size: int, view: _View, columns: int
     ) -> None:
-        logged = drawn = _MeanCurve(members)
+        curves = [member.curve for member in members]
+        logged = drawn = _MeanCurve(curves)
         if view.smooth:
             drawn = _MeanCurve(
                 [
                     _PlainCurve(xs, _smoothed(numbers, view.smooth))
-                    for xs, numbers in members
+                    for xs, numbers in curves
                 ]
             )
 
         # As in the table. The mean curve may end with one member alone.
-        lasts = [member.numbers[-1] for member in members]
+        lasts = [member.last for member in members]
         self.last = _spread_text(lasts, size) if size > 1 else _short_number(lasts[0])
 
         self.size = size
-        self.fewest = logged.fewest
-        self.is_positive = view.log and any(0 < n < math.inf for n in logged.numbers)
+        self.bad_ends = {
+            each.run: each.bad_since for each in members if each.bad_since is not None
+        }
+        counts = logged.counts() if size > 1 else []
+        self.gap = _real_gap(logged.xs, counts, size) if counts else None
+        self.is_positive = view.log and any(0 < n < math.inf for n in drawn.numbers)
         floor = 0 if self.is_positive else -math.inf
         trace = _Trace(logged.xs, logged.numbers, floor, columns)
-        self.points = len(logged.xs)
-        self.left_out = trace.left_out
+
+        # The points that no scale can take, and those that a log scale cannot.
+        self.not_finite = sum(_count_not_finite(curve.numbers) for curve in curves)
+        self.not_positive = 0
+        if view.log:
+            self.not_positive = sum(-math.inf < n <= 0 for n in drawn.numbers)
 
         kept = trace.kept
         if view.smooth:
@@ -121,3 +134,4 @@ class _ThinnedCurve:
         if view.smooth:
             self.drawn = array("d", _picked(drawn.numbers, indices))
         self.deviations = array("d", map(drawn.deviation, indices) if size > 1 else ())
+        self.counts = _picked(counts, indices) if counts else [1] * len(indices)

@@ -16,3 +16,4 @@ class _View(NamedTuple):
     log: bool
     by_time: bool
     limits: Optional[Tuple[float, float]]  # of the y axis
+    linear: bool = False  # without this, `log` or `limits`, the lines choose the scale

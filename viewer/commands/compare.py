@@ -6,7 +6,7 @@ import shutil
 from viewer.basics.names import _closest
 from viewer.basics.wording import _Refusal
 from viewer.commands.command import _Command, _Option, _switch
-from viewer.commands.options import _BEST, _GROUPS
+from viewer.commands.options import _BEST, _GROUPS, _HIDING
 from viewer.runs.logs import _Logs
 from viewer.sweeps.columns import _Column
 from viewer.sweeps.sweep import _Sweep
@@ -24,7 +24,7 @@ def _compare(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
     sweep.read()
     sweep.check_tags()
 
-    table = _SweepTable(sweep)
+    table = _SweepTable(sweep, args.sort)
     key, order = table.ranking()
     if args.sort is not None:
         key = _sort_column(table, args.sort)
@@ -56,6 +56,7 @@ _COMPARE_COMMAND = _Command(
     [
         *_BEST,
         *_GROUPS,
+        *_HIDING,
         _Option("--sort", metavar="NAME", help="an hparam, a tag or another column"),
         _switch("--csv", "print all hparams and scalars in full, as CSV"),
     ],

@@ -16,7 +16,7 @@ from viewer.records.files import _FileReader
 from viewer.records.framing import _event_fields, _locate, _value_places
 from viewer.records.salvage import _Salvage
 from viewer.records.shapes import _Part
-from viewer.runs.history import _History
+from viewer.runs.history import _Hiding, _History
 from viewer.runs.logs import _Logs, _require_a_tag
 from viewer.runs.points import _Plugins, _tagged_values, _Value
 from viewer.runs.run import _LoggedRun
@@ -121,7 +121,7 @@ def _readable(run: _LoggedRun) -> List[_FileReader]:
 def _chosen_media(run: _LoggedRun, count: int) -> Set[Tuple[str, int, int]]:
     """Return the path, offset and slot of each image or clip that is to be kept."""
     tagger = _Tagger(run.wanted)
-    history = _History()
+    history = _History(_Hiding.BOTH)
     for file in _readable(run):
         for parts in _Salvage(file).blocks():
             history.add(tagger.batch(file.path, parts)._replace(series=[]))

@@ -9,6 +9,7 @@ from typing import List, Pattern
 
 from viewer.charts.view import _View
 from viewer.commands.command import _Option, _switch, _whole_number
+from viewer.runs.history import _Hiding
 from viewer.sweeps.trials import _Question
 
 
@@ -48,6 +49,13 @@ _REWIND = _switch(
     "let a step that repeats or goes back erase its tag's points from there on, "
     "as TensorBoard does by default",
 )
+_HIDING = [
+    _switch("--all-points", "hide no point, whatever a resume or a restart took back"),
+    _switch(
+        "--rewind",
+        "let every step that repeats or goes back hide its tag's points from there on",
+    ),
+]
 _BEST = [
     _Option(
         "--best",
@@ -79,6 +87,9 @@ _VIEW = [
         help="smooth as TensorBoard's slider does: from 0, the default, to below 1",
     ),
     _switch("--log", "use a logarithmic scale for the values"),
+    _switch("--linear", "use a linear scale, even for lines that are far apart"),
+    # Scripts may shorten --log to --l, which --linear would make ambiguous.
+    _Option("--l", action="store_true", dest="log", help=argparse.SUPPRESS),
     _Option(
         "--x",
         choices=["step", "time"],
@@ -90,7 +101,7 @@ _VIEW = [
         nargs=2,
         type=_limit,
         metavar=("LOW", "HIGH"),
-        help="the ends of the y axis; by default it fits the bulk of the runs",
+        help="the ends of the y axis; by default it fits every line",
     ),
 ]
 
@@ -104,16 +115,31 @@ def _negative_limits_spaced(words: List[str]) -> List[str]:
     return spaced
 
 
+def _chosen_hiding(
+    parser: argparse.ArgumentParser, args: argparse.Namespace
+) -> _Hiding:
+    if args.all_points and args.rewind:
+        parser.error("--all-points and --rewind exclude each other")
+    if args.all_points:
+        return _Hiding.NOTHING
+    return _Hiding.BOTH if args.rewind else _Hiding.RESTARTS
+
+
 def _combine_options(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
     """Check options against each other, and add `question` and `view` to `args`."""
     if "group" in args:
         best = getattr(args, "best", None)
         descending = getattr(args, "descending", False)
-        args.question = _Question(best, descending, args.group or [], args.group_names)
+        hiding = _chosen_hiding(parser, args)
+        args.question = _Question(
+            best, descending, args.group or [], args.group_names, hiding
+        )
     if "ylim" in args:
         if args.ylim and args.ylim[0] >= args.ylim[1]:
             parser.error("--ylim: LOW must be below HIGH")
         if args.ylim and args.log and args.ylim[0] <= 0:
             parser.error("--ylim: with --log, LOW must be above 0")
+        if args.log and args.linear:
+            parser.error("--log and --linear exclude each other")
         limits = (args.ylim[0], args.ylim[1]) if args.ylim else None
-        args.view = _View(args.smooth, args.log, args.x == "time", limits)
+        args.view = _View(args.smooth, args.log, args.x == "time", limits, args.linear)

@@ -5,7 +5,7 @@ import shutil
 
 from viewer.basics.wording import _Refusal
 from viewer.commands.command import _Command, _switch
-from viewer.commands.options import _GROUPS, _VIEW
+from viewer.commands.options import _GROUPS, _HIDING, _VIEW
 from viewer.runs.logs import _Logs
 from viewer.terminal.console import _Console
 from viewer.terminal.following import _follow
@@ -31,5 +31,5 @@ _PLOT_COMMAND = _Command(
     "plot",
     _plot,
     "a chart of each scalar, in the terminal",
-    [*_GROUPS, *_VIEW, _switch("--follow", "draw again as the logs grow")],
+    [*_GROUPS, *_HIDING, *_VIEW, _switch("--follow", "draw again as the logs grow")],
 )

@@ -7,7 +7,7 @@ import os
 from tfevents_lite import _replace_file
 from viewer.basics.wording import _Refusal
 from viewer.commands.command import _Command
-from viewer.commands.options import _BEST, _GROUPS, _VIEW, _media_limit
+from viewer.commands.options import _BEST, _GROUPS, _HIDING, _VIEW, _media_limit
 from viewer.commands.output import _destination
 from viewer.page.document import _page
 from viewer.page.findings import _Findings
@@ -36,6 +36,7 @@ _REPORT_COMMAND = _Command(
         _destination("FILE", "the page to write"),
         *_BEST,
         *_GROUPS,
+        *_HIDING,
         *_VIEW,
         _media_limit(
             "steps to show of each image, audio or text tag; "

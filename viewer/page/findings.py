@@ -64,7 +64,7 @@ class _Findings:
         self.scalars.add(trial, self.run_indices)
         for run in trial.runs.values():
             self._take_entries(self.run_indices[run.name], run.history.entries)
-            for (tag, kind), count in run.history.dropped.items():
+            for (tag, kind), count in run.history.hidden_entries().items():
                 if kind not in ("hparams", "graph"):
                     self.dropped.append(
                         f"{count:,} of {tag} in {self.run_title(run.name)}"

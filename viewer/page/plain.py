@@ -8,9 +8,8 @@ import time
 from typing import Dict, Set
 
 from tfevents_lite import _PROJECTOR_CONFIG
-from viewer.analysis.tag_order import _metrics_first
 from viewer.basics.names import _natural
-from viewer.basics.wording import _and_more, _counted, _Note
+from viewer.basics.wording import _counted, _Note
 from viewer.charts.chart import _ThinnedChart
 from viewer.charts.view import _COLOURS
 from viewer.page.exhibits import _EXHIBITS, _entry_html
@@ -102,10 +101,9 @@ class _PlainPage:
         lasting = table.notes_on_the_logs()
         parts.append(_notes_html(n for n in table.notes() if n not in lasting))
         dropped = self._found.dropped
-        if len(dropped) > 12:
-            dropped = [*dropped[:9], _and_more(dropped[9], len(dropped) - 10)]
         if dropped:
-            lasting.append(_Note("Resumes and repeated steps hide entries", dropped))
+            title = "Resumes and restarts hide entries (see --all-points)"
+            lasting.append(_Note(title, dropped))
         beside = _notes_html(lasting)
         if table.shared:
             shared = " ".join(
@@ -129,10 +127,11 @@ class _PlainPage:
             if 2 * column.cells.count(None) < len(column.cells)
         ]
         sparse = [column for column in table.differing if column not in filled]
-        by_name = {column.name: column for column in table.scalars}
-        ranked = [] if table.best is None else [by_name.pop(table.best)]
-        scalars = [by_name[name] for name in _metrics_first(by_name)]
-        columns = ranked + filled + table.asked + scalars + table.progress + sparse
+        scalars = table.scalars_by_importance()
+        scalars.sort(key=lambda column: column.name != table.best)
+        last_step, *others = table.progress
+        columns = [*scalars[:1], *table.asked, last_step, *filled, *scalars[1:]]
+        columns += others + sparse
 
         taken = "last" if self._found.sweep.question.best is None else "at best step"
         head = f"<th>{table.names.name}"
@@ -173,7 +172,7 @@ class _PlainPage:
         return _section("Scalars", "", [_notes_html([", ".join(words)]), grid])
 
     def _sketch(self, chart: _ThinnedChart) -> str:
-        y = chart.y_axis(gaps=6)
+        y = chart.y_axis(gaps=6, with_bands=True)
         x = _sketch_x_axis(chart, y)
         lines = [
             f'<g class="r{self._pens[line.name]}">{_svg_line(line, x, y)}</g>'

@@ -2,19 +2,20 @@
 
 import bisect
 import collections
+import json
 import math
 import operator
 from array import array
 from typing import Dict, List, Optional, Sequence, Tuple
 
-from viewer.analysis.curves import _elapsed
-from viewer.analysis.statistics import _all_finite, _first_not_finite, _mean
+from viewer.analysis.curves import _elapsed, _elapsed_in_any_order
+from viewer.analysis.statistics import _all_finite, _count_not_finite, _mean
 from viewer.analysis.tag_order import _metrics_first
 from viewer.basics.sequences import _picked
 from viewer.basics.wording import _printable
 from viewer.page.arrays import _Arrays, _float_code, _Json
-from viewer.runs.history import _RewoundCurve
-from viewer.sweeps.trials import _best_step, _SweepTrial
+from viewer.runs.tracks import _Curve
+from viewer.sweeps.trials import _best_point, _SweepTrial
 
 # Past so many numbers, about 8 MB of the page, long curves are thinned. The limit
 # on their buckets starts at the most, and is halved until they fit or it is the fewest.
@@ -57,14 +58,33 @@ def _bucket_edges(steps: Sequence[int], limit: int) -> List[int]:
     knowing of each other, and a wider stretch is made of whole narrower ones.
     """
     width = 1 << ((steps[-1] - steps[0]) // limit).bit_length()
-    ends = range(steps[0] - steps[0] % width, steps[-1] + width, width)
+    ends = [steps[0], *range(steps[0] - steps[0] % width, steps[-1] + width, width)]
     return sorted({0, 1, *(bisect.bisect_right(steps, end) for end in ends)})
+
+
+def _facts(curve: _Curve) -> _Json:
+    """Return what the script cannot tell from thinned points, if it is unusual."""
+    results = curve.results()
+    facts: _Json = {}
+    if curve.goes_back:
+        facts["lastLogged"] = json.dumps(curve.last)  # which spells NaN as it does
+    if results is not curve:
+        facts["resultsFrom"] = str(results.steps[0])
+    if curve.bad_since is not None:
+        facts["badSince"] = str(curve.bad_since)
+
+    not_finite = _count_not_finite(curve.numbers)
+    if not_finite:
+        facts["notFinite"] = not_finite
+    if not_finite or min(curve.numbers) <= 0:
+        facts["notPositive"] = sum(-math.inf < n <= 0 for n in curve.numbers)
+    return facts
 
 
 class _PageCurve:
     """One scalar of one run: all of its points, or the last of each bucket."""
 
-    def __init__(self, run: int, column: str, curve: _RewoundCurve) -> None:
+    def __init__(self, run: int, column: str, curve: _Curve) -> None:
         self.run = run
         self.column = column
         self.steps = curve.steps
@@ -74,17 +94,13 @@ class _PageCurve:
         self._pinned: Sequence[float] = ()
 
         # All that must be known of every point is taken before any thinning.
-        steps = (_best_step(curve, descending) for descending in (False, True))
-        self.best_steps = [step for step in steps if step is not None]
-        self._facts: _Json = {}
-        if self.best_steps:
-            self._facts["best"] = list(map(str, self.best_steps))
-        first_bad = _first_not_finite(curve.numbers)
-        if first_bad is not None:
-            count = len(curve.numbers) - sum(map(math.isfinite, curve.numbers))
-            self._facts["bad"] = [str(curve.steps[first_bad]), count]
-        if self.best_steps and self._up_to(self.best_steps[0]) <= 0:
-            self._facts["notPositive"] = sum(-math.inf < n <= 0 for n in curve.numbers)
+        self.goes_back = curve.goes_back
+        points = (_best_point(curve, descending) for descending in (False, True))
+        best = [point for point in points if point]
+        self.best_steps = [step for step, _ in best]
+        self._facts = _facts(curve)
+        if best:
+            self._facts["best"] = [(str(step), number) for step, number in best]
 
     def _up_to(self, step: int) -> float:
         count = bisect.bisect_right(self.steps, step)
@@ -192,8 +208,11 @@ class _PageScalars:
 
         def packed(curve: _PageCurve) -> _Json:
             steps = arrays.whole(curve.steps)
-            times = _elapsed(curve.wall_times)
-            known = clocks.setdefault((curve.run, steps), times)
+            elapsed = _elapsed_in_any_order if curve.goes_back else _elapsed
+            times = elapsed(curve.wall_times)
+            known = times
+            if not curve.goes_back:
+                known = clocks.setdefault((curve.run, steps), times)
             if max(map(abs, map(operator.sub, times, known))) <= times[-1] / 1000:
                 times = known  # no chart is wide enough to show the difference
             return dict(

@@ -5,9 +5,9 @@ import json
 import time
 from typing import Dict, List, Optional, Sequence
 
-from viewer.analysis.tag_order import _likely_goal, _metrics_first
+from viewer.analysis.tag_order import _metrics_first
 from viewer.basics.names import _natural
-from viewer.basics.number_text import _age_text, _value_text
+from viewer.basics.number_text import _age_text
 from viewer.basics.wording import _printable
 from viewer.charts.view import _COLOURS
 from viewer.page.arrays import _Json
@@ -15,7 +15,7 @@ from viewer.page.distributions import _packed_pr_curve
 from viewer.page.findings import _Findings
 from viewer.page.media_budget import _omitted_steps
 from viewer.runs.hparams import _HParam
-from viewer.sweeps.columns import _Column
+from viewer.sweeps.columns import _cell_texts, _Column
 from viewer.sweeps.remarks import _OTHER_UNIT, _Alarm, _alarms
 from viewer.sweeps.sweep import _group_word
 from viewer.sweeps.trials import _SweepTrial, _twins
@@ -26,7 +26,10 @@ def _packed_hparam(
 ) -> _Json:
     """Return an hparam of all trials. Equal values have one rank."""
     column = _Column(name, "hparam", cells)
-    exact = [None if x is None else _printable(_value_text(x, "")) for x in cells]
+    exact = [
+        None if cell is None else _printable(text)
+        for cell, text in zip(cells, _cell_texts(cells))
+    ]
     ranks: Dict[Optional[str], int] = {}
     for row in column.order():
         if not column.is_missing(row):
@@ -86,13 +89,14 @@ class _ScriptData:
         question = self._question
         view = self._found.sketches.view
         group = [self._pattern_name] if question.group_names else []
+        first = next(iter(_metrics_first(self._columns)), "")
         defaults = dict(
             smooth=f"{view.smooth:.15g}",
-            log="on" if view.log else "",
+            log="on" if view.log else "off" if view.linear else "",
             x="time" if view.by_time else "step",
             ylim="~".join(map(repr, view.limits or ())),
             group="\n".join(map(_printable, [*group, *question.group])),
-            best=_printable(question.best or _likely_goal(self._columns)),
+            best=_printable(question.best or first),
         )
         if question.best is not None:
             defaults["values"] = "highest" if question.descending else "lowest"
@@ -114,12 +118,12 @@ class _ScriptData:
 
     def _trial(self, trial: _SweepTrial) -> _Json:
         age = None if trial.last_time is None else time.time() - trial.last_time
-        bad = trial.first_bad
+        bad = trial.bad_end
         return dict(
             name=_printable(self._found.run_title(trial.name)),
             isTwin=trial in self._twins,
             lastStep="" if trial.last_step is None else str(trial.last_step),
-            firstBad=dict(step=str(bad[0]), column=_printable(bad[1])) if bad else None,
+            badEnd=dict(step=str(bad[0]), column=_printable(bad[1])) if bad else None,
             age=age,
             ageText=_age_text(age),
             pins=self._found.arrays.whole(self._found.scalars.pins[trial]),

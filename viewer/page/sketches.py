@@ -6,7 +6,7 @@ from typing import Iterable, List, Tuple
 
 from viewer.charts.axes import _Axis
 from viewer.charts.chart import _Line, _ThinnedChart
-from viewer.charts.thinning import _ThinnedCurve, _Trace
+from viewer.charts.thinning import _ThinnedCurve
 
 _VIEW_WIDTH = 500  # of the coordinates in which curves are drawn
 _VIEW_HEIGHT = 500
@@ -74,13 +74,6 @@ def _svg_path(style: str, stretches: Iterable[List[_Place]]) -> str:
     return f'<path class="{style}" d="{moves.replace(" -", "-")}"/>' if moves else ""
 
 
-def _places(trace: _Trace, x: _Axis, y: _Axis) -> List[List[_Place]]:
-    return [
-        [_place(x.fraction(trace.xs[i]), y.reach(trace.numbers[i])) for i in each]
-        for each in trace.stretches
-    ]
-
-
 def _svg_spread(curve: _ThinnedCurve, x: _Axis, y: _Axis) -> str:
     """Draw a band of one standard deviation around a group's mean."""
 
@@ -103,8 +96,15 @@ def _svg_spread(curve: _ThinnedCurve, x: _Axis, y: _Axis) -> str:
 
 
 def _svg_line(line: _Line, x: _Axis, y: _Axis) -> str:
-    stretches = _places(line.drawn, x, y)
-    # A point alone would vanish, and so would a line within one place.
-    dots = [stretch[:1] for stretch in stretches if len(set(stretch)) == 1]
-    paths = _svg_path("drawn", stretches) + _svg_path("dots", dots)
-    return _svg_spread(line.curve, x, y) + paths
+    def place(index: int) -> _Place:
+        trace = line.drawn
+        return _place(x.fraction(trace.xs[index]), y.reach(trace.numbers[index]))
+
+    paths = _svg_spread(line.curve, x, y)
+    pieces = [(faint, list(map(place, indices))) for faint, indices in line.pieces()]
+    for is_faint, style in (True, " faint"), (False, ""):
+        stretches = [places for faint, places in pieces if faint == is_faint]
+        # A point alone would vanish, and so would a line within one place.
+        dots = [stretch[:1] for stretch in stretches if len(set(stretch)) == 1]
+        paths += _svg_path("drawn" + style, stretches) + _svg_path("dots" + style, dots)
+    return paths

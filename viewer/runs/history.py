@@ -1,109 +1,118 @@
 """Which points a resume or a repeated step hides.
 
-A resumed run logs some steps twice, and two rules say which points are left.
+A resumed run logs some steps twice, and three rules say which points are left.
 Purge: a START event removes some of what the run logged before it; see _Start.
 Rewind: a step that repeats or goes back erases that tag's points from there on.
+Restart: a later file that first logs a tag at some step hides that tag's points from
+there on, if all of those are older. And within a file, a tag that falls back from a
+higher step to its first one, or below, starts anew.
 
-    purge     _LoggedRun.surviving     read_scalars, summary, scalars, memory, extract
-    rewind    the same, with `rewind`  the first three of those, if they are asked to
-    both      _History                 compare, plot, report, copy --media
+read_scalars, summary, scalars, memory and extract purge, in _LoggedRun.surviving. All
+else is done here, as a _Hiding says.
+
+A placeholder is the 0 or -1 that a script logs with its hparams, at step 0, so that
+TensorBoard lists the tag as a metric. It is shown, but it restarts nothing.
 """
 
 import bisect
 import collections
+import enum
+import itertools
 import math
-from array import array
-from typing import Dict, Iterator, List, Set, Tuple
+import operator
+from typing import Dict, Iterator, List, Optional, Set, Tuple
 
-from viewer.basics.sequences import _ascends
+from tfevents_lite import _HPARAMS_TAG
 from viewer.runs.cuts import _Start
 from viewer.runs.points import _Batch, _LoggedEntry, _Points
+from viewer.runs.tracks import _Curve, _Origin, _Track
+
+_PLACEHOLDERS = (0, -1)
+_WITH_THE_CONFIG = 1.0  # in seconds; some writers log placeholders just before it
+
+_EntryKey = Tuple[str, str]  # a tag and a kind
 
 
-class _RewoundCurve:
-    """All points of a tag that the rewind rule leaves. Their steps ascend."""
-
-    def __init__(self) -> None:
-        self.steps = array("q")
-        self.numbers = array("d")
-        self.wall_times = array("d")
-        self.file = 0  # the index of the run's file that logged the last point
-        # How many of the points were logged before each START of the run, by its index.
-        self.before_start: Dict[int, int] = {}
-
-    def extend(self, series: _Points) -> None:
-        """Add points. Each erases those before it that are at its step or later."""
-        if not _ascends(series.steps):
-            survivors: List[int] = []
-            for index, step in enumerate(series.steps):
-                while survivors and series.steps[survivors[-1]] >= step:
-                    survivors.pop()
-                survivors.append(index)
-            series = series.at(survivors)
-
-        self.erase_from(series.steps[0])
-        self.steps += array("q", series.steps)
-        self.numbers += array("d", series.numbers)
-        self.wall_times += array("d", series.wall_times)
-
-    def erase_from(self, step: int) -> None:
-        kept = bisect.bisect_left(self.steps, step)
-        if kept == len(self.steps):
-            return
-        del self.steps[kept:], self.numbers[kept:], self.wall_times[kept:]
-        for number, count in self.before_start.items():
-            self.before_start[number] = min(count, kept)
-
-    def cut(self, tag: str, start: _Start, first: int) -> None:
-        """Remove what a START hides, from the point with the index `first` on."""
-        kept = start.kept(tag, self.steps[first:], self.wall_times[first:])
-        if first + len(kept) == len(self.steps):
-            return
-        for column in self.steps, self.numbers, self.wall_times:
-            tail = [column[first + index] for index in kept]
-            del column[first:]
-            column.extend(tail)  # type: ignore[arg-type]
-        for number, count in self.before_start.items():
-            if count > first:
-                self.before_start[number] = first + bisect.bisect_left(
-                    kept, count - first
-                )
+class _Hiding(enum.Enum):
+    RESTARTS = "purge and restart: compare, plot and report"
+    BOTH = "purge and rewind: those with --rewind, and copy --media"
+    REWIND = "rewind alone, as in TensorBoard's default loader: rewind=True"
+    NOTHING = "--all-points"
 
 
 class _History:
-    """What both rules leave of a run, by tag. No curve or list of entries is empty.
+    """What the rules leave of a run, by tag.
 
-    Entries that a file logs in a row at one step are all kept. With `rewind_only`, all
-    is as in TensorBoard's default loader: only the last is, and STARTs do nothing.
+    Entries that a file logs in a row at one step are all kept, except by REWIND.
     """
 
-    def __init__(self, rewind_only: bool = False) -> None:
-        self.curves: Dict[str, _RewoundCurve] = collections.defaultdict(_RewoundCurve)
-        self.entries: Dict[Tuple[str, str], List[_LoggedEntry]] = {}  # by tag and kind
-        self.logged = 0  # points, with those that the rules have removed
-        self.dropped: Dict[Tuple[str, str], int] = {}  # how many entries they removed
-        self._rewind_only = rewind_only
+    def __init__(self, hiding: _Hiding = _Hiding.RESTARTS) -> None:
+        self.hiding = hiding
+        self.logged = 0  # points, with those that are hidden
+        self._tracks: Dict[str, _Track] = collections.defaultdict(_Track)
+        self._curves: Optional[Dict[str, _Curve]] = None  # until more is added
+
+        # In the track of an entry's tag, its number is its index in the list.
+        self._entries: Dict[_EntryKey, List[_LoggedEntry]] = {}
+        self._entry_tracks: Dict[_EntryKey, _Track] = collections.defaultdict(_Track)
+
         self._starts: List[_Start] = []
-        self._entry_lives: Dict[Tuple[str, int], int] = {}  # STARTs before, by place
+        self._config_times: List[float] = []  # sorted
         self._resumes: Dict[int, int] = {}  # by file, the step that it went back to
 
     def add(self, batch: _Batch, file: int = 0) -> None:
         """Take a batch from the run's file with this index."""
+        self._curves = None
+        for entry in batch.entries:
+            if entry.tag == _HPARAMS_TAG:
+                bisect.insort(self._config_times, entry.wall_time)
+
         done = 0
-        for start in () if self._rewind_only else batch.starts:
+        purges = self.hiding in (_Hiding.RESTARTS, _Hiding.BOTH)
+        for start in batch.starts if purges else ():
             self._extend(batch.between(done, start.offset), file)
             self._purge(start)
             done = start.offset
         self._extend(batch.between(done, math.inf) if done else batch, file)
 
-    def hidden(self) -> int:
-        """Count the points that the rules have removed."""
-        return self.logged - sum(len(curve.steps) for curve in self.curves.values())
+    @property
+    def curves(self) -> Dict[str, _Curve]:
+        """The scalars of which any point is shown."""
+        if self._curves is None:
+            self._curves = {
+                tag: track.curve(by_clock=not self._rewinds())
+                for tag, track in self._tracks.items()
+                if track.shown
+            }
+        return self._curves
 
-    def abandoned(self) -> Set[_RewoundCurve]:
+    @property
+    def entries(self) -> Dict[_EntryKey, List[_LoggedEntry]]:
+        """All else that is shown, by step. No list is empty."""
+        return {
+            key: [self._entries[key][int(at)] for at in track.curve(False).numbers]
+            for key, track in self._entry_tracks.items()
+            if track.shown
+        }
+
+    def hidden(self) -> int:
+        """Count the points that are hidden."""
+        return sum(len(track.hidden.steps) for track in self._tracks.values())
+
+    def hidden_entries(self) -> Dict[_EntryKey, int]:
+        tracks = self._entry_tracks.items()
+        return {
+            key: len(each.hidden.steps) for key, each in tracks if each.hidden.steps
+        }
+
+    def loses_nothing(self) -> bool:
+        """Say whether each hidden point has the step and value of one that is shown."""
+        return all(track.loses_nothing() for track in self._tracks.values())
+
+    def abandoned(self) -> Set[_Curve]:
         """Return the curves that end in an attempt which a later file took back.
 
-        Without a START, neither rule removes such points until their tag comes again.
+        Without a START, no rule hides such points until their tag comes again.
         """
         return {
             curve
@@ -112,56 +121,6 @@ class _History:
             if curve.file < file and curve.steps[-1] >= step
         }
 
-    def _extend(self, batch: _Batch, file: int) -> None:
-        for series in batch.curves():
-            self.logged += len(series.steps)
-            curve = self.curves[series.tag]
-            first = series.steps[0]
-            if curve.file != file and curve.steps and first < curve.steps[-1]:
-                self._resumes[file] = max(first, self._resumes.get(file, first))
-            curve.file = file
-            curve.extend(series)
-
-        for entry in batch.entries:
-            key = (entry.tag, entry.kind)
-            entries = self.entries.setdefault(key, [])
-            last = (entries[-1].path, entries[-1].step) if entries else None
-            if self._rewind_only or last != (entry.path, entry.step):
-                self._drop_from(key, entry.step)
-            entries.append(entry)
-            self._entry_lives[entry.path, entry.offset] = len(self._starts)
-
-    def _drop_from(self, key: Tuple[str, str], step: int) -> None:
-        entries = self.entries[key]
-        while entries and entries[-1].step >= step:
-            entries.pop()
-            self.dropped[key] = self.dropped.get(key, 0) + 1
-
-    def _purge(self, start: _Start) -> None:
-        # It reaches back to the last START that it does not reach past; -1 for none.
-        barrier = len(self._starts) - 1
-        while barrier >= 0 and start.reaches_past(self._starts[barrier]):
-            barrier -= 1
-
-        for tag, curve in list(self.curves.items()):
-            curve.cut(tag, start, curve.before_start.get(barrier, 0))
-            curve.before_start[len(self._starts)] = len(curve.steps)
-            if not curve.steps:
-                del self.curves[tag]
-        for key, entries in list(self.entries.items()):
-            kept = [
-                entry
-                for entry in entries
-                if self._entry_lives[entry.path, entry.offset] <= barrier
-                or entry.survives(start)
-            ]
-            if len(kept) < len(entries):
-                self.dropped[key] = self.dropped.get(key, 0) + len(entries) - len(kept)
-            self.entries[key] = kept
-            if not kept:
-                del self.entries[key]
-        self._starts.append(start)
-
     def batches(self) -> Iterator[_Batch]:
         for tag, curve in self.curves.items():
             order = range(len(curve.steps))
@@ -169,3 +128,97 @@ class _History:
             yield _Batch([series], [])
         for entries in self.entries.values():
             yield _Batch([], entries)
+
+    def _rewinds(self) -> bool:
+        return self.hiding in (_Hiding.BOTH, _Hiding.REWIND)
+
+    def _extend(self, batch: _Batch, file: int) -> None:
+        origin = _Origin(file, len(self._starts), False)
+        for series in batch.curves():
+            self.logged += len(series.steps)
+            track = self._tracks[series.tag]
+            if self.hiding is _Hiding.REWIND:
+                track.rewind(series, origin)
+                continue
+            for points in _where_steps_fall(series):
+                self._add_points(track, points, origin)
+
+        for entry in batch.entries:
+            self._add_entry(entry, origin)
+
+    def _add_points(self, track: _Track, points: _Points, origin: _Origin) -> None:
+        """Take points whose steps do not go back."""
+        own = track.results_of(origin.file)
+        count = 0
+        if not own or own[-1].steps[-1] > points.steps[0]:
+            count = self._count_placeholders(points)
+        if count:
+            placeholder = origin._replace(is_placeholder=True)
+            self._put(track, points.at(range(count)), placeholder)
+            points = points.at(range(count, len(points.steps)))
+        if not points.steps:
+            return
+
+        first = points.steps[0]
+        goes_back = not own and first < track.highest()
+        if self._put(track, points, origin) and goes_back:
+            self._resumes[origin.file] = max(
+                first, self._resumes.get(origin.file, first)
+            )
+
+    def _count_placeholders(self, points: _Points) -> int:
+        """Count those with which the points begin."""
+        times = self._config_times
+        for index, step in enumerate(points.steps):
+            time = points.wall_times[index]
+            nearest = bisect.bisect_left(times, time - _WITH_THE_CONFIG)
+            is_near = nearest < len(times) and times[nearest] <= time + _WITH_THE_CONFIG
+            if not (step == 0 and is_near and points.numbers[index] in _PLACEHOLDERS):
+                return index
+        return len(points.steps)
+
+    def _add_entry(self, entry: _LoggedEntry, origin: _Origin) -> None:
+        key = (entry.tag, entry.kind)
+        entries = self._entries.setdefault(key, [])
+        last = (entries[-1].path, entries[-1].step) if entries else None
+        point = _Points(entry.tag, [0], [entry.step], [len(entries)], [entry.wall_time])
+        entries.append(entry)
+        if self.hiding is _Hiding.BOTH and last == (entry.path, entry.step):
+            self._entry_tracks[key].append(point, origin)
+        else:
+            self._put(self._entry_tracks[key], point, origin)
+
+    def _put(self, track: _Track, points: _Points, origin: _Origin) -> bool:
+        """Add points. Return whether they replace all from their first step on."""
+        if self._rewinds():
+            track.rewind(points, origin)
+            return True
+
+        replaces = False
+        if self.hiding is _Hiding.RESTARTS and not origin.is_placeholder:
+            step = points.steps[0]
+            own = track.results_of(origin.file)
+            if not own or (step < own[-1].steps[-1] and step <= own[0].steps[0]):
+                replaces = track.restart(step, points.wall_times[0], origin.file)
+        track.append(points, origin)
+        return replaces
+
+    def _purge(self, start: _Start) -> None:
+        # It reaches back to the last START that it does not reach past.
+        barrier = len(self._starts)
+        while barrier and start.reaches_past(self._starts[barrier - 1]):
+            barrier -= 1
+
+        for tag, track in self._tracks.items():
+            track.cut(tag, start, barrier)
+        for (tag, _), track in self._entry_tracks.items():
+            track.cut(tag, start, barrier)
+        self._starts.append(start)
+
+
+def _where_steps_fall(series: _Points) -> Iterator[_Points]:
+    """Cut a series before each step that is below the one before it."""
+    falls = map(operator.gt, series.steps, series.steps[1:])
+    edges = [0, *itertools.compress(itertools.count(1), falls), len(series.steps)]
+    for start, stop in zip(edges, edges[1:]):
+        yield series.at(range(start, stop))

@@ -1,7 +1,7 @@
 """One run: its files, read in order into points, a history or hparams."""
 
 import math
-from typing import Dict, Iterator, List, Optional
+from typing import Dict, Iterator, List, Optional, Pattern, Sequence
 
 from tfevents_lite import _HPARAMS_TAG
 from viewer.basics.names import _Filter
@@ -9,8 +9,15 @@ from viewer.records.files import DamagedFile, _FileReader
 from viewer.records.shapes import _read_parts
 from viewer.runs.cuts import _Start, _still_in_force
 from viewer.runs.endings import _FileEnd
-from viewer.runs.history import _History
-from viewer.runs.hparams import _CONFIG_TAG, _config, _HParams
+from viewer.runs.history import _Hiding, _History
+from viewer.runs.hparams import (
+    _ARGS_TAG,
+    _ARGS_TAGS,
+    _CONFIG_TAG,
+    _config,
+    _config_in_text,
+    _HParams,
+)
 from viewer.runs.points import _Batch, _LoggedEntry
 from viewer.runs.starts import _end_of_last, _starts
 from viewer.runs.tagging import _Tagger
@@ -40,9 +47,11 @@ class _LoggedRun:
             while file.has_more():
                 yield self._next_batch(file)
 
-    def catch_up(self, wanted: _Filter) -> None:
+    def catch_up(self, wanted: _Filter, hiding: _Hiding = _Hiding.RESTARTS) -> None:
         """Take all that is new into the history, with this test for its tags."""
-        self._tagger.wanted = wanted
+        self.history.hiding = hiding
+        # A placeholder is known by the config beside it.
+        self._tagger.wanted = lambda tag: wanted(tag) or tag == _HPARAMS_TAG
         for index, file in enumerate(self.files):
             while file.has_more():
                 self.history.add(self._next_batch(file), index)
@@ -60,7 +69,7 @@ class _LoggedRun:
         """Yield what the rewind rule leaves of the run, or else the purge rule."""
         if not rewind:
             return self._purged()
-        history = _History(rewind_only=True)
+        history = _History(_Hiding.REWIND)
         for batch in self.read():
             history.add(batch)
         return history.batches()
@@ -68,18 +77,28 @@ class _LoggedRun:
     def configs(self) -> List[_HParams]:
         """Return the run's first config and its last, without moving its readers.
 
-        A file is decoded only as far as the bytes of their tag appear in it.
+        A run without any has those in the JSON of its text `args`.
         """
-        tagger = _Tagger(lambda tag: tag == _HPARAMS_TAG)
+        entries = self._first_and_last("hparams", [_HPARAMS_TAG], _CONFIG_TAG)
+        if entries:
+            return [self.config_in(entry) or {} for entry in entries]
+        texts = self._first_and_last("text", _ARGS_TAGS, _ARGS_TAG)
+        return [_config_in_text(entry.load()) for entry in texts]
+
+    def _first_and_last(
+        self, kind: str, tags: Sequence[str], pattern: Pattern[bytes]
+    ) -> List[_LoggedEntry]:
+        """Find entries. A file is decoded only as far as the pattern appears in it."""
+        tagger = _Tagger(tags.__contains__)
         entries: List[_LoggedEntry] = []
         for original in self.files:
             file = original.from_the_start()
-            stop = _end_of_last(_CONFIG_TAG, file)
+            stop = _end_of_last(pattern, file)
             while file.has_more(stop):
                 found = tagger.batch(file.path, _read_parts(file, stop)).entries
-                entries += [entry for entry in found if entry.kind == "hparams"]
+                entries += [entry for entry in found if entry.kind == kind]
                 del entries[1:-1]
-        return [self.config_in(entry) or {} for entry in entries]
+        return entries
 
     def config_in(self, entry: _LoggedEntry) -> Optional[_HParams]:
         try:

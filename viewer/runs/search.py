@@ -1,10 +1,23 @@
 """Which files under a path are event files, and what is passed over."""
 
 import os
+import re
 from typing import Dict, List, Set
 
 from tfevents_lite import _event_file_names
 from viewer.records.files import DamagedFile
+
+# While rsync receives NAME, it writes .NAME.XXXXXX, or into one of these folders.
+_HALF_COPY = re.compile(r"\.(.+)\.[A-Za-z0-9]{6}")
+_HALF_COPY_FOLDERS = (".rsync-partial", ".~tmp~")
+
+_STAMPED = re.compile(r"tfevents\.[0-9]")  # as every writer names its files
+_PROGRAM_FILE = re.compile(r"tfevents[-_]lite|\.(py[cio]?|ipynb|sh)$")
+
+
+def _is_program(name: str) -> bool:
+    """Say whether a file is code that has "tfevents" in its name, as the writer has."""
+    return bool(_PROGRAM_FILE.search(name)) and not _STAMPED.search(name)
 
 
 def _lies_in(path: str, folder: str) -> bool:
@@ -37,7 +50,8 @@ class _Search:
             children[:] = [
                 child
                 for child in sorted(children)
-                if not self._leads_back(os.path.join(folder, child), path, seen)
+                if child not in _HALF_COPY_FOLDERS
+                and not self._leads_back(os.path.join(folder, child), path, seen)
             ]
             self._note_dead_links(folder, names)
             files = self.files_in(folder)
@@ -47,8 +61,14 @@ class _Search:
 
     def files_in(self, folder: str) -> List[str]:
         files = []
-        for name in _event_file_names(folder):
+        names = [name for name in _event_file_names(folder) if not _is_program(name)]
+        for name in names:
             path = os.path.join(folder, name)
+            half_copy = _HALF_COPY.fullmatch(name)
+            if half_copy:
+                if half_copy[1] not in names:
+                    self.notes.append(f"{path}: passed over, as an unfinished copy")
+                continue
             try:
                 os.stat(path)
             except OSError as error:
@@ -67,7 +87,7 @@ class _Search:
         if _lies_in(os.path.dirname(child), child) or _lies_in(top, child):
             return True
         is_seen = os.path.realpath(child) in seen
-        if is_seen and _event_file_names(child):
+        if is_seen and _Search().files_in(child):
             self.notes.append(f"{child}: passed over, as its run has a name already")
         return is_seen
 

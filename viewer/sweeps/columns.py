@@ -5,16 +5,31 @@ from typing import List, Optional, Sequence, Union
 
 from viewer.analysis.statistics import _deviation, _mean, _spread_text
 from viewer.basics.names import _natural
-from viewer.basics.number_text import _short_number, _value_text
+from viewer.basics.number_text import _short_number, _telling_digits, _value_text
 from viewer.runs.hparams import _HParam
 
 _Cell = Union[_HParam, int, None]  # None if a row has no such value
+_NO_VALUE = "(none)"  # in the name of a group
+
+
+def _cell_texts(cells: Sequence[_Cell], digits: str = "") -> List[str]:
+    """Write cells. Text that would pass for another cell, as "1" for 1, is quoted."""
+    taken = {_value_text(cell, digits) for cell in cells if not isinstance(cell, str)}
+    taken = (taken - {""}) | {_NO_VALUE}
+    if not taken.intersection(cell for cell in cells if isinstance(cell, str)):
+        return [_value_text(cell, digits) for cell in cells]
+    return [
+        f'"{cell}"'
+        if isinstance(cell, str) and (cell in taken or cell.startswith('"'))
+        else _value_text(cell, digits)
+        for cell in cells
+    ]
 
 
 def _distinct_texts(cells: Sequence[_Cell]) -> List[str]:
     """Write six digits, or all if those would make different values look alike."""
-    short = [_value_text(cell) for cell in cells]
-    exact = [_value_text(cell, digits="") for cell in cells]
+    short = _cell_texts(cells, ".6g")
+    exact = _cell_texts(cells)
     return short if len(set(short)) == len(set(exact)) else exact
 
 
@@ -58,29 +73,41 @@ class _Column:
         return sorted(keys, key=keys.__getitem__, reverse=descending) + missing
 
 
-def _plain_column(name: str, kind: str, cells: Sequence[Optional[float]]) -> _Column:
+def _digits(cells: Sequence[Optional[float]], is_ranked: bool) -> int:
+    return _telling_digits(cell for cell in cells if is_ranked and cell is not None)
+
+
+def _plain_column(
+    name: str, kind: str, cells: Sequence[Optional[float]], is_ranked: bool
+) -> _Column:
+    digits = _digits(cells, is_ranked)
     texts = [
-        _short_number(cell) if isinstance(cell, float) else _value_text(cell)
+        _short_number(cell, digits) if isinstance(cell, float) else _value_text(cell)
         for cell in cells
     ]
     return _Column(name, kind, cells, texts)
 
 
-def _mean_column(name: str, kind: str, groups: List[List[Optional[float]]]) -> _Column:
+def _mean_column(
+    name: str, kind: str, groups: List[List[Optional[float]]], is_ranked: bool
+) -> _Column:
     """Return each group's mean. If some of its members have no number, it says so."""
     means: List[Optional[float]] = []
     deviations = []
     counts = []
-    texts = []
-    for members in groups:
-        given = [float(number) for number in members if number is not None]
+    givens = [[float(n) for n in members if n is not None] for members in groups]
+    for given in givens:
         finite = list(filter(math.isfinite, given))
         mean = _mean(finite) if finite else math.nan
         means.append(mean if given else None)
         deviations.append(_deviation(finite) if len(finite) > 1 else None)
         counts.append(len(finite))
-        texts.append(_spread_text(given, len(members)) if given else "")
 
+    digits = _digits(means, is_ranked)
+    texts = [
+        _spread_text(given, len(members), digits) if given else ""
+        for given, members in zip(givens, groups)
+    ]
     column = _Column(name, kind, means, texts)
     column.details.append(_Column(f"{name} std", kind, deviations))
     if counts != list(map(len, groups)):

@@ -8,11 +8,12 @@ import collections
 from typing import Callable, Dict, List, Optional, Pattern
 
 from viewer.basics.names import _closest, _natural
-from viewer.basics.number_text import _value_text
 from viewer.basics.wording import _counted, _Note, _Refusal
 from viewer.charts.gallery import _Gallery
+from viewer.runs.history import _Hiding
 from viewer.runs.logs import _Logs, _require_a_tag
 from viewer.runs.run import _LoggedRun
+from viewer.sweeps.columns import _NO_VALUE, _cell_texts
 from viewer.sweeps.trials import (
     _above,
     _column_name,
@@ -46,6 +47,8 @@ class _Sweep:
         self.has_all_tags = logs.wanted_tag.takes_all
         self._logs = logs
         self._hidden: Dict[str, int] = {}  # the points that they do not, by run
+        self._loses_nothing = True  # if each of those is the same as one that is left
+        self._overlapping: List[str] = []  # runs whose attempts are all shown
         self._ungrouped: List[str] = []
         self._twins: List[str] = []
 
@@ -64,8 +67,9 @@ class _Sweep:
             self.trials = [trial for trial in self.trials if trial not in twins]
 
         groups = collections.defaultdict(list)
-        for trial in self.trials:
-            groups[self._group_name(trial)].append(trial)
+        settings = [self._settings(name) for name in question.group]
+        for trial, *words in zip(self.trials, *settings):
+            groups[self._group_name(trial, words)].append(trial)
         self.groups = {name: groups[name] for name in sorted(groups, key=_natural)}
 
     def read(
@@ -82,7 +86,7 @@ class _Sweep:
 
                 if gallery:
                     for part, run in trial.runs.items():
-                        gallery.add_member(_below(name, part), run.history)
+                        gallery.add_member(_below(name, part), run)
                 finish(trial)
             if gallery:
                 gallery.close_group(len(trials))
@@ -91,6 +95,11 @@ class _Sweep:
         """Refuse to group by what no run has."""
         known = {name for trial in self.trials for name in trial.hparams}
         for name in self.question.group:
+            if not known:
+                raise _Refusal(
+                    f"cannot group by {name!r}: no run has hparams; "
+                    "--group-names groups runs by a part of their names"
+                )
             if name not in known:
                 raise _Refusal(
                     f"cannot group by {name!r}: no run has such an hparam; "
@@ -115,11 +124,15 @@ class _Sweep:
         """Say what was left out of the rows and the curves."""
         hidden = sum(self._hidden.values())
         total = _counted(hidden + self.points, "point")
+        by_run = sorted(self._hidden.items(), key=lambda item: -item[1])
+        counts = [f"{count:,} in {name}" for name, count in by_run]
         notes = [
             _Note(
-                f"Resumes and repeated steps hide {hidden:,} of {total}",
-                [f"{count:,} in {name}" for name, count in self._hidden.items()],
+                f"Resumes and restarts hide {hidden:,} of {total} (see --all-points)",
+                [] if self._loses_nothing else counts,
+                most=3,
             ),
+            _Note("Steps go back, so attempts may be mixed", self._overlapping),
             _Note("Not matched by --group-names", self._ungrouped),
             _Note("Counted once, under another name", self._twins),
             _Note("Sub-runs that --run leaves out", self._unchosen_sub_runs()),
@@ -133,11 +146,15 @@ class _Sweep:
             answers = [self._logs.wanted_tag(name) for name in (tag, column)]
             return any(answers) or column == self.question.best
 
-        run.catch_up(wanted)
+        run.catch_up(wanted, self.question.hiding)
         hidden = run.history.hidden()
         self.points += run.history.logged - hidden
         if hidden:
             self._hidden[run.name] = hidden
+            self._loses_nothing = self._loses_nothing and run.history.loses_nothing()
+        if self.question.hiding is _Hiding.NOTHING:
+            if any(curve.results().goes_back for curve in run.history.curves.values()):
+                self._overlapping.append(run.name)
 
     def _unchosen_sub_runs(self) -> List[str]:
         parents = {trial.name for trial in self.trials if trial.hparams}
@@ -145,7 +162,15 @@ class _Sweep:
         names = [name for name in seen if not seen[name] and parents & {*_above(name)}]
         return sorted(names, key=_natural)
 
-    def _group_name(self, trial: _SweepTrial) -> str:
+    def _settings(self, name: str) -> List[str]:
+        """Write each trial's value of an hparam."""
+        cells = [trial.hparams.get(name) for trial in self.trials]
+        return [
+            f"{name}={_NO_VALUE if cell is None else text}"
+            for cell, text in zip(cells, _cell_texts(cells))
+        ]
+
+    def _group_name(self, trial: _SweepTrial, settings: List[str]) -> str:
         words = []
         pattern = self.question.group_names
         if pattern:
@@ -153,6 +178,4 @@ class _Sweep:
             if not word:
                 self._ungrouped.append(trial.name)
             words.append(word or trial.name)
-        for name in self.question.group:
-            words.append(f"{name}={_value_text(trial.hparams.get(name, '(none)'), '')}")
-        return ", ".join(words) or trial.name
+        return ", ".join(words + settings) or trial.name

@@ -4,6 +4,7 @@ import operator
 import time
 from typing import Callable, Dict, List, Optional, Tuple
 
+from viewer.analysis.tag_order import _metrics_first
 from viewer.basics.names import _natural
 from viewer.basics.number_text import _age_text, _value_text
 from viewer.basics.wording import _Note
@@ -17,8 +18,9 @@ from viewer.sweeps.trials import _SweepTrial
 class _SweepTable:
     """The columns of a sweep that has been read. It has a row for each group."""
 
-    def __init__(self, sweep: _Sweep) -> None:
+    def __init__(self, sweep: _Sweep, sorted_by: Optional[str] = None) -> None:
         self._sweep = sweep
+        self._ranked = {sweep.question.best, sorted_by}
         self._question = sweep.question
         self._groups = list(sweep.groups.values())
         self._is_grouped = sweep.question.is_grouped()
@@ -49,6 +51,10 @@ class _SweepTable:
         column = best[0] if best else self.names
         return column, column.order(self._question.descending, finite=True)
 
+    def scalars_by_importance(self) -> List[_Column]:
+        by_name = {column.name: column for column in self.scalars}
+        return [by_name[name] for name in _metrics_first(by_name)]
+
     def notes(self) -> List[_Note]:
         """Say all that a reader of the numbers should know."""
         misfits = _misfits(self._sweep)
@@ -70,8 +76,9 @@ class _SweepTable:
     ) -> _Column:
         numbers = [[number(trial) for trial in group] for group in self._groups]
         if self._is_grouped:
-            return _mean_column(name, kind, numbers)
-        return _plain_column(name, kind, [only for (only,) in numbers])
+            return _mean_column(name, kind, numbers, name in self._ranked)
+        cells = [only for (only,) in numbers]
+        return _plain_column(name, kind, cells, name in self._ranked)
 
     def _scalar_columns(self) -> List[_Column]:
         names = {name for trial in self._sweep.trials for name in trial.values}

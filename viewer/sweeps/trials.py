@@ -18,13 +18,12 @@ from typing import (
     Tuple,
 )
 
-from viewer.analysis.statistics import _first_not_finite
-from viewer.analysis.tag_order import _LOSS, _culprit, _likely_goal
-from viewer.runs.history import _RewoundCurve
+from viewer.analysis.tag_order import _culprit
+from viewer.basics.sequences import _low_median
+from viewer.runs.history import _Hiding
 from viewer.runs.hparams import _HParams
 from viewer.runs.run import _LoggedRun
-
-_BLOWN_UP = 10  # a loss has blown up if it ends at so many times its lowest
+from viewer.runs.tracks import _Curve
 
 
 class _Question(NamedTuple):
@@ -34,24 +33,37 @@ class _Question(NamedTuple):
     descending: bool
     group: Sequence[str]  # hparams
     group_names: Optional[Pattern[str]]
+    hiding: _Hiding = _Hiding.RESTARTS
 
     def is_grouped(self) -> bool:
         return bool(self.group or self.group_names)
 
 
-def _best_step(curve: _RewoundCurve, descending: bool) -> Optional[int]:
-    """Return the first step with the lowest finite number, or with the highest."""
-    finite = list(filter(math.isfinite, curve.numbers))
+def _best_point(curve: _Curve, descending: bool) -> Optional[Tuple[int, float]]:
+    """Return the lowest finite result or the highest, and its first step."""
+    results = curve.results()
+    finite = list(filter(math.isfinite, results.numbers))
     if not finite:
         return None
-    return curve.steps[curve.numbers.index(max(finite) if descending else min(finite))]
+    best = max(finite) if descending else min(finite)
+    return results.steps[results.numbers.index(best)], best
 
 
-def _has_blown_up(losses: Sequence[float]) -> bool:
-    """Say whether a loss ends finite, but above its start, 1, and far above its low."""
-    if not max(1, losses[0]) < losses[-1] < math.inf:
-        return False
-    return 0 < min(filter(math.isfinite, losses)) < losses[-1] / _BLOWN_UP
+def _value_at(curve: _Curve, step: Optional[int]) -> Optional[float]:
+    """Return the last result up to a step. One such as a final test holds at any."""
+    results = curve.results()
+    if results.has_one_step():
+        return results.last
+    count = 0 if step is None else bisect.bisect_right(results.steps, step)
+    return results.numbers[count - 1] if count else None
+
+
+def _last_step(curves: List[_Curve], stale: Set[_Curve]) -> Optional[int]:
+    """Take the middle of the tags' last steps, as some count seconds or batches."""
+    repeated = [curve for curve in curves if not curve.results().has_one_step()]
+    counting = [curve for curve in repeated if curve not in stale]
+    ends = [curve.steps[-1] for curve in counting or repeated or curves]
+    return _low_median(ends) if ends else None
 
 
 def _column_name(part: str, tag: str) -> str:
@@ -72,36 +84,29 @@ class _SweepTrial:
         self.best_step: Optional[int] = None
         self.last_step: Optional[int] = None
         self.last_time: Optional[float] = None
-        self.ends: Dict[str, int] = {}  # each scalar's last step
+        self.ends: Dict[str, int] = {}  # the last step of each scalar that has several
         self.abandoned: List[str] = []  # see _History.abandoned
-        self.first_bad: Optional[Tuple[int, str, int]] = None  # see _culprit
-        self.blown_up: Optional[Tuple[str, float]] = None  # a loss, and its last value
+        self.bad_end: Optional[Tuple[int, str, int]] = None  # see _culprit
 
     def conclude(self, question: _Question) -> None:
         """Take from the runs' histories all that the table needs."""
         curves = self.curves()
         stale = set().union(*(run.history.abandoned() for run in self.runs.values()))
         self.abandoned = [name for name, curve in curves.items() if curve in stale]
-        self.ends = {name: curve.steps[-1] for name, curve in curves.items()}
-        reached = [curve.steps[-1] for curve in curves.values() if curve not in stale]
-        self.last_step = max(reached, default=None)
-        times = [curve.wall_times[-1] for curve in curves.values()]
+        self.ends = {
+            name: curve.steps[-1]
+            for name, curve in curves.items()
+            if not curve.results().has_one_step()
+        }
+        self.last_step = _last_step(list(curves.values()), stale)
+        times = [curve.last_time for curve in curves.values()]
         self.last_time = max(filter(math.isfinite, times), default=None)
+        bad = [(curve.bad_since, name) for name, curve in curves.items()]
+        self.bad_end = _culprit(
+            [(step, name) for step, name in bad if step is not None]
+        )
 
-        bad = []
-        for name, curve in curves.items():
-            index = _first_not_finite(curve.numbers)
-            if index is not None:
-                bad.append((curve.steps[index], name))
-        self.first_bad = _culprit(bad)
-
-        loss = question.best
-        if loss is None or question.descending:
-            loss = _likely_goal(filter(_LOSS.search, curves))
-        if loss in curves and _has_blown_up(curves[loss].numbers):
-            self.blown_up = loss, curves[loss].numbers[-1]
-
-        self.values = {name: curve.numbers[-1] for name, curve in curves.items()}
+        self.values = {name: curve.last for name, curve in curves.items()}
         if question.best is not None:
             self._go_to_best(curves, question.best, question.descending)
 
@@ -113,24 +118,21 @@ class _SweepTrial:
         return {name for name, n in values if n is not None and math.isfinite(n)}
 
     def _go_to_best(
-        self, curves: Dict[str, _RewoundCurve], best: str, descending: bool
+        self, curves: Dict[str, _Curve], best: str, descending: bool
     ) -> None:
-        if best in curves:
-            self.best_step = _best_step(curves[best], descending)
+        point = _best_point(curves[best], descending) if best in curves else None
+        self.best_step = point[0] if point else None
         for name, curve in curves.items():
-            count = 0
-            if self.best_step is not None:
-                count = bisect.bisect_right(curve.steps, self.best_step)
-            if count:
-                self.values[name] = curve.numbers[count - 1]
-            elif name != best:  # which keeps its NaN, to show why it has no best step
-                self.values[name] = None
+            if name != best:
+                self.values[name] = _value_at(curve, self.best_step)
+            elif point:  # or it keeps its NaN, to show why it has no best step
+                self.values[name] = point[1]
 
     def release(self) -> None:
         for run in self.runs.values():
             run.release()
 
-    def curves(self) -> Dict[str, _RewoundCurve]:
+    def curves(self) -> Dict[str, _Curve]:
         """Return the curves in the runs' histories, by the names of their columns."""
         curves = {}
         for part, run in self.runs.items():

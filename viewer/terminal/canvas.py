@@ -50,8 +50,9 @@ class _Pens:
     def styled(self, style: str, text: str) -> str:
         return style + text + _PLAIN if self._colour else text
 
-    def coloured(self, run: int, text: str) -> str:
-        return self.styled(_xterm_colour(run % len(_COLOURS)), text)
+    def coloured(self, run: int, text: str, is_faint: bool = False) -> str:
+        colour = _xterm_colour(run % len(_COLOURS))
+        return self.styled(_FAINT + colour if is_faint else colour, text)
 
     def mark(self, run: int) -> str:
         """Return what stands for a run in the legend, and in an ASCII chart."""
@@ -78,9 +79,10 @@ class _DotCanvas:
         self._width = width
         self._height = height
         self._bits = [[0] * width for _ in range(height)]
-        self._runs = [[0] * width for _ in range(height)]  # the last to draw there
+        # The last run to draw in each cell, and whether it did so faintly.
+        self._inks = [[(0, False)] * width for _ in range(height)]
 
-    def draw(self, run: int, points: List[Tuple[float, float]]) -> None:
+    def draw(self, run: int, points: List[Tuple[float, float]], is_faint: bool) -> None:
         """Connect points, which are given as fractions of the two axes."""
         dots = [
             (
@@ -95,30 +97,31 @@ class _DotCanvas:
             top = y - y % 2
             dots = [(left, top), (left + 1, top), (left + 1, top + 1), (left, top + 1)]
 
-        self._set(run, *dots[0])
+        ink = run, is_faint
+        self._set(ink, *dots[0])
         for (x0, y0), (x1, y1) in zip(dots, dots[1:]):
             count = max(abs(x1 - x0), abs(y1 - y0))
             for index in range(1, count + 1):
                 x = x0 + round((x1 - x0) * index / count)
                 y = y0 + round((y1 - y0) * index / count)
-                self._set(run, x, y)
+                self._set(ink, x, y)
 
     def line(self, row: int, pens: _Pens) -> str:
         text = ""
-        for bits, run in zip(self._bits[row], self._runs[row]):
+        for bits, (run, is_faint) in zip(self._bits[row], self._inks[row]):
             if not bits:
                 text += " "
             elif pens.braille:
-                text += pens.coloured(run, chr(_BRAILLE + bits))
+                text += pens.coloured(run, chr(_BRAILLE + bits), is_faint)
             else:
-                text += pens.coloured(run, pens.mark(run))
+                text += pens.coloured(run, pens.mark(run), is_faint)
         return text
 
-    def _set(self, run: int, x: int, y: int) -> None:
+    def _set(self, ink: Tuple[int, bool], x: int, y: int) -> None:
         column, dot_x = divmod(x, 2)
         row, dot_y = divmod(y, 4)
         self._bits[row][column] |= _BRAILLE_BITS[dot_y][dot_x]
-        self._runs[row][column] = run
+        self._inks[row][column] = ink
 
 
 def _clipped(points: List[Tuple[float, float]]) -> List[List[Tuple[float, float]]]:

@@ -20,7 +20,7 @@ def _text_width(text: str) -> int:
     for char in text:
         if char <= "~":
             width += 1
-        elif unicodedata.category(char) not in ("Mn", "Me"):  # these sit on another
+        elif unicodedata.category(char) not in ("Mn", "Me", "Cf"):  # they take none
             width += 2 if unicodedata.east_asian_width(char) in "WF" else 1
     return width
 
@@ -31,13 +31,15 @@ def _shortened(text: str, width: int) -> str:
     if _text_width(text) <= width:
         return text
 
-    count = max(width - 2, 0)  # of the characters to keep
-    while True:
-        tail = count // 2
-        short = text[: count - tail] + ".." + text[len(text) - tail :]
-        if not count or _text_width(short) <= width:
-            return short
-        count -= 1
+    count = 0  # of the characters to keep, from the start and the end by turns
+    room = width - 2
+    while count < width - 2:
+        room -= _text_width(text[-(count + 1) // 2 if count % 2 else count // 2])
+        if room < 0:
+            break
+        count += 1
+    tail = count // 2
+    return text[: count - tail] + ".." + text[len(text) - tail :]
 
 
 def _shortened_together(names: List[str], width: int) -> List[str]:
@@ -82,9 +84,8 @@ def _note_lines(note: _Note, width: int, most_lines: int) -> List[str]:
     """Return a note with as many of its items as fit, and a count of the rest."""
     if not note.items:
         return [_shortened(note.title, width)]
-    for count in range(min(len(note.items), 50), -1, -1):
-        rest = [f"+{len(note.items) - count} more"] if count < len(note.items) else []
-        lines = _listed(note.title, note.items[:count] + rest, width)
+    for count in range(min(len(note.items), note.most), -1, -1):
+        lines = _listed(note.title, note.first(count), width)
         if len(lines) <= most_lines:
             break
     return lines

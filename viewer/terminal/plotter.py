@@ -123,7 +123,7 @@ class _Plotter:
         """Draw a chart's lines, with an axis to their left and one below."""
         glyphs = self._pens.glyphs
         gaps = max(len(y.ticks) - 1, 1)
-        if gaps < rows:
+        if gaps < rows and not y.linear:
             rows -= (rows - 1) % gaps  # so that each tick falls on a line
         labels = {round((1 - at) * (rows - 1)): label for at, label in y.ticks}
         margin = max(y.longest_label(), 5)
@@ -131,12 +131,12 @@ class _Plotter:
         columns = max(width - margin - 2, 2)
         x = chart.x_axis(max(columns // 10, 2))
         canvas = _DotCanvas(columns, rows)
-        for name, _, _, trace in chart.lines:
-            for stretch in trace.stretches:
-                xs = [x.fraction(trace.xs[index]) for index in stretch]
-                ys = [y.reach(trace.numbers[index]) for index in stretch]
+        for line in chart.lines:
+            for is_faint, indices in line.pieces():
+                xs = [x.fraction(line.drawn.xs[index]) for index in indices]
+                ys = [y.reach(line.drawn.numbers[index]) for index in indices]
                 for piece in _clipped(list(zip(xs, ys))):
-                    canvas.draw(self._pen_of[name], piece)
+                    canvas.draw(self._pen_of[line.name], piece, is_faint)
 
         lines = []
         for row in range(rows):

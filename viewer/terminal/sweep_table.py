@@ -4,18 +4,20 @@ import itertools
 import re
 from typing import Dict, List, Tuple
 
-from viewer.analysis.tag_order import _metrics_first
 from viewer.basics.wording import _Note
 from viewer.sweeps.columns import _Column
 from viewer.sweeps.table import _named_columns, _SweepTable
 from viewer.terminal.console import _with_plain_sign
 from viewer.terminal.layout import (
-    _listed,
+    _note_lines,
     _shortened,
     _shortened_together,
     _table,
     _text_width,
 )
+
+_NOTE_LINES = 4
+_SHARED_HPARAMS = 30  # the CSV has them all
 
 
 def _sweep_lines(
@@ -24,10 +26,16 @@ def _sweep_lines(
     """Return the table, its notes, and what there was no room for."""
     relevant = {table.names, key, *table.differing, *table.asked}
     relevant.update(table.scalars, table.progress)
+    named = {column: name for name, column in _named_columns(table).items()}
+    in_order = [
+        table.names,
+        *table.hparams,
+        *table.asked,
+        *table.scalars_by_importance(),
+    ]
+    in_order += [key] if key not in in_order + table.progress else []
     columns = {
-        name: column
-        for name, column in _named_columns(table).items()
-        if column in relevant
+        named[each]: each for each in in_order + table.progress if each in relevant
     }
 
     texts = _column_texts(columns, order, width)
@@ -45,17 +53,14 @@ def _sweep_lines(
 
     shared = [f"{name}={text}" for name, text in table.shared.items()]
     left_out = [name for name in columns if name not in shown]
-    notes = [_Note(table.shared_title, shared), *table.notes()]
+    notes = [_Note(table.shared_title, shared, _SHARED_HPARAMS), *table.notes()]
     if table.best is not None:
         notes.insert(
             0, _Note(f"Each run is taken at its {table.direction}", [table.best])
         )
-    for title, items in [
-        *notes,
-        _Note("Left out for room (a pipe gets all)", left_out),
-    ]:
-        if items:
-            lines += ["", *_listed(title, items, width)]
+    for note in [*notes, _Note("Left out for room (a pipe gets all)", left_out)]:
+        if note.items:
+            lines += ["", *_note_lines(note, width, _NOTE_LINES)]
     return lines
 
 
@@ -106,8 +111,6 @@ def _by_importance(columns: Dict[str, _Column], key: _Column) -> List[str]:
         [name for name in columns if columns[name].kind == kind and name not in first]
         for kind in ("run", "scalar", "hparam")
     )
-    kin = key.name.partition("/")[0] + "/"  # beside val/loss, val/accuracy tells most
-    scalars = sorted(_metrics_first(scalars), key=lambda name: not name.startswith(kin))
     turns = itertools.zip_longest(scalars, hparams)
     others = [name for turn in turns for name in turn if name is not None]
     return first + about_runs + others

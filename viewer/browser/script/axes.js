@@ -5,7 +5,7 @@
 
 /**
  * @typedef {[number, number]} Range
- * @typedef {"linear" | "log" | "step" | "time"} AxisKind
+ * @typedef {"linear" | "log" | "symlog" | "step" | "time"} AxisKind
  * @typedef {{value: number, label: string}} Tick
  */
 
@@ -62,6 +62,19 @@ export function numberText(value, digits = 4) {
   const rounded = roundedTo(value, digits);
   if (size === 0 || (Math.abs(rounded) >= 1e-4 && size < 1e7)) return String(rounded);
   return rounded.toExponential().replace("+", "");
+}
+
+/**
+ * How many digits it takes to write different numbers differently.
+ * @param {number[]} values
+ */
+export function tellingDigits(values) {
+  const distinct = [...new Set(values.filter((value) => Number.isFinite(value)))];
+  for (let digits = 4; digits < 17; digits++) {
+    const texts = new Set(distinct.map((value) => numberText(value, digits)));
+    if (texts.size === distinct.length) return digits;
+  }
+  return 17; // which tell any doubles apart
 }
 
 /**
@@ -154,6 +167,31 @@ function logValues([low, high], most) {
 }
 
 /**
+ * Zero and powers of ten of both signs, as far as they have room; in a narrow range,
+ * whichever round numbers have.
+ * @param {Axis} axis
+ * @param {number} most
+ */
+function symlogValues(axis, most) {
+  const [low, high] = axis.range;
+  const powers = [0];
+  const top = Math.floor(Math.log10(Math.max(-low, high)));
+  for (let power = top; power >= Math.log10(axis.linear); power--)
+    powers.push(Number(`1e${power}`), Number(`-1e${power}`));
+  const within = powers.filter((value) => value >= low && value <= high);
+  const finer = within.length < 3 ? roundValues(axis.range, most) : [];
+
+  /** @type {number[]} */
+  const values = [];
+  for (const value of [...within, ...finer]) {
+    const at = axis.fraction(value);
+    if (values.every((other) => Math.abs(at - axis.fraction(other)) >= 0.8 / most))
+      values.push(value);
+  }
+  return values.sort((a, b) => a - b);
+}
+
+/**
  * Write ticks in full, all in one manner: 0.25, 20k or 1.5e-6.
  * @param {number[]} values
  */
@@ -179,9 +217,11 @@ export class Axis {
   /**
    * @param {AxisKind} kind
    * @param {Range} range
+   * @param {number} linear So far from zero, a symlog scale is linear
    */
-  constructor(kind, range) {
+  constructor(kind, range, linear = 0) {
     this.kind = kind;
+    this.linear = linear;
     const isOneStep = kind === "step" && range[0] === range[1];
     /** @type {Range} */
     this.range = widened(isOneStep ? [range[0] - 1, range[1] + 1] : range);
@@ -193,7 +233,22 @@ export class Axis {
 
   /** @param {number} value */
   halfPlace(value) {
-    return (this.kind === "log" ? Math.log10(value) : value) / 2;
+    if (this.kind === "log") return Math.log10(value) / 2;
+    if (this.kind !== "symlog") return value / 2;
+    if (Math.abs(value) <= this.linear) return value / this.linear / 2;
+    const decades = Math.log10(Math.abs(value)) - Math.log10(this.linear);
+    return (Math.sign(value) * (1 + decades)) / 2;
+  }
+
+  /**
+   * The value that has a place, which is twice its half place.
+   * @param {number} place
+   */
+  valueAt(place) {
+    if (this.kind === "log") return 10 ** place;
+    if (this.kind !== "symlog") return place;
+    if (Math.abs(place) <= 1) return place * this.linear;
+    return Math.sign(place) * 10 ** (Math.abs(place) - 1 + Math.log10(this.linear));
   }
 
   /**
@@ -218,14 +273,13 @@ export class Axis {
    */
   value(fraction) {
     const place = 2 * (this.start + fraction * this.length);
-    const isLog = this.kind === "log";
-    const least = isLog ? Number.MIN_VALUE : -Number.MAX_VALUE;
-    return Math.min(Math.max(isLog ? 10 ** place : place, least), Number.MAX_VALUE);
+    const least = this.kind === "log" ? Number.MIN_VALUE : -Number.MAX_VALUE;
+    return Math.min(Math.max(this.valueAt(place), least), Number.MAX_VALUE);
   }
 
   /** The same axis with some room at both ends. */
   padded() {
-    return new Axis(this.kind, [this.value(-0.04), this.value(1.04)]);
+    return new Axis(this.kind, [this.value(-0.04), this.value(1.04)], this.linear);
   }
 
   /**
@@ -242,10 +296,10 @@ export class Axis {
       }));
     }
 
-    const values =
-      this.kind === "log"
-        ? logValues(this.range, most)
-        : roundValues(this.range, most, this.kind === "step" ? 1 : 0);
+    let values;
+    if (this.kind === "log") values = logValues(this.range, most);
+    else if (this.kind === "symlog") values = symlogValues(this, most);
+    else values = roundValues(this.range, most, this.kind === "step" ? 1 : 0);
     return tickLabels(values).map((label, at) => ({ value: values[at], label }));
   }
 }

@@ -136,13 +136,13 @@ function prefixOf(tag) {
 
 /**
  * @param {Topic[]} topics In the order in which they were handed to the page
- * @returns {Fold[]} That of --best comes first, then those without a prefix
+ * @returns {Fold[]} That of --best comes first, then each by its first tag
  */
 function byPrefix(topics) {
   const tags = topics.map((topic) => topic.tag);
   const { values, best } = logs.defaults;
   const ranked = tags.filter((tag) => values && columnsOf(tag).includes(best));
-  const prefixes = [...ranked.map(prefixOf), "", ...tags.map(prefixOf)];
+  const prefixes = [...ranked.map(prefixOf), ...tags.map(prefixOf)];
   /** @type {Map<string, Topic[]>} */
   const found = new Map(prefixes.map((prefix) => [prefix, []]));
   for (const topic of topics) {

@@ -2,8 +2,9 @@
 
 import { Axis, isDivisible, numberText } from "./axes.js";
 import { button, element, fill, firstFew, note } from "./elements.js";
+import { bulkRange, fittedRange, plainScale } from "./fitting.js";
 import { followInput } from "./input.js";
-import { bulkRange, firstAtOrAfter, rangeOf } from "./numbers.js";
+import { firstAtOrAfter, rangeOf } from "./numbers.js";
 import { indicesWithin, paint, xPixel, yPixel } from "./painting.js";
 import { penLabel } from "./runs.js";
 import { placeTip, tipContent } from "./tip.js";
@@ -11,6 +12,7 @@ import { change, isOn, setting, turn } from "./view.js";
 
 /**
  * @import {AxisKind, Range, Tick} from "./axes.js"
+ * @import {Extent, Scale} from "./fitting.js"
  * @import {Numbers} from "./numbers.js"
  * @import {Frame, Line} from "./painting.js"
  * @import {Reading} from "./tip.js"
@@ -19,6 +21,7 @@ import { change, isOn, setting, turn } from "./view.js";
  * @property {string} name
  * @property {string} last Its value in the legend
  * @property {Numbers[]} extent What the y axis must hold; the first gets the spot
+ * @property {Numbers[]} [band] What it must hold too, without counting as the line
  * @property {(at: number) => string} place The tip's heading at one of its points
  * @property {(x: number, at: number | null) => Reading | null} read `at`: if its own
  *
@@ -30,7 +33,8 @@ import { change, isOn, setting, turn } from "./view.js";
  * @property {AxisKind} yKind
  * @property {Range} [xRange] In place of the data's
  * @property {Range} [yRange]
- * @property {boolean} [fitsBulk] Whether a line far from the others may leave the chart
+ * @property {Scale} [scale] More about a y axis of that kind
+ * @property {boolean} [offersBulk] Whether the visitor may fit the bulk of the lines
  * @property {number} [marker] An x to point out
  * @property {HTMLElement[]} notes
  */
@@ -67,39 +71,54 @@ export function parsedRange(text, kind) {
 }
 
 /**
- * The lowest and highest drawable value of a series within an x axis. Where it crosses
- * without a point, the two points around count.
- * @param {Series} series
- * @param {Axis} x
- * @param {AxisKind} kind
- * @returns {Range}
+ * The first, lowest and highest drawable value in some rows; NaN first if there is none.
+ * @param {Numbers[]} rows
+ * @param {number[]} indices Where to start and stop
+ * @param {number} floor
  */
-function visibleRange(series, x, kind) {
-  let [start, stop] = indicesWithin(series.xs, x);
-  if (start === stop && start > 0 && stop < series.xs.length)
-    [start, stop] = [start - 1, stop + 1];
-
-  const floor = kind === "log" ? 0 : -Infinity;
-  let [low, high] = [Infinity, -Infinity];
-  for (const values of series.extent) {
+function drawableValues(rows, [start, stop], floor) {
+  let [first, low, high] = [NaN, Infinity, -Infinity];
+  for (const values of rows) {
     for (let at = start; at < stop; at++) {
-      if (values[at] > floor && values[at] < low) low = values[at];
-      if (values[at] > Math.max(floor, high) && values[at] < Infinity)
-        high = values[at];
+      if (!(values[at] > floor && values[at] < Infinity)) continue;
+      if (Number.isNaN(first)) first = values[at];
+      if (values[at] < low) low = values[at];
+      if (values[at] > high) high = values[at];
     }
   }
-  return [low, high];
+  return { first, low, high };
 }
 
 /**
- * A line's name with its extreme; nothing if it stays within the axis.
- * @param {string} name
- * @param {Range} line
- * @param {Range} axis
+ * How far a series reaches, with its name; nothing if it has no drawable value.
+ * @param {Series} series
+ * @param {AxisKind} kind
+ * @param {Axis} [x] Only within it. If it is crossed without a point, those around count
+ * @returns {(Extent & {name: string})[]}
  */
-function leaving(name, [low, high], axis) {
-  if (high > axis[1]) return [`${name} to ${numberText(high)}`];
-  return low < axis[0] ? [`${name} to ${numberText(low)}`] : [];
+export function extentOf({ name, xs, extent, band = [] }, kind, x) {
+  let [start, stop] = x ? indicesWithin(xs, x) : [0, xs.length];
+  if (start === stop && start > 0 && stop < xs.length)
+    [start, stop] = [start - 1, stop + 1];
+
+  const floor = kind === "log" ? 0 : -Infinity;
+  const line = drawableValues(extent, [start, stop], floor);
+  if (Number.isNaN(line.first)) return [];
+  const around = drawableValues(band, [start, stop], floor);
+  const bandLow = Math.min(line.low, around.low);
+  return [{ name, ...line, bandLow, bandHigh: Math.max(line.high, around.high) }];
+}
+
+/**
+ * The names of the lines that leave an axis, each with its extreme.
+ * @param {(Extent & {name: string})[]} lines
+ * @param {Axis} axis
+ */
+function leaving(lines, { range }) {
+  return lines.flatMap(({ name, low, high }) => {
+    if (high > range[1]) return [`${name} to ${numberText(high)}`];
+    return low < range[0] ? [`${name} to ${numberText(low)}`] : [];
+  });
 }
 
 /** @param {Tick[]} ticks */
@@ -185,11 +204,24 @@ export class Chart {
     ]);
 
     this.resetButton = button("Reset zoom", () => this.resetZoom(), { hidden: "" });
-    this.fitButton = button("Fit all", () => turn(`all:${key}`, !isOn(`all:${key}`)), {
-      hidden: "",
-    });
-    this.tools = [this.resetButton, this.fitButton];
+    this.fitButton = this.fitSwitch("Fit all", "all", "bulk");
+    this.bulkButton = this.fitSwitch("Fit bulk", "bulk", "all");
+    this.tools = [this.resetButton, this.fitButton, this.bulkButton];
     followInput(this);
+  }
+
+  /**
+   * A button that turns one way of fitting on or off, and the other off.
+   * @param {string} text
+   * @param {string} way
+   * @param {string} other
+   */
+  fitSwitch(text, way, other) {
+    const toggle = () => {
+      turn(`${other}:${this.key}`, false);
+      turn(`${way}:${this.key}`, !isOn(`${way}:${this.key}`));
+    };
+    return button(text, toggle, { hidden: "" });
   }
 
   /**
@@ -258,23 +290,29 @@ export class Chart {
    * @param {Axis} x
    * @param {Range} [zoom]
    */
-  fitY({ series, yKind, yRange, fitsBulk }, x, zoom) {
-    const ranges = series.map((each) => visibleRange(each, x, yKind));
-    const drawable = ranges.filter(([low, high]) => low <= high);
-    const isEmpty = !drawable.length;
-    if (isEmpty) drawable.push([1, 10]);
+  fitY({ series, yKind, yRange, scale = plainScale(yKind), offersBulk }, x, zoom) {
+    const lines = series.flatMap((each) => extentOf(each, yKind, x));
+    const isEmpty = !lines.length;
+    const exactly = (/** @type {Range} */ range) =>
+      new Axis(yKind, range, scale.linear);
+    const around = (/** @type {Range} */ range) =>
+      exactly(isEmpty ? [1, 10] : range).padded();
 
-    const whole = new Axis(yKind, rangeOf(drawable.flat())).padded();
-    let usual = fitsBulk ? new Axis(yKind, bulkRange(drawable)).padded() : whole;
-    if (yRange) usual = new Axis(yKind, yRange);
-    const namesBeyond = (/** @type {Axis} */ { range }) =>
-      series.flatMap(({ name }, at) => leaving(name, ranges[at], range));
-
+    const usual = yRange ? exactly(yRange) : around(fittedRange(lines, scale.limit));
+    const bulk = around(bulkRange(lines));
     const fitsAll = isOn(`all:${this.key}`);
-    this.fitButton.hidden = Boolean(zoom) || !namesBeyond(usual).length;
+    const fitsBulk = Boolean(offersBulk) && isOn(`bulk:${this.key}`);
+    const hasOutliers = Boolean(offersBulk) && leaving(lines, bulk).length > 0;
+    this.fitButton.hidden = Boolean(zoom) || !leaving(lines, usual).length;
     this.fitButton.ariaPressed = String(fitsAll);
-    const y = zoom ? new Axis(yKind, zoom) : fitsAll ? whole : usual;
-    return { y, leavers: namesBeyond(y), isEmpty };
+    this.bulkButton.hidden = Boolean(zoom) || !(fitsBulk || hasOutliers);
+    this.bulkButton.ariaPressed = String(fitsBulk);
+
+    let y = usual;
+    if (zoom) y = exactly(zoom);
+    else if (fitsBulk) y = bulk;
+    else if (fitsAll) y = around(fittedRange(lines, Infinity));
+    return { y, leavers: leaving(lines, y), isEmpty };
   }
 
   /**

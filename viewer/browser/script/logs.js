@@ -34,12 +34,12 @@ import { required } from "./elements.js";
  * @property {string} name
  * @property {boolean} isTwin Whether it is a link to another, such as `latest`
  * @property {string} lastStep "" if it has no scalars
- * @property {{step: string, column: string} | null} firstBad NaN or infinite
+ * @property {{step: string, column: string} | null} badEnd Since when a scalar is not finite
  * @property {number | null} age Seconds from its last scalar to the making of the page
  * @property {string} ageText
  * @property {number} pins Steps at which its thinned curves have their exact values
  *
- * @typedef {object} Alarm One way in which trials may have gone wrong
+ * @typedef {object} Alarm A fact about some trials that their rows do not show
  * @property {string} badge Marks their rows, unless it is empty
  * @property {string} title
  * @property {(string | null)[]} details For each trial; null if it is not concerned
@@ -52,15 +52,18 @@ import { required } from "./elements.js";
  * @property {(string | null)[]} exact With all digits; null if it lacks this hparam
  * @property {(number | null)[]} ranks Its place in the order of the distinct values
  *
- * @typedef {object} Curve One scalar of one run
+ * @typedef {object} Curve One scalar of one run, by step
  * @property {number} run
  * @property {number} column
  * @property {number} steps
  * @property {number} times In ms since its first point
  * @property {number} values
  * @property {Buckets} [buckets] If it is thinned
- * @property {[string, string]} [best] The steps of the lowest and highest finite value
- * @property {[string, number]} [bad] The first step that is not finite, and how many
+ * @property {[string, number][]} [best] The lowest and highest result, after its step
+ * @property {string} [lastLogged] The last value, if steps were logged in another order
+ * @property {string} [resultsFrom] The first step, but for placeholders, if it has any
+ * @property {string} [badSince] The step from which it is NaN or infinite to its end
+ * @property {number} [notFinite] How many values are NaN or infinite
  * @property {number} [notPositive] How many finite values a log scale cannot take
  *
  * @typedef {object} Buckets The finite points after one kept step, up to the next
@@ -103,6 +106,9 @@ const unpacked = new Map();
 
 /** @type {Map<string, string[]>} */
 const columnsByTag = new Map();
+
+/** @type {Map<Curve, Curve>} */
+const byTime = new Map();
 
 export function loadLogs() {
   const source = required("#logs");
@@ -158,4 +164,47 @@ export function numbers(index) {
  */
 export function stepAt(index, at) {
   return String(exactArray(index)[at]);
+}
+
+/**
+ * The value that was logged last.
+ * @param {Curve} curve
+ */
+export function lastValue({ lastLogged, values }) {
+  const all = numbers(values);
+  return Number(lastLogged ?? all[all.length - 1]);
+}
+
+/**
+ * The same curve, with its points in the order of their times.
+ * @param {Curve} curve
+ * @returns {Curve}
+ */
+export function inOrderOfTime(curve) {
+  if (curve.lastLogged === undefined) return curve;
+  const known = byTime.get(curve);
+  if (known) return known;
+
+  const times = numbers(curve.times);
+  const order = Array.from(times, (_, at) => at).sort((a, b) => times[a] - times[b]);
+  /** @param {number} index */
+  function reordered(index) {
+    const all = exactArray(index);
+    const added = logs.arrays.push("") - 1;
+    unpacked.set(
+      added,
+      all instanceof BigInt64Array
+        ? BigInt64Array.from(order, (at) => all[at])
+        : Float64Array.from(order, (at) => all[at]),
+    );
+    return added;
+  }
+
+  const made = { ...curve, buckets: curve.buckets && { ...curve.buckets } };
+  for (const row of /** @type {const} */ (["steps", "times", "values"]))
+    made[row] = reordered(made[row]);
+  for (const row of /** @type {const} */ (["lows", "highs", "means", "counts"]))
+    if (made.buckets) made.buckets[row] = reordered(made.buckets[row]);
+  byTime.set(curve, made);
+  return made;
 }

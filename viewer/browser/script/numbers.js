@@ -1,7 +1,7 @@
-// ==== Numbers: smoothing, means over runs, and the fitted range ====
+// ==== Numbers: smoothing, and means over runs ====
 //
-// smoothed, meanCurve and bulkRange have twins in analysis/curves.py and
-// charts/chart.py, and a test holds each pair together.
+// smoothed, meanCurve and realGap have twins in analysis/curves.py, and a test holds
+// each pair together.
 
 /**
  * @import {Range} from "./axes.js"
@@ -10,6 +10,7 @@
  */
 
 const GROUP_POSITIONS = 4096;
+const REAL_GAP = 0.05; // of a line's length; members seldom start and end at the same x
 
 /**
  * Bisect.
@@ -128,17 +129,29 @@ export function meanCurve(members) {
 }
 
 /**
- * The range that holds the bulk of some lines, and leaves out those far from it.
- * @param {Range[]} ranges Of each line; at least one
- * @returns {Range}
+ * The longest stretch in which a mean lacks members; null if it is a small part.
+ * @param {Numbers} xs
+ * @param {number[]} counts
+ * @param {number} size
  */
-export function bulkRange(ranges) {
-  const sizes = Float64Array.from(ranges, ([low, high]) => Math.max(-low, high))
-    .filter((size) => size > 0)
-    .sort();
-  const median = sizes[(sizes.length - 1) >> 1] ?? 0;
-  const far = Math.max(median * (sizes.length === 2 ? 100 : 6), 1);
-  return rangeOf(ranges.flat().filter((end) => Math.abs(end) <= far));
+export function realGap(xs, counts, size) {
+  const end = xs.length - 1;
+  let found = null;
+  let longest = REAL_GAP * (xs[end] - xs[0]);
+  for (let first = 0; first <= end; first++) {
+    if (counts[first] >= size) continue;
+    let last = first;
+    while (counts[last + 1] < size) last++;
+    // It reaches from the last place with all members to the next one.
+    const length = xs[Math.min(last + 1, end)] - xs[Math.max(first - 1, 0)];
+    if (length >= longest) {
+      const [fewest] = rangeOf(counts.slice(first, last + 1));
+      found = { first: xs[first], last: xs[last], fewest };
+      longest = length;
+    }
+    first = last;
+  }
+  return found;
 }
 
 /**

@@ -19,6 +19,7 @@ import { firstAtOrAfter } from "./numbers.js";
  * @property {Pen} pen
  * @property {Numbers} xs They never descend
  * @property {Numbers} ys
+ * @property {Numbers} [whole] If given, the line is faint where these are NaN
  * @property {Shade[]} shades
  *
  * @typedef {object} Frame The axes, and their size in CSS pixels
@@ -35,6 +36,7 @@ const FAR = 1e6; // in pixels; a canvas drops a line that goes much further
 const RIM = 4; // as in report.css; with it, a dot at the first or last step is whole
 const CROWD = 8; // more lines than these are drawn thinner, in coarser shades
 const FADED = 0.12;
+const FEWER = 0.4; // the strength of a mean that lacks members
 const SPIKE = 3; // a spike juts out by so many times the usual height of its shade
 
 /**
@@ -220,6 +222,18 @@ function paintLine(pad, frame, line, strength, crowd) {
 }
 
 /**
+ * @param {CanvasRenderingContext2D} pad
+ * @param {Frame} frame
+ * @param {Line} line
+ * @param {number} strength
+ * @param {number} crowd
+ */
+function paintByMembers(pad, frame, line, strength, crowd) {
+  if (line.whole) paintLine(pad, frame, line, strength * FEWER, crowd);
+  paintLine(pad, frame, { ...line, ys: line.whole ?? line.ys }, strength, crowd);
+}
+
+/**
  * Paint all shades, then all lines.
  * @param {HTMLCanvasElement} canvas
  * @param {Frame} frame
@@ -236,7 +250,7 @@ export function paint(canvas, frame, lines, stressed) {
   const others = lines.filter((line) => !stressed.includes(line));
   const strength = stressed.length ? FADED : 1;
   for (const line of others) paintShades(pad, frame, line, strength, others.length);
-  for (const line of others) paintLine(pad, frame, line, strength, others.length);
+  for (const line of others) paintByMembers(pad, frame, line, strength, others.length);
   for (const line of stressed) paintShades(pad, frame, line, 1, 1);
-  for (const line of stressed) paintLine(pad, frame, line, 1, 1);
+  for (const line of stressed) paintByMembers(pad, frame, line, 1, 1);
 }

@@ -10,7 +10,7 @@ import { groupingHparams, trialsWithHparams } from "./runs.js";
 /** @import {Goal, Trial} from "./rows.js" */
 
 /**
- * What went wrong in a row. A group's badge says with how many of its members.
+ * What marks a row. A group's badge says with how many of its members.
  * @param {Trial[]} members
  */
 export function badges(members) {
@@ -31,7 +31,7 @@ function noteIfAny(title, names) {
 }
 
 /**
- * Each of these notes explains a badge.
+ * Some of these notes explain a badge.
  * @param {Trial[]} trials
  */
 function alarmNotes(trials) {

@@ -1,6 +1,6 @@
 // ==== Rows: each trial's last or best values, as `compare` has them ====
 
-import { logs, numbers } from "./logs.js";
+import { lastValue, logs, numbers } from "./logs.js";
 import { lastAtOrBefore, rangeOf } from "./numbers.js";
 import { shownRuns, shownTrials } from "./runs.js";
 
@@ -38,6 +38,15 @@ export function allTrials() {
 }
 
 /**
+ * The first and the last step, but for placeholders.
+ * @param {Curve} curve
+ */
+function resultSteps(curve) {
+  const steps = numbers(curve.steps);
+  return [Number(curve.resultsFrom ?? steps[0]), steps[steps.length - 1]];
+}
+
+/**
  * The columns that a goal's best step may not fit, as epochs and batches.
  * @param {Trial[]} trials
  * @param {string[]} columns
@@ -47,9 +56,8 @@ export function misfits(trials, columns, goal) {
   /** @param {string} column */
   function end(column) {
     const curves = trials.flatMap((trial) => trial.curves.get(column) ?? []);
-    return rangeOf(
-      curves.map(({ steps }) => numbers(steps)[numbers(steps).length - 1]),
-    )[1];
+    const spans = curves.map(resultSteps).filter(([first, last]) => first < last);
+    return rangeOf(spans.map(([, last]) => last))[1];
   }
   return columns.filter((column) => {
     const [low, high] = rangeOf([end(column), end(goal.column)]);
@@ -63,19 +71,18 @@ export function misfits(trials, columns, goal) {
  * @param {Goal} goal
  */
 export function bestStep(trial, goal) {
-  return trial.curves.get(goal.column)?.best?.[goal.isHighest ? 1 : 0] ?? "";
+  return trial.curves.get(goal.column)?.best?.[goal.isHighest ? 1 : 0][0] ?? "";
 }
 
 /**
  * The last value up to a step. Thinning may have taken it.
  * @param {Curve} curve
  * @param {number} step
- * @returns {Found | null}
+ * @returns {Found}
  */
 function valueUpTo(curve, step) {
   const steps = numbers(curve.steps);
   const at = lastAtOrBefore(steps, step);
-  if (at < 0) return null;
   const kept = numbers(curve.values)[at];
   const isKept = steps[at] === step || at === steps.length - 1;
   if (isKept || !curve.buckets) return { value: kept, isExact: true };
@@ -96,13 +103,13 @@ function valueUpTo(curve, step) {
 export function trialValue(trial, column, goal) {
   const curve = trial.curves.get(column);
   if (!curve) return null;
-  if (!goal) return valueUpTo(curve, Infinity);
+  const last = { value: lastValue(curve), isExact: true };
+  if (!goal) return last;
+  if (column === goal.column)
+    return { ...last, value: curve.best?.[goal.isHighest ? 1 : 0][1] ?? last.value };
 
+  const [start, end] = resultSteps(curve);
+  if (start === end) return last; // such as a final test, which holds at any step
   const step = bestStep(trial, goal);
-  if (!step) return column === goal.column ? valueUpTo(curve, Infinity) : null;
-  if (column !== goal.column || !curve.buckets) return valueUpTo(curve, Number(step));
-
-  const extremes = numbers(goal.isHighest ? curve.buckets.highs : curve.buckets.lows);
-  const range = rangeOf(extremes);
-  return { value: range[goal.isHighest ? 1 : 0], isExact: true };
+  return step && Number(step) >= start ? valueUpTo(curve, Number(step)) : null;
 }

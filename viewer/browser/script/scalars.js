@@ -1,14 +1,16 @@
 // ==== Scalars: a chart of one tag, with a line for each run or group ====
 
 import { ABOUT, counted, durationText, numberText, wholeText } from "./axes.js";
-import { Chart, noteOfNames, parsedRange } from "./chart.js";
-import { button, note } from "./elements.js";
-import { logs, numbers, stepAt } from "./logs.js";
+import { Chart, extentOf, noteOfNames, parsedRange } from "./chart.js";
+import { element, note } from "./elements.js";
+import { chosenScale, plainScale } from "./fitting.js";
+import { inOrderOfTime, lastValue, logs, numbers, stepAt } from "./logs.js";
 import {
   interpolated,
   lastAtOrBefore,
   meanCurve,
   rangeOf,
+  realGap,
   smoothed,
   spread,
 } from "./numbers.js";
@@ -18,6 +20,7 @@ import { isOn, setting, turn } from "./view.js";
 /**
  * @import {Content} from "./cards.js"
  * @import {Series} from "./chart.js"
+ * @import {Scale} from "./fitting.js"
  * @import {Curve} from "./logs.js"
  * @import {Numbers} from "./numbers.js"
  * @import {Pen} from "./runs.js"
@@ -108,7 +111,7 @@ function runSeries(curve, line) {
     ...points.drawn,
     shades: [{ lows, highs, opacity: 0.2, isExtreme: true }],
     extent: curve.buckets ? [values, lows, highs] : [values],
-    last: numberText(values[values.length - 1]),
+    last: numberText(lastValue(curve)),
     place: (at) => placeText(xs[at], stepAt(curve.steps, at)),
     read: (x, own) => readCurve(curve, x, own, points),
   };
@@ -119,11 +122,11 @@ function runSeries(curve, line) {
  * @param {number[]} values
  * @param {number} members
  */
-export function spreadText(values, members) {
+export function spreadText(values, members, digits = 4) {
   const { mean, std, count } = spread(values);
   const deviation = count > 1 ? ` \u00b1${numberText(std, 2)}` : "";
   const share = count > 0 && count < members ? ` (${count}/${members})` : "";
-  return numberText(mean) + deviation + share;
+  return numberText(mean, digits) + deviation + share;
 }
 
 /**
@@ -164,15 +167,24 @@ function groupSeries(curves, line, size) {
       // Only its outline shows: the mean's extremes, where points crowd.
       { lows: means, highs: means, opacity: 0, isExtreme: true },
     ],
+    whole: counts.some((count) => count < size)
+      ? means.map((mean, at) => (counts[at] < size ? NaN : mean))
+      : undefined,
     extent: [means],
-    last: spreadText(
-      members.map(({ logged }) => logged.ys[logged.ys.length - 1]),
-      size,
-    ),
+    band: [lows, highs],
+    last: spreadText(curves.map(lastValue), size),
     place: (at) => placeText(xs[at], BigInt(xs[at]).toString()),
     read,
   };
-  return { series, size, fewest: counts.reduce((a, b) => Math.min(a, b)) };
+  return { series, size, gap: size > 1 ? realGap(xs, counts, size) : null };
+}
+
+/** @param {{first: number, last: number}} span */
+function spanText({ first, last }) {
+  const ends = [...new Set([first, last])];
+  if (isByTime()) return `after ${ends.map(durationText).join(" to ")}`;
+  const steps = ends.map((end) => wholeText(BigInt(end))).join(" to ");
+  return `at ${ends.length > 1 ? "steps" : "step"} ${steps}`;
 }
 
 /**
@@ -195,12 +207,10 @@ function groupedSeries(curves) {
       );
     });
 
-  const short = groups
-    .filter(({ fewest, size }) => fewest < size)
-    .map(({ series, fewest, size }) => `${series.name} down to ${fewest} of ${size}`);
-  const notes = short.length
-    ? [noteOfNames("Means over fewer runs in places:", short)]
-    : [];
+  const short = groups.flatMap(({ series, size, gap }) =>
+    gap ? [`${series.name} down to ${gap.fewest} of ${size} ${spanText(gap)}`] : [],
+  );
+  const notes = short.length ? [noteOfNames("Means over fewer runs:", short)] : [];
   return { series: groups.map((group) => group.series), notes };
 }
 
@@ -229,22 +239,34 @@ function fullestBucket({ buckets }) {
 /**
  * Say what is not drawn of these curves.
  * @param {Curve[]} curves
+ * @param {Series[]} series
  * @param {boolean} isLog
  */
-function omissionNotes(curves, isLog) {
+function omissionNotes(curves, series, isLog) {
   const notes = [];
-  const bad = curves.flatMap(({ run, bad }) =>
-    bad ? [`${logs.runs[run].name} from step ${wholeText(bad[0])}`] : [],
+  const unseen = series.filter(
+    (each) => !extentOf(each, isLog ? "log" : "linear").length,
   );
-  if (bad.length) {
-    const points = counted(
-      totalOf(curves, (curve) => curve.bad?.[1]),
-      "point",
+  if (unseen.length)
+    notes.push(
+      noteOfNames(
+        "Nothing to draw:",
+        unseen.map(({ name }) => name),
+      ),
     );
-    notes.push(noteOfNames(`${points} not drawn, NaN or infinite:`, bad));
-  }
 
-  const notPositive = totalOf(curves, (curve) => curve.notPositive);
+  const bad = curves.flatMap(({ run, badSince }) =>
+    badSince ? [`${logs.runs[run].name} from step ${wholeText(badSince)}`] : [],
+  );
+  if (bad.length) notes.push(noteOfNames("Ends NaN or infinite:", bad));
+
+  const notFinite = totalOf(curves, (curve) => curve.notFinite);
+  if (notFinite)
+    notes.push(note([`${counted(notFinite, "point")} not drawn, NaN or infinite`]));
+
+  const notPositive = groupingHparams().length
+    ? series.flatMap(({ ys }) => [...ys].filter((mean) => mean <= 0)).length
+    : totalOf(curves, (curve) => curve.notPositive);
   if (isLog && notPositive) {
     notes.push(note([`${counted(notPositive, "point")} not drawn, zero or negative`]));
   }
@@ -263,6 +285,37 @@ function hasPositive(curve) {
 }
 
 /**
+ * The scale that was asked for, or one that suits the lines, and what to say of it.
+ * @param {string} tag
+ * @param {Curve[]} curves
+ * @param {Series[]} series
+ * @returns {{scale: Scale, remark: string, isLog: boolean, isUsuallyLog: boolean}}
+ */
+function scaleOf(tag, curves, series) {
+  const isFree = !setting("log") && !setting("ylim") && !isOn(`bulk:${tag}`);
+  const suited = chosenScale(
+    isFree ? series.flatMap((each) => extentOf(each, "linear")) : [],
+  );
+  const isUsuallyLog = isOn("log") || suited.kind !== "linear";
+  const isLog = isOn(`log:${tag}`, isUsuallyLog);
+
+  let scale = plainScale("linear");
+  let remark = "";
+  if (isLog && suited.kind !== "linear") {
+    scale = suited;
+    const within = numberText(Number(suited.linear.toPrecision(2)));
+    remark = suited.linear
+      ? `Log scale both ways, linear from -${within} to ${within}`
+      : "Log scale, as the lines are far apart";
+  } else if (isLog && curves.some(hasPositive)) {
+    scale = plainScale("log");
+  } else if (isLog && curves.length) {
+    remark = "Linear scale, as no value is positive";
+  }
+  return { scale, remark, isLog, isUsuallyLog };
+}
+
+/**
  * @param {string} tag
  * @param {Curve[]} all
  * @param {boolean} isLarge
@@ -270,30 +323,32 @@ function hasPositive(curve) {
  */
 export function scalarContent(tag, all, isLarge) {
   const chart = new Chart(tag, tag, isLarge);
-  const wantsLog = () => isOn(`log:${tag}`, isOn("log"));
-  const logButton = button("Log", () => turn(`log:${tag}`, !wantsLog(), isOn("log")));
+  const logButton = element("button", { type: "button" }, ["Log"]);
 
   function draw() {
-    const curves = ofShownRuns(all);
-    const isLog = wantsLog() && curves.some(hasPositive);
+    const curves = ofShownRuns(all).map((each) =>
+      isByTime() ? inOrderOfTime(each) : each,
+    );
     const isGrouped = groupingHparams().length > 0;
     const { series, notes } = isGrouped
       ? groupedSeries(curves)
       : ungroupedSeries(curves);
-    const isLogRefused = wantsLog() && !isLog && curves.length > 0;
-    const refusal = isLogRefused
-      ? [note(["Linear scale, as no value is positive"])]
-      : [];
+    const { scale, remark, isLog, isUsuallyLog } = scaleOf(tag, curves, series);
 
-    const yKind = isLog ? "log" : "linear";
-    logButton.ariaPressed = String(wantsLog());
+    logButton.ariaPressed = String(isLog);
+    logButton.onclick = () => turn(`log:${tag}`, !isLog, isUsuallyLog);
     chart.show({
       series,
       xKind: isByTime() ? "time" : "step",
-      yKind,
-      yRange: parsedRange(setting("ylim"), yKind),
-      fitsBulk: true,
-      notes: [...notes, ...refusal, ...omissionNotes(curves, isLog)],
+      yKind: scale.kind,
+      yRange: parsedRange(setting("ylim"), scale.kind),
+      scale,
+      offersBulk: true,
+      notes: [
+        ...(remark ? [note([remark])] : []),
+        ...notes,
+        ...omissionNotes(curves, series, scale.kind === "log"),
+      ],
     });
   }
   return {

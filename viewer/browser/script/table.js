@@ -1,6 +1,6 @@
 // ==== Table: a row for each trial or group ====
 
-import { ABOUT, counted, numberText, wholeText } from "./axes.js";
+import { ABOUT, counted, numberText, tellingDigits, wholeText } from "./axes.js";
 import { drawWhileInSight } from "./cards.js";
 import { breakable, button, element, fill, note, within } from "./elements.js";
 import { logs } from "./logs.js";
@@ -98,14 +98,22 @@ function hparamColumn({ name, isNumeric, texts, exact, ranks }) {
  */
 function metricColumn(name, goal) {
   const isGrouped = groupingHparams().length > 0;
+  const valuesOf = (/** @type {Row} */ { members }) =>
+    members.flatMap((trial) => trialValue(trial, name, goal) ?? []);
+  const meanOf = (/** @type {Row} */ row) =>
+    spread(valuesOf(row).map((each) => each.value)).mean;
+  const isRanked = name === goal?.column || setting("sort") === `metric:${name}`;
+  const digits = tellingDigits(isRanked ? shownRows().map(meanOf) : []);
 
   /** @param {Row} row */
-  function cell({ members }) {
-    const found = members.flatMap((trial) => trialValue(trial, name, goal) ?? []);
+  function cell(row) {
+    const found = valuesOf(row);
     if (!found.length) return BLANK;
     const values = found.map((each) => each.value);
     const mark = found.every((each) => each.isExact) ? "" : ABOUT;
-    const text = isGrouped ? spreadText(values, members.length) : numberText(values[0]);
+    const text = isGrouped
+      ? spreadText(values, row.members.length, digits)
+      : numberText(values[0], digits);
     return { content: mark + text, key: spread(values).mean };
   }
 
@@ -127,20 +135,32 @@ function bestStepColumn(goal) {
 }
 
 /**
- * A group has the range of its members' last steps.
+ * The lowest and the highest of its members' last steps; one if they are the same.
  * @param {Row} row
- * @returns {Cell}
  */
-function lastStepCell({ members }) {
+function lastSteps({ members }) {
   const steps = members.map(({ index }) => logs.trials[index].lastStep).filter(Boolean);
-  if (!steps.length) return BLANK;
   steps.sort((a, b) => Number(a) - Number(b));
-  const range = [...new Set([steps[0], steps[steps.length - 1]])]
-    .map(wholeText)
-    .join(" to ");
-  const early = logs.alarms.find(({ badge }) => badge === "early");
-  const isAlarm = members.some(({ index }) => early?.details[index]);
-  return { content: range, key: Number(steps[0]), isAlarm };
+  return [...new Set([...steps.slice(0, 1), ...steps.slice(-1)])];
+}
+
+/**
+ * A bar shows how far each row got, beside the one that got furthest.
+ * @param {Row[]} rows
+ */
+function lastStepColumn(rows) {
+  const furthest = Math.max(rangeOf(rows.flatMap(lastSteps).map(Number))[1], 1);
+  return plainColumn("last step", (row) => {
+    const steps = lastSteps(row);
+    if (!steps.length) return BLANK;
+    const content = element("span", { class: "reach" }, [
+      steps.map(wholeText).join(" to "),
+    ]);
+    const share = (/** @type {string} */ step) => `${(100 * Number(step)) / furthest}%`;
+    content.style.setProperty("--all", share(steps[0]));
+    content.style.setProperty("--any", share(steps[steps.length - 1]));
+    return { content, key: Number(steps[0]) };
+  });
 }
 
 /**
@@ -158,14 +178,14 @@ function ageCell({ members }) {
  * @param {Row} row
  * @returns {Cell}
  */
-function firstBadCell({ members }) {
-  const bad = members.flatMap(({ index }) => logs.trials[index].firstBad ?? []);
+function badEndCell({ members }) {
+  const bad = members.flatMap(({ index }) => logs.trials[index].badEnd ?? []);
   if (!bad.length) return BLANK;
   const { step, column } = bad.reduce((a, b) =>
     Number(b.step) < Number(a.step) ? b : a,
   );
   return {
-    content: `${column} at ${wholeText(step)}`,
+    content: `${column} from ${wholeText(step)}`,
     key: Number(step),
     isAlarm: true,
   };
@@ -217,15 +237,13 @@ function tableColumns(rows, metrics, goal) {
 
   return [
     nameColumn(),
-    ...(goal ? [metricColumn(goal.column, goal)] : []), // in sight, also on a phone
+    ...metrics.slice(0, 1).map((name) => metricColumn(name, goal)), // in sight on a phone
     ...(grouping.length ? [plainColumn("n", size)] : []),
-    ...leading,
     ...(goal ? [bestStepColumn(goal)] : []),
-    ...metrics
-      .filter((name) => name !== goal?.column)
-      .map((name) => metricColumn(name, goal)),
-    plainColumn("last step", lastStepCell),
-    plainColumn("first NaN", firstBadCell, false),
+    lastStepColumn(rows),
+    ...leading,
+    ...metrics.slice(1).map((name) => metricColumn(name, goal)),
+    plainColumn("ends NaN", badEndCell, false),
     { ...plainColumn("age", ageCell), kind: "when made" },
     ...hparams.filter((column) => !leading.includes(column)),
   ].filter((column) => rows.some((row) => column.cell(row).content !== ""));

@@ -193,7 +193,9 @@ export function searchField(name, label, placeholder) {
  * @param {string} name
  */
 export function filterWords(name) {
-  const tight = setting(name).replace(/\s*(!=|[<>=]=?|\|)\s*/g, "$1");
+  const tight = setting(name)
+    .replace(/\s+/g, " ")
+    .replace(/ ?(!=|[<>=]=?|\|) ?/g, "$1");
   const words = tight
     .replaceAll("==", "=")
     .toLowerCase()
@@ -241,10 +243,32 @@ export function passes(words, holds) {
 export function hasWord(text, word) {
   const lower = text.toLowerCase();
   if (!/[*?]/.test(word)) return lower.includes(word);
+  return matchesWhole([...lower], [...word]);
+}
 
-  const escaped = word.replace(/[^\w*?]/g, "\\$&");
-  const pattern = escaped.replaceAll("?", ".").replace(/\*+/g, ".*");
-  return new RegExp(`^${pattern}$`).test(lower);
+/**
+ * Match a shell pattern. Only the last star is ever tried again, which is enough; a
+ * regular expression would try all of them, and freeze the tab.
+ * @param {string[]} text
+ * @param {string[]} pattern
+ */
+function matchesWhole(text, pattern) {
+  let [at, next] = [0, 0]; // in the text, and in the pattern
+  let retry = null;
+  while (at < text.length) {
+    if (pattern[next] === "*") {
+      retry = { at, next: ++next };
+    } else if (pattern[next] === "?" || pattern[next] === text[at]) {
+      at++;
+      next++;
+    } else if (retry) {
+      at = ++retry.at;
+      next = retry.next;
+    } else {
+      return false;
+    }
+  }
+  return pattern.slice(next).every((letter) => letter === "*");
 }
 
 /**
