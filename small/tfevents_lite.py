@@ -12,8 +12,9 @@ An Event's fields are 1 wall_time, 2 step, and one of: 3 file_version, first in 
 5 summary, a list of Values, each a tag with its data; 7 session_log, for purge_step.
 
 A Writer creates its folder, sub-folders, and files named events.out.tfevents.TIME.HOST.
-It reads no file, and deletes only an empty one of its own. A call's records reach the
-operating system before it returns. To upgrade, copy the full edition over this file.
+It lists folders but reads no file, and deletes only an empty file of its own. A call's
+records reach the operating system before it returns. It starts no thread or connection.
+To upgrade, copy the full edition, one folder up in this file's project, over this file.
 """
 
 import math
@@ -25,7 +26,7 @@ import warnings
 from array import array
 from bisect import bisect_left, bisect_right
 from contextlib import suppress
-from functools import wraps
+from functools import lru_cache, wraps
 from io import FileIO
 from socket import gethostname
 from threading import RLock
@@ -48,7 +49,7 @@ def _varint(number: int) -> bytes:
     return _BYTE[(number & 0x7F) | 0x80] + _varint(number >> 7)
 
 
-def _field(number: int, value: "int | float | array[float] | str | bytes") -> bytes:
+def _field(number: int, value: "int | float | str | bytes") -> bytes:
     """The type of the value chooses the wire type. An inner message is just bytes."""
     key = number << 3  # a varint, but of one byte for all the numbers in this file
     if isinstance(value, bytes):
@@ -57,8 +58,6 @@ def _field(number: int, value: "int | float | array[float] | str | bytes") -> by
         return _BYTE[key | _VARINT] + _varint(value % 2**64)  # in two's complement
     if isinstance(value, float):
         return struct.pack("<Bd", key | _FLOAT64, value)
-    if isinstance(value, array):  # Python's only float32 is one in an array
-        return struct.pack("<Bf", key | _FLOAT32, *value)
     return _field(number, value.encode("utf-8", "backslashreplace"))
 
 
@@ -84,6 +83,7 @@ def masked_crc32c(data: bytes) -> int:
     return (((crc >> 15) | (crc << 17)) + _MASK_DELTA) % 2**32
 
 
+@lru_cache(maxsize=None)  # sizes recur. With a limit, PyPy's takes a lock: forks hang
 def _header(size: int) -> bytes:
     if size >= 2**31:
         raise ValueError(f"{size} bytes are past protobuf's limit of 2 GiB")
@@ -91,17 +91,13 @@ def _header(size: int) -> bytes:
     return length + struct.pack("<I", masked_crc32c(length))
 
 
-_SHORT_HEADERS = {size: _header(size) for size in range(128)}  # ready for most scalars
-
-
 def _record(content: bytes, step: int = 0, walltime: Any = None) -> bytes:
-    """Frame an Event (event.proto). `content` is its third field, ready encoded."""
+    """Frame an Event (event.proto). `content` is its field 3, 5 or 7, encoded."""
     seconds = time.time() if walltime is None else _number("walltime", walltime)
     if not math.isfinite(seconds):  # TensorBoard would give up on the file
         raise ValueError(f"walltime must be finite, got {seconds}")
     event = _field(1, seconds) + _field(2, step) + content
-    header = _SHORT_HEADERS.get(len(event)) or _header(len(event))
-    return header + event + struct.pack("<I", masked_crc32c(event))
+    return _header(len(event)) + event + struct.pack("<I", masked_crc32c(event))
 
 
 # ---- Input: numbers, lists, and whatever has tolist() or item() ----
@@ -110,9 +106,10 @@ _UPGRADE = "the full edition of tfevents_lite.py has more, and can replace this 
 
 def _plain(value: Any) -> Any:
     """Turn any library's array or scalar into Python's lists and numbers."""
-    placements = getattr(value, "placements", [])  # of a DTensor, as under FSDP
+    # torch's DTensor (placements) and DeepSpeed (ds_numel) split tensors among ranks.
+    placements = getattr(value, "placements", [])
     is_sharded = not all(placement.is_replicate() for placement in placements)
-    is_emptied = hasattr(value, "ds_numel") and value.ds_numel != value.numel()  # ZeRO
+    is_emptied = hasattr(value, "ds_numel") and value.ds_numel != value.numel()
     if is_sharded or is_emptied:
         raise ValueError("this rank holds a part of the tensor; log its full_tensor()")
     if getattr(getattr(value, "dtype", None), "kind", "") in ("m", "M"):
@@ -124,14 +121,14 @@ def _plain(value: Any) -> Any:
 
 def _array(value: Any) -> Tuple[Tuple[int, ...], List[float]]:
     """Return the shape of an array, and all of its numbers in one list."""
-    items = value if type(value) is list else _plain(value)
-    if not isinstance(items, (int, float, list, tuple, range)):
-        raise TypeError(f"expected numbers, got {type(value).__name__}")
+    items = value if type(value) is list else _plain(value)  # a list is plain already
     if isinstance(items, (int, float)):
         return (), [items]
-    if set(map(type, items)) <= {float, int, bool}:
+    if not isinstance(items, (list, tuple, range)):
+        raise TypeError(f"expected numbers, got {type(value).__name__}")
+    if set(map(type, items)) <= {float, int, bool}:  # an innermost row
         return (len(items),), list(items)
-    shapes, rows = zip(*map(_array, items))
+    shapes, rows = zip(*[_array(item) for item in items])
     if len(set(shapes)) > 1:
         raise ValueError(f"ragged rows, of shapes {sorted(set(shapes))}")
     return (len(rows), *shapes[0]), [number for row in rows for number in row]
@@ -173,7 +170,6 @@ def _by_name(mapping: Mapping[Any, Any]) -> Dict[str, Any]:
 
 # ---- Values (summary.proto): a pure encoder for each kind of data ----
 _PNG_COLOUR_TYPES = {1: 0, 3: 2, 4: 6}  # by number of channels: grey, RGB, RGBA
-_SIMPLE = {bool, int, float, str, type(None)}  # what a config holds, alone or in lists
 # The edges of TensorFlow's and torch's buckets: 1e-12 to 1e20 by 10%, and their mirror.
 _POSITIVE = [1e-12]
 while _POSITIVE[-1] * 1.1 < 1e20:
@@ -185,7 +181,7 @@ _RESERVED |= {"propertyIsEnumerable", "toLocaleString", "toString"}
 
 
 class _Value:
-    """A tag, its dashboard, its other fields (none if empty), and what to warn of."""
+    """A Value, encoded. `flaws` are warnings. With no `fields`, nothing is written."""
 
     def __init__(self, tag: str, kind: str, fields: bytes, *flaws: str) -> None:
         if not isinstance(tag, str):
@@ -198,14 +194,9 @@ class _Value:
 
 
 def _scalar(tag: str, value: Any) -> _Value:
-    float32 = array("f", [_number(tag, value)])  # what overflows becomes infinite
-    return _Value(tag, "scalars", _field(2, float32))  # simple_value
-
-
-def _metadata(plugin: str, content: bytes = b"") -> bytes:
-    """Value.metadata, whose plugin_data names a dashboard and may hold data for it."""
-    plugin_data = _field(1, plugin) + _field(2, content)
-    return _field(9, _field(1, plugin_data))
+    (number,) = array("f", [_number(tag, value)])  # past float32, it becomes infinite
+    simple_value = struct.pack("<Bf", (2 << 3) | _FLOAT32, number)  # field 2
+    return _Value(tag, "scalars", simple_value)
 
 
 def _text(tag: str, text: str) -> _Value:
@@ -214,7 +205,8 @@ def _text(tag: str, text: str) -> _Value:
     tensor = _field(1, 7)  # dtype: DT_STRING
     tensor += _field(2, _field(2, _field(1, 1)))  # tensor_shape: [1]
     tensor += _field(8, text)  # string_val
-    return _Value(tag + "/text_summary", "text", _field(8, tensor) + _metadata("text"))
+    metadata = _field(9, _field(1, _field(1, "text")))  # plugin_data.plugin_name
+    return _Value(tag + "/text_summary", "text", _field(8, tensor) + metadata)
 
 
 def _histogram(tag: str, data: Any) -> _Value:
@@ -229,7 +221,7 @@ def _histogram(tag: str, data: Any) -> _Value:
     low, high = values[0], values[-1]
     first = max(bisect_right(_EDGES[:-1], low) - 1, 0)
     limits = _EDGES[first : bisect_right(_EDGES, high) + 1]
-    if high > limits[-1]:
+    if high > limits[-1]:  # past the last edge
         limits.append(high)
     below = [bisect_left(values, limit) for limit in limits[:-1]] + [len(values)]
     counts = [upper - lower for lower, upper in zip([0] + below, below)]
@@ -251,7 +243,7 @@ def _image(tag: str, data: Any, axes: str) -> _Value:
     if len(shape) != len(axes) or channels not in _PNG_COLOUR_TYPES:
         raise ValueError(f"expected {axes} with 1, 3 or 4 channels, got shape {shape}")
 
-    if set(map(type, numbers)) not in ({int}, {int, bool}):  # so they are 0..1
+    if set(map(type, numbers)) not in ({int}, {int, bool}):  # 0..1 becomes 0..255
         scaled = [number * 255 for number in array("f", map(_float, numbers))]
         numbers = array("f", scaled).tolist()  # rounded in float32, as torch does
     pixels = bytearray(int(min(number, 255)) if number > 0 else 0 for number in numbers)
@@ -283,19 +275,22 @@ def _config(hparams: Any) -> _Value:
     """See plugins/hparams/plugin_data.proto. TensorBoard works out the columns."""
     pairs = b""
     for name, given in _by_name(hparams).items():
-        is_list = type(given) in (list, tuple) and set(map(type, given)) <= _SIMPLE
-        value = _plain(given)
+        items = given if type(given) in (list, tuple) else [given]
+        is_builtin = set(map(type, items)) <= {bool, int, float, str, type(None)}
+        value = _plain(given)  # None for a masked value, which is refused below
         is_exact = isinstance(value, int) and abs(value) <= 2**53  # as a float64
         if isinstance(value, bool):
             field = _field(4, value)  # bool_value
         elif is_exact or (isinstance(value, float) and math.isfinite(value)):
             field = _field(2, float(value))  # number_value
-        elif type(value) in _SIMPLE or is_list or isinstance(value, os.PathLike):
+        elif is_builtin or isinstance(value, (int, float, str, os.PathLike)):
             field = _field(3, str(value))  # string_value; also for NaN and infinity
         else:
             raise TypeError(f"{name!r} cannot be a {type(given).__name__}; {_UPGRADE}")
         pairs += _field(1, _field(1, name) + _field(2, field))  # an entry of a map
-    metadata = _metadata("hparams", _field(3, pairs))  # session_start_info
+    content = _field(3, pairs)  # session_start_info
+    plugin_data = _field(1, "hparams") + _field(2, content)  # plugin_name, content
+    metadata = _field(9, _field(1, plugin_data))
     return _Value("_hparams_/session_start_info", "hparams", metadata)
 
 
@@ -306,23 +301,6 @@ _LOCKS: Dict[int, RLock] = {}
 def _lock() -> RLock:
     """Return this process's lock. A forked child's copy of another may be held."""
     return _LOCKS.setdefault(os.getpid(), RLock())
-
-
-def _stamps(folder: str) -> List[int]:
-    """Return the time in the name of each event file in a folder."""
-    names = "/".join(os.listdir(folder)) if os.path.exists(folder) else ""
-    return [int(stamp) for stamp in re.findall(r"\.tfevents\.([0-9]{10})", names)]
-
-
-def _new_event_file(folder: str, suffix: str) -> FileIO:
-    """TensorBoard reads files in the order of their names, so this one sorts last."""
-    os.makedirs(folder, exist_ok=True)
-    stamp = max(int(time.time()), max(_stamps(folder), default=0) + 1)
-    name = f"events.out.tfevents.{stamp:010d}.{gethostname()}{suffix}"
-    try:
-        return FileIO(os.path.join(folder, name), "x")
-    except FileExistsError:  # another process was quicker
-        return _new_event_file(folder, suffix)
 
 
 class _Run:
@@ -341,7 +319,7 @@ class _Run:
         """Write values as one Event. Only then remember them, and warn of flaws."""
         summary = b"".join([value.summary for value in values])  # joined, they merge
         with _lock():
-            if step is None:
+            if step is None:  # one past the last of these tags; 0 for new ones
                 step = 1 + max([self.steps.get(v.tag, -1) for v in values], default=0)
             step = _step(step)
             if summary:
@@ -359,30 +337,46 @@ class _Run:
                         warnings.warn(f"tag {value.tag!r}: {flaw}", stacklevel=4)
 
     def purge(self, step: int) -> None:
-        """Hide all from this step on. TensorBoard ignores a run's first START."""
+        """Hide all from this step on. Twice: TensorBoard skips a run's first START."""
         self.append(2 * _record(_field(7, _field(1, 1)), step))  # session_log: START
 
     def append(self, records: bytes) -> None:
+        """Write to this process's file. If that fails, the next call starts another."""
         process = os.getpid()
         file = self.files.get(process)
         if file is None:
-            file = _new_event_file(self.folder, self.suffix)
+            file = self.new_file()
             self.files_made += 1
             records = _record(_field(3, "brain.Event:2")) + records  # file_version
-        elif file.closed:  # as it does not stay open
+        elif file.closed:  # by the last line of this method
             file = self.files[process] = FileIO(file.name, "a")
         try:
-            while records:
+            while records:  # a write may take only a part
                 records = records[file.write(records) :]
         except BaseException:  # TensorBoard reads nothing past a torn record
             self.files.pop(process, file).close()
-            if not os.path.getsize(file.name):  # as at every call on a full disk
+            if not os.path.getsize(file.name):  # else a full disk piles up empty files
                 os.remove(file.name)
             raise
-        if self.files.setdefault(process, file) is not file:
-            del self.files[process]  # a signal handler began one too: a third is last
+        if self.files.setdefault(process, file) is not file:  # made by a signal handler
+            del self.files[process]  # either may sort last, so go on in a new file
         if not self.stays_open:
             file.close()
+
+    def new_file(self) -> FileIO:
+        """TensorBoard reads files in the order of their names: this one sorts last."""
+        os.makedirs(self.folder, exist_ok=True)
+        stamp = max(int(time.time()), max(self.stamps(), default=0) + 1)
+        name = f"events.out.tfevents.{stamp:010d}.{gethostname()}{self.suffix}"
+        with suppress(FileExistsError):
+            return FileIO(os.path.join(self.folder, name), "x")  # never over another
+        return self.new_file()  # another process was quicker
+
+    def stamps(self) -> List[int]:
+        """Return the time in the name of each event file here, whoever wrote it."""
+        names = os.listdir(self.folder) if os.path.exists(self.folder) else []
+        matches = [re.search(r"\.tfevents\.([0-9]{10})", name) for name in names]
+        return [int(match[1]) for match in matches if match]
 
 
 # ---- Writer ----
@@ -406,8 +400,8 @@ def _with_clear_errors(method: _Method) -> _Method:
         try:
             method(*args, **options)
         except (TypeError, ValueError, OverflowError, RecursionError) as error:
-            first = dict(zip(names, args), **options).get(names[1])
-            subject = f"tag {first!r}" if names[1].endswith("tag") else method.__name__
+            tag = args[1] if len(args) > 1 else options.get(names[1])
+            subject = f"tag {tag!r}" if names[1].endswith("tag") else method.__name__
             kind = TypeError if isinstance(error, TypeError) else ValueError
             raise kind(f"{subject}: {error}") from error
 
@@ -437,8 +431,10 @@ class Writer:
     ) -> None:
         default = f"runs/{time.strftime('%b%d_%H-%M-%S')}_{gethostname()}{comment}"
         folder = os.fsdecode(log_dir or default)
-        if re.match(r"([\w+.-]{2,}:)+[/\\]", folder):
+        if re.match(r"([\w+.-]{2,}:)+[/\\]", folder):  # s3://, but not C:/
             raise ValueError(f"log_dir {folder!r} is a URL; log to a local folder")
+        if os.path.dirname(filename_suffix):
+            raise ValueError(f"filename_suffix {filename_suffix!r} cannot hold a path")
         self.log_dir = os.path.abspath(folder)
         self._run = _Run(self.log_dir, filename_suffix, stays_open=True)
         self._sub_runs: Dict[str, _Run] = {}  # by name
@@ -501,11 +497,12 @@ class Writer:
         numbers = _by_name(tag_scalar_dict).items()
         values = {key: _scalar(main_tag, _number(key, each)) for key, each in numbers}
         with _lock():
-            runs = [self._sub_run(f"{main_tag.replace('/', '_')}_{k}") for k in values]
             following = self._charts.get(main_tag, -1) + 1
             step = _step(following if global_step is None else global_step)
+            runs = [self._sub_run(f"{main_tag.replace('/', '_')}_{k}") for k in values]
             for run, value in zip(runs, values.values()):
-                if os.getpid() in self._purge_steps and not run.steps:
+                if os.getpid() in self._purge_steps and not run.steps:  # its first use
+                    _record(b"", step, walltime)  # just to refuse a bad walltime first
                     run.purge(self._purge_steps[os.getpid()])
                 run.log([value], step, walltime)
             self._charts[main_tag] = step
@@ -550,7 +547,7 @@ class Writer:
         self,
         hparam_dict: Mapping[Any, Any],
         metric_dict: Optional[Mapping[Any, Any]] = None,
-        hparam_domain_discrete: object = None,
+        hparam_domain_discrete: object = None,  # unused: TensorBoard infers it
         run_name: Optional[str] = None,
         global_step: Any = None,
     ) -> None:
@@ -573,14 +570,15 @@ class Writer:
         run = self._run if is_main else self._sub_run(name)
         # A run shows only its first config, and metrics could erase another writer's.
         has_room = not run.config or (name and run.config == config.summary)
-        if has_room and not (has_metrics and len(_stamps(run.folder)) > run.files_made):
+        if has_room and not (has_metrics and len(run.stamps()) > run.files_made):
             return run
         stem = "hparams" if is_main else name
         while True:
             self._last_trial += 1
-            trial = self._sub_runs[name] = self._sub_run(f"{stem}-{self._last_trial}")
-            with suppress(FileExistsError):
+            trial = self._sub_run(f"{stem}-{self._last_trial}")
+            with suppress(FileExistsError):  # that number is taken
                 os.makedirs(trial.folder)
+                self._sub_runs[name] = trial  # from now on, the name means the trial
                 return trial
 
     def _sub_run(self, name: str) -> _Run:
@@ -591,6 +589,8 @@ class Writer:
             folder = self.log_dir
             for part in name.split("/"):
                 safe = re.sub(_UNSAFE, lambda bad: f"%{ord(bad[0]):02x}", part) or "%"
+                if len(safe.encode("utf-8")) > 255:
+                    raise ValueError(f"{part!r} is past a folder name's 255 bytes")
                 folder = os.path.join(folder, os.fsdecode(safe.encode("utf-8")))
             stays_open = len(self._sub_runs) < 32  # descriptors are scarce
             self._sub_runs[name] = _Run(folder, self._run.suffix, stays_open)

@@ -40,6 +40,8 @@ def test_every_absent_method_names_the_full_edition(writer):
         ("add_hparams", ({"sizes": [np.int8(1)]},), {}),
         ("add_hparams", ({"rate": np.ones(1)},), {}),
         ("add_hparams", ({"parts": {"q", "k"}},), {}),
+        ("add_hparams", ({"rate": np.ma.masked},), {}),
+        ("add_hparams", ({"rate": np.ma.array(1.0, mask=True)},), {}),
         ("add_hparams", ({"time": np.datetime64(10**18, "ns")},), {}),
         ("flush", (), {"sync": True}),
     ],
@@ -86,6 +88,8 @@ def containing_itself():
         ("add_scalars", {1: 1, "1": 2}, "occurs twice"),
         ("add_scalars", {"k": 1, "K": 2}, "'t_K' differs.*only in case"),
         ("add_scalars", {"k": 1, "\ud800": 2}, "surrogate"),
+        ("add_scalars", {"k": 1, "é" * 127: 2}, "255 bytes"),
+        ("add_scalars", {"k": 1, "\n" * 85: 2}, "255 bytes"),  # once escaped
     ],
     ids=lambda value: value if isinstance(value, str) else type(value).__name__,
 )
@@ -107,6 +111,26 @@ def test_one_bad_metric_stops_the_whole_call(writer, tmp_path, bad):
         writer.add_metrics(metrics)
     with pytest.raises((TypeError, ValueError), match="'bad' must be one|surrogate"):
         writer.add_hparams({}, metrics, run_name="trial")
+    assert os.listdir(tmp_path) == []
+
+
+def test_the_longest_name_that_a_folder_can_have_is_accepted(writer, tmp_path):
+    writer.add_scalars("t", {"k" * 253: 1})
+    assert points(tmp_path / ("t_" + "k" * 253), "t") == [(0, 1)]
+
+
+@pytest.mark.parametrize("walltime", [float("nan"), "noon"])
+def test_a_bad_walltime_purges_no_chart(tmp_path, walltime):
+    with small.Writer(tmp_path, purge_step=3) as writer:
+        with pytest.raises((TypeError, ValueError), match="tag 't': .*walltime"):
+            writer.add_scalars("t", {"k": 1}, walltime=walltime)
+    assert not (tmp_path / "t_k").exists()
+
+
+@pytest.mark.parametrize("suffix", ["/../x", "a/b", "/"])
+def test_a_suffix_cannot_hold_a_path(tmp_path, suffix):
+    with pytest.raises(ValueError, match="filename_suffix"):
+        small.Writer(tmp_path / "run", purge_step=0, filename_suffix=suffix)
     assert os.listdir(tmp_path) == []
 
 

@@ -280,7 +280,7 @@ def test_add_scalars_stays_inside_the_folder(edition, tmp_path):
         "nul\0",
         "tfevents",
     ]
-    if edition is full:  # the small one leaves them to the file system to refuse
+    if edition is full:  # the small one refuses them
         keys += ["é" * 300, "é" * 301]
     with edition.Writer(tmp_path / "a" / "b") as writer:
         writer.add_scalars("loss/all", dict.fromkeys(keys, 1), 2)
