@@ -2138,6 +2138,13 @@ def _state_of(ends: Sequence[_FileEnd]) -> _RunState:
     return max(standing, key=_badness, default=_RunState(_OPEN))
 
 
+def _states_counted(states: Iterable[_RunState]) -> str:
+    """Write "2 open, 1 failed"."""
+    counts = collections.Counter(state.name for state in states)
+    names = filter(counts.__contains__, [_OPEN, *_ENDED])
+    return ", ".join(f"{counts[name]:,} {name}" for name in names)
+
+
 # ---- viewer/runs/points.py -----------------------------------------------------------
 # What a run logs: series of numbers, and entries for all else, each with its tag.
 
@@ -2334,6 +2341,16 @@ class _Segment:
         hidden.append(self.points().at(range(count, len(self.steps))))
         self._truncate(count)
 
+    def forget_middle(self) -> None:
+        """Keep the first point and the last, and those with the extreme steps."""
+        kept = {0, len(self.steps) - 1}
+        if self.goes_back:
+            kept.update(self.steps.index(pick(self.steps)) for pick in (min, max))
+        if len(kept) < len(self.steps):
+            left = self.points().at(sorted(kept))
+            self._truncate(0)
+            self.append(left)
+
     def is_older(self, step: int, wall_time: float) -> bool:
         """Say whether all points from a step on were logged before a time."""
         newest_first = zip(reversed(self.steps), reversed(self.wall_times))
@@ -2403,8 +2420,10 @@ class _Track:
     def __init__(self) -> None:
         self.shown: Dict[_Origin, _Segment] = {}
         self.hidden = _Segment()
+        self.ends_at_a_cut = False  # a START has hidden points, and none came since
 
     def append(self, points: _Points, origin: _Origin) -> None:
+        self.ends_at_a_cut = False
         if origin not in self.shown:
             self.shown[origin] = _Segment()
         self.shown[origin].append(points)
@@ -2451,8 +2470,14 @@ class _Track:
         for origin, segment in self.shown.items():
             if origin.starts >= barrier:
                 kept = start.kept(tag, segment.steps, segment.wall_times)
+                self.ends_at_a_cut |= len(kept) < len(segment.steps)
                 segment.keep(kept, self.hidden)
         self._drop_empty()
+
+    def forget_middle(self) -> None:
+        self.hidden = _Segment()
+        for segment in self.shown.values():
+            segment.forget_middle()
 
     def loses_nothing(self) -> bool:
         """Say whether each hidden point has the step and number of one shown."""
@@ -2598,6 +2623,18 @@ class _History:
             for curve in self.curves.values()
             if curve.file < file and curve.steps[-1] >= step
         }
+
+    def forget_middle(self) -> None:
+        """Keep only how each curve begins and ends, in memory that does not grow."""
+        self._curves = None
+        self._entries.clear()
+        self._entry_tracks.clear()
+        for track in self._tracks.values():
+            track.forget_middle()
+
+    def ends_at_a_cut(self) -> bool:
+        """Say whether a START has cut a curve that has had no point since."""
+        return any(track.ends_at_a_cut for track in self._tracks.values())
 
     def batches(self) -> Iterator[_Batch]:
         for tag, curve in self.curves.items():
@@ -2802,10 +2839,14 @@ def _with_start(group: _SameSize) -> _SameSize:
     return group.at([index for index, event in events if _START.search(event)])
 
 
-def _end_of_last(pattern: Pattern[bytes], file: _FileReader) -> int:
-    """Return the offset after the last match in a file; 0 if none can be read."""
+def _end_of_last(pattern: Pattern[bytes], file: _FileReader, searched: int = 0) -> int:
+    """Return the offset after the last match in a file; 0 if none can be read.
+
+    A match that ends within the first `searched` bytes may be passed over.
+    """
+    first = max(searched - _LONGEST_MATCH, 0)
     with contextlib.suppress(OSError), open(file.path, "rb") as stream:
-        for start in reversed(range(0, file.size, _BLOCK_SIZE)):
+        for start in reversed(range(first, file.size, _BLOCK_SIZE)):
             stream.seek(start)
             block = stream.read(_BLOCK_SIZE + _LONGEST_MATCH)
             end = max((match.end() for match in pattern.finditer(block)), default=0)
@@ -2911,8 +2952,58 @@ class _Tagger:
         return plan
 
 
+# ---- viewer/runs/lookup.py -----------------------------------------------------------
+# Finding a few entries, such as hparams, without decoding the rest of a run.
+
+
+class _FileLookup:
+    """How far one file has been searched, and its first and last entry so far."""
+
+    def __init__(self, path: str) -> None:
+        self.reader = _FileReader(path)
+        self.stop = 0  # no record from here on holds the pattern
+        self.found: List[_LoggedEntry] = []
+
+
+class _Lookup:
+    """A run's entries of one kind under some tags, whose bytes match `pattern`.
+
+    A file is decoded only as far as the pattern appears in it, and searched only once.
+    """
+
+    def __init__(self, kind: str, tags: Sequence[str], pattern: Pattern[bytes]) -> None:
+        self._kind = kind
+        self._pattern = pattern
+        self._tagger = _Tagger(tags.__contains__)
+        self._files: Dict[str, _FileLookup] = {}
+
+    def first_and_last(self, files: List[_FileReader]) -> List[_LoggedEntry]:
+        """Return none, one or two. The given readers do not move."""
+        entries = [entry for file in files for entry in self._found_in(file)]
+        del entries[1:-1]
+        return entries
+
+    def _found_in(self, file: _FileReader) -> List[_LoggedEntry]:
+        known = self._files.setdefault(file.path, _FileLookup(file.path))
+        reader = known.reader
+        if reader.size != file.size:
+            last = _end_of_last(self._pattern, file, searched=reader.size)
+            known.stop = max(known.stop, last)
+            reader.size = file.size
+            reader.cut_off = False
+
+        while reader.has_more(known.stop):
+            batch = self._tagger.batch(file.path, _read_parts(reader, known.stop))
+            known.found += [each for each in batch.entries if each.kind == self._kind]
+            del known.found[1:-1]
+        return known.found
+
+
 # ---- viewer/runs/run.py --------------------------------------------------------------
 # One run: its files, read in order into points, a history or hparams.
+
+
+_BATCHES_HELD = 8  # by catch_up_on_ends(), before it forgets their middle
 
 
 class _LoggedRun:
@@ -2926,6 +3017,8 @@ class _LoggedRun:
         self.problems: List[DamagedFile] = []  # with what good records hold
         self._tagger = _Tagger(wanted)
         self._ends: Dict[str, _FileEnd] = {}
+        self._hparams = _Lookup("hparams", [_HPARAMS_TAG], _CONFIG_TAG)
+        self._args = _Lookup("text", _ARGS_TAGS, _ARGS_TAG)
 
     def from_the_start(self) -> "_LoggedRun":
         """Return a second reader of the same bytes."""
@@ -2935,18 +3028,28 @@ class _LoggedRun:
 
     def read(self) -> Iterator[_Batch]:
         """Yield all that is new, under neither rule."""
-        for file in self.files:
-            while file.has_more():
-                yield self._next_batch(file)
+        return (batch for batch, _ in self._new_batches())
 
     def catch_up(self, wanted: _Filter, hiding: _Hiding = _Hiding.RESTARTS) -> None:
         """Take all that is new into the history, with this test for its tags."""
         self.history.hiding = hiding
-        # A placeholder is known by the config beside it.
-        self._tagger.wanted = lambda tag: wanted(tag) or tag == _HPARAMS_TAG
-        for index, file in enumerate(self.files):
-            while file.has_more():
-                self.history.add(self._next_batch(file), index)
+        self._want(wanted)
+        for batch, index in self._new_batches():
+            self.history.add(batch, index)
+
+    def catch_up_on_ends(self) -> None:
+        """The same, but the history keeps only how each curve begins and ends.
+
+        Where a START has cut a curve, its new end is among what was forgotten. Unless
+        the curve has gone on, the run is then read again, with its STARTs known.
+        """
+        self._want(self.wanted)
+        self._keep_ends(self._new_batches())
+        if self.history.ends_at_a_cut():
+            again = self.from_the_start()
+            again._want(self.wanted)
+            self.history = _History()
+            self._keep_ends(again._purged())
 
     def ends(self) -> List[_FileEnd]:
         """Return what each file ends with, as far as read() or catch_up() has come."""
@@ -2960,7 +3063,7 @@ class _LoggedRun:
     def surviving(self, rewind: bool) -> Iterator[_Batch]:
         """Yield what the rewind rule leaves of the run, or else the purge rule."""
         if not rewind:
-            return self._purged()
+            return (batch for batch, _ in self._purged())
         history = _History(_Hiding.REWIND)
         for batch in self.read():
             history.add(batch)
@@ -2971,26 +3074,11 @@ class _LoggedRun:
 
         A run without any has those in the JSON of its text `args`.
         """
-        entries = self._first_and_last("hparams", [_HPARAMS_TAG], _CONFIG_TAG)
+        entries = self._hparams.first_and_last(self.files)
         if entries:
             return [self.config_in(entry) or {} for entry in entries]
-        texts = self._first_and_last("text", _ARGS_TAGS, _ARGS_TAG)
+        texts = self._args.first_and_last(self.files)
         return [_config_in_text(entry.load()) for entry in texts]
-
-    def _first_and_last(
-        self, kind: str, tags: Sequence[str], pattern: Pattern[bytes]
-    ) -> List[_LoggedEntry]:
-        """Find entries. A file is decoded only as far as the pattern appears in it."""
-        tagger = _Tagger(tags.__contains__)
-        entries: List[_LoggedEntry] = []
-        for original in self.files:
-            file = original.from_the_start()
-            stop = _end_of_last(pattern, file)
-            while file.has_more(stop):
-                found = tagger.batch(file.path, _read_parts(file, stop)).entries
-                entries += [entry for entry in found if entry.kind == kind]
-                del entries[1:-1]
-        return entries
 
     def config_in(self, entry: _LoggedEntry) -> Optional[_HParams]:
         try:
@@ -3002,86 +3090,50 @@ class _LoggedRun:
                 self.problems.append(problem)
             return None
 
-    def _next_batch(self, file: _FileReader) -> _Batch:
-        parts = _read_parts(file)
-        self._ends.setdefault(file.path, _FileEnd(file.path)).take(parts)
-        return self._tagger.batch(file.path, parts)
+    def _want(self, wanted: _Filter) -> None:
+        # A placeholder is known by the config beside it.
+        self._tagger.wanted = lambda tag: wanted(tag) or tag == _HPARAMS_TAG
 
-    def _purged(self) -> Iterator[_Batch]:
-        """Yield what no later START purges.
+    def _keep_ends(self, batches: Iterator[Tuple[_Batch, int]]) -> None:
+        count = 0
+        for count, (batch, index) in enumerate(batches, 1):
+            self.history.add(batch, index)
+            if count % _BATCHES_HELD == 0:
+                self.history.forget_middle()
+        if count % _BATCHES_HELD:
+            self.history.forget_middle()
+
+    def _new_batches(self) -> Iterator[Tuple[_Batch, int]]:
+        """Yield each with the index of its file."""
+        for index, file in enumerate(self.files):
+            end = self._ends.setdefault(file.path, _FileEnd(file.path))
+            while file.has_more():
+                parts = _read_parts(file)
+                end.take(parts)
+                yield self._tagger.batch(file.path, parts), index
+
+    def _purged(self) -> Iterator[Tuple[_Batch, int]]:
+        """Yield what no later START purges, with the index of its file.
 
         The STARTs are found beforehand, so that no point has to be held back. They cut
         the files into stretches, each of which answers to some of the later STARTs.
         """
-        # Each is (file, offset where it ends, those STARTs), the last stretch first.
+        # Each is (file's index, offset where it ends, those STARTs), the last first.
         stretches = []
         in_force: List[_Start] = []
-        for file in reversed(self.files):
-            stretches.append((file, math.inf, in_force))
+        for index, file in reversed(list(enumerate(self.files))):
+            stretches.append((index, math.inf, in_force))
             for start in reversed(_starts(file)):
                 in_force = _still_in_force(in_force, start)
-                stretches.append((file, start.offset, in_force))
+                stretches.append((index, start.offset, in_force))
 
-        for file, stop, in_force in reversed(stretches):
+        for index, stop, in_force in reversed(stretches):
+            file = self.files[index]
             while file.has_more(stop):
                 batch = self._tagger.batch(file.path, _read_parts(file, stop))
                 for start in in_force:
                     batch = batch.cut_by(start)
-                yield batch
-
-
-# ---- viewer/runs/latest.py -----------------------------------------------------------
-# The last point of each scalar, in memory that does not grow with the steps.
-
-
-class _LastPoint(NamedTuple):
-    step: int
-    number: float
-    wall_time: float
-    is_only: bool  # whether its tag has no other
-
-
-class _Latest:
-    """The last logged point of each of a run's tags, of those that no START hides."""
-
-    def __init__(self, run: _LoggedRun) -> None:
-        self.run = run
-        self.points: Dict[str, _LastPoint] = {}
-        self._hidden: Set[str] = set()  # tags whose point a START has hidden
-
-    def catch_up(self) -> None:
-        """Read what is new.
-
-        If a START has hidden a tag's last point and no other has come since, only the
-        files know the one before. They are then read again, with the STARTs known.
-        """
-        for batch in self.run.read():
-            done = 0
-            for start in batch.starts:
-                self._take(batch.between(done, start.offset))
-                self._cut(start)
-                done = start.offset
-            self._take(batch.between(done, math.inf) if done else batch)
-
-        if self._hidden:
-            self.points = {}
-            self._hidden = set()
-            for batch in self.run.from_the_start().surviving(rewind=False):
-                self._take(batch)
-
-    def _take(self, batch: _Batch) -> None:
-        for series in sorted(batch.series, key=lambda series: series.offsets[-1]):
-            tag, _, steps, numbers, wall_times = series
-            is_only = len(steps) == 1 and tag not in self.points
-            self.points[tag] = _LastPoint(
-                steps[-1], numbers[-1], wall_times[-1], is_only
-            )
-            self._hidden.discard(tag)
-
-    def _cut(self, start: _Start) -> None:
-        for tag, point in self.points.items():
-            if not start.kept(tag, [point.step], [point.wall_time]):
-                self._hidden.add(tag)
+                yield batch._replace(starts=()), index
 
 
 # ---- viewer/runs/search.py -----------------------------------------------------------
@@ -4847,68 +4899,6 @@ def _mean_column(
     return column
 
 
-# ---- viewer/sweeps/health.py ---------------------------------------------------------
-# How each run is doing now: its state, its last values and what is wrong with it.
-
-
-class _RunHealth(NamedTuple):
-    name: str
-    state: _RunState
-    last_step: Optional[int]
-    last_time: Optional[float]  # of any event
-    values: Dict[str, float]  # the last of each scalar
-    not_finite: List[str]
-    is_silent: bool = False  # it is open, and has logged nothing for too long
-
-    def age(self) -> Optional[float]:
-        return None if self.last_time is None else max(time.time() - self.last_time, 0)
-
-    def is_in_trouble(self) -> bool:
-        return self.state.name == "failed" or self.is_silent or bool(self.not_finite)
-
-
-def _health_of(latest: _Latest) -> _RunHealth:
-    values = {tag: point.number for tag, point in latest.points.items()}
-    bad = [tag for tag, number in values.items() if not math.isfinite(number)]
-    ends = latest.run.ends()
-    return _RunHealth(
-        latest.run.name,
-        _state_of(ends),
-        max((point.step for point in latest.points.values()), default=None),
-        max(end.last_time() for end in ends) or None,
-        values,
-        _metrics_first(bad),
-    )
-
-
-class _Checkup:
-    """The health of all runs. `silence` is the seconds that an open one may rest."""
-
-    def __init__(self, logs: _Logs, silence: Optional[float]) -> None:
-        self._logs = logs
-        self._silence = silence
-        self._latest: Dict[_LoggedRun, _Latest] = {}
-        self._found: List[_RunHealth] = []
-
-    def catch_up(self) -> None:
-        """Read what is new, and forget the runs that are gone."""
-        known = self._latest
-        self._latest = {run: known.get(run) or _Latest(run) for run in self._logs.runs}
-        for latest in self._latest.values():
-            latest.catch_up()
-        self._found = list(map(_health_of, self._latest.values()))
-
-    def runs(self) -> List[_RunHealth]:
-        """Return their health at this moment."""
-        return [run._replace(is_silent=self._is_silent(run)) for run in self._found]
-
-    def _is_silent(self, run: _RunHealth) -> bool:
-        if self._silence is None or run.state.name != _OPEN:
-            return False
-        age = run.age()
-        return age is not None and age >= self._silence
-
-
 # ---- viewer/sweeps/trials.py ---------------------------------------------------------
 # What each trial reached: its last or best values, and its last step.
 #
@@ -5071,6 +5061,64 @@ def _twins(trials: List[_SweepTrial]) -> Set[_SweepTrial]:
     for trial in sorted(trials, key=lambda trial: _links_in(paths[trial][-1])):
         first.setdefault(tuple(map(os.path.realpath, paths[trial])), trial)
     return set(trials) - set(first.values())
+
+
+# ---- viewer/sweeps/health.py ---------------------------------------------------------
+# How each run is doing now: its state, its last values and what is wrong with it.
+
+
+class _RunHealth(NamedTuple):
+    name: str
+    state: _RunState
+    last_step: Optional[int]
+    last_time: Optional[float]  # of any event
+    values: Dict[str, float]  # the last of each scalar
+    not_finite: List[str]
+    is_silent: bool = False  # it is open, and has logged nothing for too long
+
+    def age(self) -> Optional[float]:
+        return None if self.last_time is None else max(time.time() - self.last_time, 0)
+
+    def is_in_trouble(self) -> bool:
+        return self.state.name == "failed" or self.is_silent or bool(self.not_finite)
+
+
+def _health_of(run: _LoggedRun) -> _RunHealth:
+    """Read what is new, and conclude as `compare` would for this run alone."""
+    run.catch_up_on_ends()
+    trial = _SweepTrial(run, [])
+    trial.conclude(_Question(best=None, descending=False, group=[], group_names=None))
+    curves = run.history.curves
+    return _RunHealth(
+        run.name,
+        _state_of(run.ends()),
+        trial.last_step,
+        max(end.last_time() for end in run.ends()) or None,
+        {tag: curve.last for tag, curve in curves.items()},
+        _metrics_first(tag for tag in curves if curves[tag].bad_since is not None),
+    )
+
+
+class _Checkup:
+    """The health of all runs. `silence` is the seconds that an open one may rest."""
+
+    def __init__(self, logs: _Logs, silence: Optional[float]) -> None:
+        self._logs = logs
+        self._silence = silence
+        self._found: List[_RunHealth] = []
+
+    def catch_up(self) -> None:
+        self._found = list(map(_health_of, self._logs.runs))
+
+    def runs(self) -> List[_RunHealth]:
+        """Return their health at this moment."""
+        return [run._replace(is_silent=self._is_silent(run)) for run in self._found]
+
+    def _is_silent(self, run: _RunHealth) -> bool:
+        if self._silence is None or run.state.name != _OPEN:
+            return False
+        age = run.age()
+        return age is not None and age >= self._silence
 
 
 # ---- viewer/sweeps/sweep.py ----------------------------------------------------------
@@ -6208,9 +6256,7 @@ def _status_notes(runs: List[_RunHealth], width: int, is_brief: bool) -> List[st
 
 
 def _tally(runs: List[_RunHealth], scalars_left_out: int) -> str:
-    counts = collections.Counter(run.state.name for run in runs)
-    states = [f"{counts[name]:,} {name}" for name in (_OPEN, *_ENDED) if counts[name]]
-    text = ", ".join(states) + "."
+    text = _states_counted(run.state for run in runs) + "."
     if scalars_left_out:
         text += f" Not shown: {_counted(scalars_left_out, 'scalar')}."
     return text
@@ -7721,6 +7767,39 @@ def _page(findings: _Findings) -> str:
         sections=plain.sections(),
         logs=_ScriptData(findings).text(),
     )
+
+
+# ---- viewer/page/reloading.py --------------------------------------------------------
+# Pages that reload themselves, for `report --follow`.
+
+
+# The page's script looks for this element, and does the same more gently.
+_RELOADS = '<noscript id="reloads"><meta http-equiv="refresh" content="10"></noscript>'
+
+_WAITING_PAGE = """<!DOCTYPE html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<link rel="icon" href="data:,">
+<title>Nothing to show yet</title>
+<script>
+if (document.getElementById("reloads")) setTimeout(() => location.reload(), 2000);
+</script>
+<body style="font-family: system-ui, sans-serif; margin: 2em">
+<h1>Nothing to show yet</h1>
+{reasons}
+</html>
+"""
+
+
+def _reloading(page: str) -> str:
+    return page.replace("<title>", _RELOADS + "\n<title>", 1)
+
+
+def _waiting_page(reasons: List[str]) -> str:
+    paragraphs = [f"<p>{_html(reason)}</p>" for reason in reasons]
+    return _WAITING_PAGE.format(reasons="\n".join(paragraphs))
 
 
 # ==== viewer/commands/ ================================================================

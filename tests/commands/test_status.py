@@ -3,17 +3,22 @@
 import json
 import math
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
 
 import pytest
-from handmade import NAME, records, scalar, start, write_run
+from handmade import NAME, config, records, scalar, start, write_run
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from judges import ROOT
 from shell import HOSTILE, run
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.plugins.hparams import api_pb2, metadata, plugin_data_pb2
+
+import proto_wire
 
 NOW = time.time()
 
@@ -317,3 +322,43 @@ def test_a_wrong_path_gets_one_line(tmp_path):
     assert "No such file" in run("status", tmp_path / "none", status=2)[1][0]
     lines, (error,) = run("status", tmp_path, status=2)
     assert not lines and "no event files" in error
+
+
+# ==== Beside compare ====
+
+
+@st.composite
+def lives(draw):
+    """A file of a job that goes on from some step, with or without a START."""
+    first = draw(st.integers(0, 20))
+    nan_from = draw(st.integers(0, 60))
+    events = [start(first)] * draw(st.booleans())
+    if draw(st.booleans()):
+        events += [config(rate=1), scalar(0, "c", 0)]
+    for step in range(first, first + draw(st.integers(0, 20))):
+        value = step + first / 100 if step < nan_from else math.nan
+        tags = [tag for tag, every in zip("abc", (1, 3, 11)) if step % every == 0]
+        events += [scalar(step, tag, value) for tag in tags]
+    return events
+
+
+@settings(max_examples=60)
+@given(st.lists(lives(), min_size=1, max_size=4))
+def test_the_last_step_and_values_are_those_of_compare(
+    tmp_path, capsys, monkeypatch, files
+):
+    monkeypatch.setattr(proto_wire, "_BLOCK_SIZE", 100)
+    monkeypatch.setattr(proto_wire, "_BATCHES_HELD", 2)
+    shutil.rmtree(tmp_path)
+    files = [[scalar(-1, "set-up")], *files]
+    for number, event in enumerate(event for each in files for event in each):
+        at(10 * number - 9999, event)
+    write_files(tmp_path, *files)
+
+    def row(command):
+        proto_wire.main([command, tmp_path])
+        lines = capsys.readouterr().out.replace("last ", "").splitlines()
+        cells = dict(zip(lines[0].split(), lines[1].split()))
+        return {name: cells[name] for name in cells.keys() - {"age", "state"}}
+
+    assert row("status") == row("compare")

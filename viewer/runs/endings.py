@@ -4,13 +4,14 @@ A run may have several writers at once, such as a job and its evaluator. So with
 file the order of the events counts, and between files their wall times do.
 """
 
+import collections
 import contextlib
 import math
 import os
 import re
 import struct
 import time
-from typing import List, NamedTuple, Optional, Sequence, Tuple
+from typing import Iterable, List, NamedTuple, Optional, Sequence, Tuple
 
 from tfevents_lite import _LONGEST_ENDING, _SESSION_STOP
 from viewer.records.decoder import _Message
@@ -111,3 +112,10 @@ def _state_of(ends: Sequence[_FileEnd]) -> _RunState:
         if end.ending and (end.ended_at, index) >= last_event
     ]
     return max(standing, key=_badness, default=_RunState(_OPEN))
+
+
+def _states_counted(states: Iterable[_RunState]) -> str:
+    """Write "2 open, 1 failed"."""
+    counts = collections.Counter(state.name for state in states)
+    names = filter(counts.__contains__, [_OPEN, *_ENDED])
+    return ", ".join(f"{counts[name]:,} {name}" for name in names)

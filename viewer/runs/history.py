@@ -121,6 +121,18 @@ class _History:
             if curve.file < file and curve.steps[-1] >= step
         }
 
+    def forget_middle(self) -> None:
+        """Keep only how each curve begins and ends, in memory that does not grow."""
+        self._curves = None
+        self._entries.clear()
+        self._entry_tracks.clear()
+        for track in self._tracks.values():
+            track.forget_middle()
+
+    def ends_at_a_cut(self) -> bool:
+        """Say whether a START has cut a curve that has had no point since."""
+        return any(track.ends_at_a_cut for track in self._tracks.values())
+
     def batches(self) -> Iterator[_Batch]:
         for tag, curve in self.curves.items():
             order = range(len(curve.steps))

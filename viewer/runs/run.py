@@ -1,7 +1,7 @@
 """One run: its files, read in order into points, a history or hparams."""
 
 import math
-from typing import Dict, Iterator, List, Optional, Pattern, Sequence
+from typing import Dict, Iterator, List, Optional, Tuple
 
 from tfevents_lite import _HPARAMS_TAG
 from viewer.basics.names import _Filter
@@ -18,9 +18,12 @@ from viewer.runs.hparams import (
     _config_in_text,
     _HParams,
 )
+from viewer.runs.lookup import _Lookup
 from viewer.runs.points import _Batch, _LoggedEntry
-from viewer.runs.starts import _end_of_last, _starts
+from viewer.runs.starts import _starts
 from viewer.runs.tagging import _Tagger
+
+_BATCHES_HELD = 8  # by catch_up_on_ends(), before it forgets their middle
 
 
 class _LoggedRun:
@@ -34,6 +37,8 @@ class _LoggedRun:
         self.problems: List[DamagedFile] = []  # with what good records hold
         self._tagger = _Tagger(wanted)
         self._ends: Dict[str, _FileEnd] = {}
+        self._hparams = _Lookup("hparams", [_HPARAMS_TAG], _CONFIG_TAG)
+        self._args = _Lookup("text", _ARGS_TAGS, _ARGS_TAG)
 
     def from_the_start(self) -> "_LoggedRun":
         """Return a second reader of the same bytes."""
@@ -43,18 +48,28 @@ class _LoggedRun:
 
     def read(self) -> Iterator[_Batch]:
         """Yield all that is new, under neither rule."""
-        for file in self.files:
-            while file.has_more():
-                yield self._next_batch(file)
+        return (batch for batch, _ in self._new_batches())
 
     def catch_up(self, wanted: _Filter, hiding: _Hiding = _Hiding.RESTARTS) -> None:
         """Take all that is new into the history, with this test for its tags."""
         self.history.hiding = hiding
-        # A placeholder is known by the config beside it.
-        self._tagger.wanted = lambda tag: wanted(tag) or tag == _HPARAMS_TAG
-        for index, file in enumerate(self.files):
-            while file.has_more():
-                self.history.add(self._next_batch(file), index)
+        self._want(wanted)
+        for batch, index in self._new_batches():
+            self.history.add(batch, index)
+
+    def catch_up_on_ends(self) -> None:
+        """The same, but the history keeps only how each curve begins and ends.
+
+        Where a START has cut a curve, its new end is among what was forgotten. Unless
+        the curve has gone on, the run is then read again, with its STARTs known.
+        """
+        self._want(self.wanted)
+        self._keep_ends(self._new_batches())
+        if self.history.ends_at_a_cut():
+            again = self.from_the_start()
+            again._want(self.wanted)
+            self.history = _History()
+            self._keep_ends(again._purged())
 
     def ends(self) -> List[_FileEnd]:
         """Return what each file ends with, as far as read() or catch_up() has come."""
@@ -68,7 +83,7 @@ class _LoggedRun:
     def surviving(self, rewind: bool) -> Iterator[_Batch]:
         """Yield what the rewind rule leaves of the run, or else the purge rule."""
         if not rewind:
-            return self._purged()
+            return (batch for batch, _ in self._purged())
         history = _History(_Hiding.REWIND)
         for batch in self.read():
             history.add(batch)
@@ -79,26 +94,11 @@ class _LoggedRun:
 
         A run without any has those in the JSON of its text `args`.
         """
-        entries = self._first_and_last("hparams", [_HPARAMS_TAG], _CONFIG_TAG)
+        entries = self._hparams.first_and_last(self.files)
         if entries:
             return [self.config_in(entry) or {} for entry in entries]
-        texts = self._first_and_last("text", _ARGS_TAGS, _ARGS_TAG)
+        texts = self._args.first_and_last(self.files)
         return [_config_in_text(entry.load()) for entry in texts]
-
-    def _first_and_last(
-        self, kind: str, tags: Sequence[str], pattern: Pattern[bytes]
-    ) -> List[_LoggedEntry]:
-        """Find entries. A file is decoded only as far as the pattern appears in it."""
-        tagger = _Tagger(tags.__contains__)
-        entries: List[_LoggedEntry] = []
-        for original in self.files:
-            file = original.from_the_start()
-            stop = _end_of_last(pattern, file)
-            while file.has_more(stop):
-                found = tagger.batch(file.path, _read_parts(file, stop)).entries
-                entries += [entry for entry in found if entry.kind == kind]
-                del entries[1:-1]
-        return entries
 
     def config_in(self, entry: _LoggedEntry) -> Optional[_HParams]:
         try:
@@ -110,29 +110,47 @@ class _LoggedRun:
                 self.problems.append(problem)
             return None
 
-    def _next_batch(self, file: _FileReader) -> _Batch:
-        parts = _read_parts(file)
-        self._ends.setdefault(file.path, _FileEnd(file.path)).take(parts)
-        return self._tagger.batch(file.path, parts)
+    def _want(self, wanted: _Filter) -> None:
+        # A placeholder is known by the config beside it.
+        self._tagger.wanted = lambda tag: wanted(tag) or tag == _HPARAMS_TAG
 
-    def _purged(self) -> Iterator[_Batch]:
-        """Yield what no later START purges.
+    def _keep_ends(self, batches: Iterator[Tuple[_Batch, int]]) -> None:
+        count = 0
+        for count, (batch, index) in enumerate(batches, 1):
+            self.history.add(batch, index)
+            if count % _BATCHES_HELD == 0:
+                self.history.forget_middle()
+        if count % _BATCHES_HELD:
+            self.history.forget_middle()
+
+    def _new_batches(self) -> Iterator[Tuple[_Batch, int]]:
+        """Yield each with the index of its file."""
+        for index, file in enumerate(self.files):
+            end = self._ends.setdefault(file.path, _FileEnd(file.path))
+            while file.has_more():
+                parts = _read_parts(file)
+                end.take(parts)
+                yield self._tagger.batch(file.path, parts), index
+
+    def _purged(self) -> Iterator[Tuple[_Batch, int]]:
+        """Yield what no later START purges, with the index of its file.
 
         The STARTs are found beforehand, so that no point has to be held back. They cut
         the files into stretches, each of which answers to some of the later STARTs.
         """
-        # Each is (file, offset where it ends, those STARTs), the last stretch first.
+        # Each is (file's index, offset where it ends, those STARTs), the last first.
         stretches = []
         in_force: List[_Start] = []
-        for file in reversed(self.files):
-            stretches.append((file, math.inf, in_force))
+        for index, file in reversed(list(enumerate(self.files))):
+            stretches.append((index, math.inf, in_force))
             for start in reversed(_starts(file)):
                 in_force = _still_in_force(in_force, start)
-                stretches.append((file, start.offset, in_force))
+                stretches.append((index, start.offset, in_force))
 
-        for file, stop, in_force in reversed(stretches):
+        for index, stop, in_force in reversed(stretches):
+            file = self.files[index]
             while file.has_more(stop):
                 batch = self._tagger.batch(file.path, _read_parts(file, stop))
                 for start in in_force:
                     batch = batch.cut_by(start)
-                yield batch
+                yield batch._replace(starts=()), index

@@ -62,10 +62,14 @@ def _with_start(group: _SameSize) -> _SameSize:
     return group.at([index for index, event in events if _START.search(event)])
 
 
-def _end_of_last(pattern: Pattern[bytes], file: _FileReader) -> int:
-    """Return the offset after the last match in a file; 0 if none can be read."""
+def _end_of_last(pattern: Pattern[bytes], file: _FileReader, searched: int = 0) -> int:
+    """Return the offset after the last match in a file; 0 if none can be read.
+
+    A match that ends within the first `searched` bytes may be passed over.
+    """
+    first = max(searched - _LONGEST_MATCH, 0)
     with contextlib.suppress(OSError), open(file.path, "rb") as stream:
-        for start in reversed(range(0, file.size, _BLOCK_SIZE)):
+        for start in reversed(range(first, file.size, _BLOCK_SIZE)):
             stream.seek(start)
             block = stream.read(_BLOCK_SIZE + _LONGEST_MATCH)
             end = max((match.end() for match in pattern.finditer(block)), default=0)

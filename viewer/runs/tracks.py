@@ -62,6 +62,16 @@ class _Segment:
         hidden.append(self.points().at(range(count, len(self.steps))))
         self._truncate(count)
 
+    def forget_middle(self) -> None:
+        """Keep the first point and the last, and those with the extreme steps."""
+        kept = {0, len(self.steps) - 1}
+        if self.goes_back:
+            kept.update(self.steps.index(pick(self.steps)) for pick in (min, max))
+        if len(kept) < len(self.steps):
+            left = self.points().at(sorted(kept))
+            self._truncate(0)
+            self.append(left)
+
     def is_older(self, step: int, wall_time: float) -> bool:
         """Say whether all points from a step on were logged before a time."""
         newest_first = zip(reversed(self.steps), reversed(self.wall_times))
@@ -131,8 +141,10 @@ class _Track:
     def __init__(self) -> None:
         self.shown: Dict[_Origin, _Segment] = {}
         self.hidden = _Segment()
+        self.ends_at_a_cut = False  # a START has hidden points, and none came since
 
     def append(self, points: _Points, origin: _Origin) -> None:
+        self.ends_at_a_cut = False
         if origin not in self.shown:
             self.shown[origin] = _Segment()
         self.shown[origin].append(points)
@@ -179,8 +191,14 @@ class _Track:
         for origin, segment in self.shown.items():
             if origin.starts >= barrier:
                 kept = start.kept(tag, segment.steps, segment.wall_times)
+                self.ends_at_a_cut |= len(kept) < len(segment.steps)
                 segment.keep(kept, self.hidden)
         self._drop_empty()
+
+    def forget_middle(self) -> None:
+        self.hidden = _Segment()
+        for segment in self.shown.values():
+            segment.forget_middle()
 
     def loses_nothing(self) -> bool:
         """Say whether each hidden point has the step and number of one shown."""

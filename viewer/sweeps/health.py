@@ -1,14 +1,13 @@
 """How each run is doing now: its state, its last values and what is wrong with it."""
 
-import math
 import time
 from typing import Dict, List, NamedTuple, Optional
 
 from viewer.analysis.tag_order import _metrics_first
 from viewer.runs.endings import _OPEN, _RunState, _state_of
-from viewer.runs.latest import _Latest
 from viewer.runs.logs import _Logs
 from viewer.runs.run import _LoggedRun
+from viewer.sweeps.trials import _Question, _SweepTrial
 
 
 class _RunHealth(NamedTuple):
@@ -27,17 +26,19 @@ class _RunHealth(NamedTuple):
         return self.state.name == "failed" or self.is_silent or bool(self.not_finite)
 
 
-def _health_of(latest: _Latest) -> _RunHealth:
-    values = {tag: point.number for tag, point in latest.points.items()}
-    bad = [tag for tag, number in values.items() if not math.isfinite(number)]
-    ends = latest.run.ends()
+def _health_of(run: _LoggedRun) -> _RunHealth:
+    """Read what is new, and conclude as `compare` would for this run alone."""
+    run.catch_up_on_ends()
+    trial = _SweepTrial(run, [])
+    trial.conclude(_Question(best=None, descending=False, group=[], group_names=None))
+    curves = run.history.curves
     return _RunHealth(
-        latest.run.name,
-        _state_of(ends),
-        max((point.step for point in latest.points.values()), default=None),
-        max(end.last_time() for end in ends) or None,
-        values,
-        _metrics_first(bad),
+        run.name,
+        _state_of(run.ends()),
+        trial.last_step,
+        max(end.last_time() for end in run.ends()) or None,
+        {tag: curve.last for tag, curve in curves.items()},
+        _metrics_first(tag for tag in curves if curves[tag].bad_since is not None),
     )
 
 
@@ -47,16 +48,10 @@ class _Checkup:
     def __init__(self, logs: _Logs, silence: Optional[float]) -> None:
         self._logs = logs
         self._silence = silence
-        self._latest: Dict[_LoggedRun, _Latest] = {}
         self._found: List[_RunHealth] = []
 
     def catch_up(self) -> None:
-        """Read what is new, and forget the runs that are gone."""
-        known = self._latest
-        self._latest = {run: known.get(run) or _Latest(run) for run in self._logs.runs}
-        for latest in self._latest.values():
-            latest.catch_up()
-        self._found = list(map(_health_of, self._latest.values()))
+        self._found = list(map(_health_of, self._logs.runs))
 
     def runs(self) -> List[_RunHealth]:
         """Return their health at this moment."""

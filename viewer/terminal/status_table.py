@@ -7,7 +7,7 @@ from typing import Dict, List, Optional
 from viewer.analysis.tag_order import _metrics_first
 from viewer.basics.number_text import _age_text, _short_number, _value_text
 from viewer.basics.wording import _and_more, _counted, _Note
-from viewer.runs.endings import _ENDED, _OPEN
+from viewer.runs.endings import _OPEN, _states_counted
 from viewer.sweeps.health import _RunHealth
 from viewer.terminal.console import _escaped
 from viewer.terminal.layout import (
@@ -110,9 +110,7 @@ def _status_notes(runs: List[_RunHealth], width: int, is_brief: bool) -> List[st
 
 
 def _tally(runs: List[_RunHealth], scalars_left_out: int) -> str:
-    counts = collections.Counter(run.state.name for run in runs)
-    states = [f"{counts[name]:,} {name}" for name in (_OPEN, *_ENDED) if counts[name]]
-    text = ", ".join(states) + "."
+    text = _states_counted(run.state for run in runs) + "."
     if scalars_left_out:
         text += f" Not shown: {_counted(scalars_left_out, 'scalar')}."
     return text
