@@ -61,6 +61,7 @@ import shutil
 import signal
 import struct
 import sys
+import textwrap
 import time
 import unicodedata
 import warnings
@@ -841,6 +842,7 @@ _NUMBER_IN_A_NAME = re.compile(
     r"((?:(?<![.0-9])(?:0\.[0-9]+|[0-9]+\.[0-9]+(?![.0-9]))|[0-9]+)"
     r"(?:e[-+][0-9]{1,3}(?![0-9]))?)"
 )
+_BETWEEN_WORDS = re.compile(r"([/_ ]+|(?<![0-9])[.-]|[.](?![0-9]))")  # not in numbers
 
 
 def _natural(name: str) -> Tuple[List[Union[str, Decimal]], str]:
@@ -849,6 +851,19 @@ def _natural(name: str) -> Tuple[List[Union[str, Decimal]], str]:
         return [], name
     parts = _NUMBER_IN_A_NAME.split(name)  # text and numbers by turns
     return [Decimal(part) if at % 2 else part for at, part in enumerate(parts)], name
+
+
+def _distinct_parts(names: List[str], mark: str = "") -> List[str]:
+    """Put a mark in place of the words that all names start with, and end with."""
+    words = list(map(_BETWEEN_WORDS.split, names))  # words and separators by turns
+    spare = min(map(len, words)) - 1  # each name keeps a word
+    start = min(len(os.path.commonprefix(words)), spare) // 2 * 2
+    backwards = [each[::-1] for each in words]
+    end = min(len(os.path.commonprefix(backwards)), spare - start) // 2 * 2
+    parts = ["".join(each[start : len(each) - end]) for each in words]
+    if len(set(names)) < 2 or not all(parts):
+        return names
+    return [(mark if start else "") + part + (mark if end else "") for part in parts]
 
 
 def _closest(name: str, names: Iterable[str]) -> str:
@@ -3685,17 +3700,102 @@ def _deviation(numbers: Sequence[float]) -> float:
     return math.sqrt(squares / (len(numbers) - 1)) * largest * 2
 
 
-def _spread_text(numbers: Sequence[float], members: int, digits: int = 4) -> str:
-    """Write the mean and deviation of the finite, and their count if not all are."""
+# ---- viewer/analysis/spreads.py ------------------------------------------------------
+# The centre and the spread of a group's numbers, in each of the ways of --spread.
+
+
+_SPREAD_WORDS = {
+    "std": "mean \u00b1 standard deviation",
+    "ci": "mean \u00b1 95% confidence interval (Student's t)",
+    "range": "mean [lowest, highest]",
+    "quartiles": "median [quartiles]",
+}
+_CONFIDENCE = 0.95
+
+
+class _Spread(NamedTuple):
+    """Of the finite among some numbers. With fewer than two, the ends are NaN."""
+
+    centre: float
+    low: float
+    high: float
+    reach: float  # from the centre to either end; NaN unless those are equally far
+    finite: int
+
+
+def _spread(numbers: Sequence[float], kind: str) -> _Spread:
     finite = list(filter(math.isfinite, numbers))
-    text = _short_number(_mean(finite) if finite else math.nan, digits)
-    if len(finite) > 1:
-        deviation = _deviation(finite)
-        spread = f"{deviation:.0f}" if 10 <= deviation < 1e7 else f"{deviation:.2g}"
-        text += f" {_PLUS_OR_MINUS}{spread}"
-    if 0 < len(finite) < members:
-        text += f" ({len(finite)}/{members})"
+    count = len(finite)
+    if count < 2:
+        only = finite[0] if finite else math.nan
+        return _Spread(only, math.nan, math.nan, math.nan, count)
+
+    if kind == "quartiles":
+        finite.sort()
+        low, median, high = (_quantile(finite, share) for share in (0.25, 0.5, 0.75))
+        return _Spread(median, low, high, math.nan, count)
+
+    mean = _mean(finite)
+    if kind == "range":
+        return _Spread(mean, min(finite), max(finite), math.nan, count)
+
+    reach = _deviation(finite)
+    if kind == "ci":
+        reach *= _student_factor(count - 1) / math.sqrt(count)
+    return _Spread(mean, mean - reach, mean + reach, reach, count)
+
+
+def _spread_text(
+    numbers: Sequence[float], members: int, kind: str, digits: int = 4
+) -> str:
+    """Write the centre and spread of the finite, and their count if not all are."""
+    centre, low, high, reach, count = _spread(numbers, kind)
+    text = _short_number(centre, digits)
+    if not math.isnan(reach):
+        amount = f"{reach:.0f}" if 10 <= reach < 1e7 else f"{reach:.2g}"
+        text += f" {_PLUS_OR_MINUS}{amount}"
+    elif count > 1:
+        text += f" [{_short_number(low)}, {_short_number(high)}]"
+    if 0 < count < members:
+        text += f" ({count}/{members})"
     return text
+
+
+def _quantile(ordered: Sequence[float], share: float) -> float:
+    """Interpolate between two neighbours, as NumPy does by default."""
+    place = share * (len(ordered) - 1)
+    below = ordered[math.floor(place)]
+    above = ordered[math.ceil(place)]
+    return below if below == above else below * (1 - place % 1) + above * (place % 1)
+
+
+def _student_within(angle: float, freedom: int) -> float:
+    """Return the chance that Student's |t| is below sqrt(freedom) * tan(angle).
+
+    These are the finite series of Abramowitz and Stegun, 26.7.3 and 26.7.4.
+    """
+    is_odd = freedom % 2
+    cosine = math.cos(angle)
+    term = cosine if is_odd else 1.0
+    series = 0.0
+    for power in range(is_odd, freedom - 1, 2):
+        series += term
+        term *= cosine**2 * (power + 1) / (power + 2)
+    series *= math.sin(angle)
+    return (angle + series) / (math.pi / 2) if is_odd else series
+
+
+@functools.lru_cache(maxsize=1024)
+def _student_factor(freedom: int) -> float:
+    """Return how many standard errors the interval reaches, by bisection."""
+    low, high = 0.0, math.pi / 2
+    for _ in range(60):  # more than a float has bits
+        middle = (low + high) / 2
+        if _student_within(middle, freedom) < _CONFIDENCE:
+            low = middle
+        else:
+            high = middle
+    return math.sqrt(freedom) * math.tan(high)
 
 
 # ---- viewer/analysis/curves.py -------------------------------------------------------
@@ -3708,10 +3808,15 @@ _REAL_GAP = 0.05  # of a line's length; members seldom start and end at the same
 
 
 class _PlainCurve(NamedTuple):
-    """Numbers along steps, or along milliseconds. Those never go back."""
+    """Numbers along steps, milliseconds or another scalar. Those never go back."""
 
-    xs: Sequence[int]
+    xs: Sequence[float]
     numbers: Sequence[float]
+
+
+def _packed_places(xs: Sequence[float]) -> Sequence[float]:
+    """Steps stay whole numbers, as a float cannot hold every one."""
+    return array("d" if isinstance(xs[0], float) else "q", xs)
 
 
 def _elapsed(wall_times: Sequence[float]) -> Sequence[int]:
@@ -3750,7 +3855,7 @@ def _smoothed(numbers: Sequence[float], weight: float) -> Sequence[float]:
     return smoothed
 
 
-def _interpolated(curve: _PlainCurve, xs: Sequence[int]) -> Sequence[float]:
+def _interpolated(curve: _PlainCurve, xs: Sequence[float]) -> Sequence[float]:
     """Return a curve's numbers at other places, and NaN past its ends."""
     if curve.xs == xs:
         return curve.numbers
@@ -3769,7 +3874,7 @@ def _interpolated(curve: _PlainCurve, xs: Sequence[int]) -> Sequence[float]:
     return numbers
 
 
-def _shared_places(curves: Sequence[_PlainCurve]) -> Sequence[int]:
+def _shared_places(curves: Sequence[_PlainCurve]) -> Sequence[float]:
     """Return every x of any curve; or a sample, if they have few in common.
 
     Without that limit, the time for a mean would grow as the square of its members.
@@ -3779,13 +3884,17 @@ def _shared_places(curves: Sequence[_PlainCurve]) -> Sequence[int]:
     if len(xs) > limit:
         ends = [curve.xs[at] for curve in curves for at in (0, -1)]
         xs = sorted({*xs[:: math.ceil(len(xs) / limit)], *ends})
-    return array("q", xs)
+    return _packed_places(xs)
 
 
 class _MeanCurve:
-    """At each place, the mean of those curves that reach it and are finite there."""
+    """At each place, the mean of those curves that reach it and are finite there.
 
-    def __init__(self, curves: Sequence[_PlainCurve]) -> None:
+    If the kind of spread has the median for its centre, so has this curve.
+    """
+
+    def __init__(self, curves: Sequence[_PlainCurve], kind: str = "std") -> None:
+        self._kind = kind
         self.xs = curves[0].xs
         self.numbers = curves[0].numbers
         self._members = [self.numbers]
@@ -3796,31 +3905,26 @@ class _MeanCurve:
         self._members = [_interpolated(curve, self.xs) for curve in curves]
         self.numbers = array("d", [sum(row) / len(row) for row in zip(*self._members)])
         for index, mean in enumerate(self.numbers):
-            if not math.isfinite(mean):
-                finite = self._finite_at(index)
-                self.numbers[index] = _mean(finite) if finite else math.nan
+            if kind == "quartiles" or not math.isfinite(mean):
+                self.numbers[index] = self.spread(index).centre
 
     def counts(self) -> List[int]:
         """Say at each place over how many curves the mean is taken."""
         return [sum(map(math.isfinite, row)) for row in zip(*self._members)]
 
-    def deviation(self, index: int) -> float:
-        return _deviation(self._finite_at(index))
-
-    def _finite_at(self, index: int) -> List[float]:
-        numbers = [member[index] for member in self._members]
-        return list(filter(math.isfinite, numbers))
+    def spread(self, index: int) -> _Spread:
+        return _spread([member[index] for member in self._members], self._kind)
 
 
 class _Gap(NamedTuple):
     """Places in a row at which a group's mean lacks members."""
 
-    first: int
-    last: int
+    first: float
+    last: float
     fewest: int
 
 
-def _real_gap(xs: Sequence[int], counts: Sequence[int], size: int) -> Optional[_Gap]:
+def _real_gap(xs: Sequence[float], counts: Sequence[int], size: int) -> Optional[_Gap]:
     """Return the longest gap, unless it is a small part of the line."""
     found = None
     longest = _REAL_GAP * (xs[-1] - xs[0])
@@ -4118,6 +4222,64 @@ def _logged_profiles(run: _LoggedRun, entry: _LoggedEntry) -> List[_Profile]:
     title = f"run {run.name}, tag {entry.tag}, step {entry.step}"
     data = value.get("run_metadata", wrapped)
     return _decoded_profiles(run, entry.path, entry.offset, title, data)
+
+
+# ---- viewer/analysis/summing.py ------------------------------------------------------
+# Summing up a curve as one number, in place of its last or best value.
+
+
+class _Summing(NamedTuple):
+    """One of the ways, by the name of its option: "last", "at" or "area"."""
+
+    way: str
+    amount: int = 0  # the count of points, or the step
+
+    def words(self) -> str:
+        if self.way == "last":
+            return f"mean of the last {_counted(self.amount, 'point')}"
+        if self.way == "at":
+            return f"last value up to step {self.amount}"
+        return "mean over steps"
+
+    def value(
+        self, steps: Sequence[int], numbers: Sequence[float], run_end: Optional[int]
+    ) -> Optional[float]:
+        """Sum up a curve whose steps ascend. `run_end` is its run's last step."""
+        if self.way == "last":
+            return _mean_of_all(numbers[-self.amount :])
+        if self.way == "area":
+            return _mean_over_steps(steps, numbers)
+
+        reached = steps[-1] if run_end is None else max(steps[-1], run_end)
+        count = bisect.bisect_right(steps, self.amount)
+        return numbers[count - 1] if count and reached >= self.amount else None
+
+
+def _each_step_once(
+    steps: Sequence[int], numbers: Sequence[float]
+) -> Tuple[Sequence[int], Sequence[float]]:
+    """Of points in the order of their steps, keep the last of each step."""
+    if _ascends(steps):
+        return steps, numbers
+    kept = [at for at in range(len(steps) - 1) if steps[at] != steps[at + 1]]
+    kept.append(len(steps) - 1)
+    return _picked(steps, kept), _picked(numbers, kept)
+
+
+def _mean_of_all(numbers: Sequence[float]) -> float:
+    """What is not finite counts too, or a run that diverged would look sound."""
+    if _all_finite(numbers):
+        return _mean(numbers)
+    return sum(number for number in numbers if not math.isfinite(number))
+
+
+def _mean_over_steps(steps: Sequence[int], numbers: Sequence[float]) -> float:
+    """Return the area under a curve, by trapezoids, over the span of its steps."""
+    if not _all_finite(numbers) or min(numbers) == max(numbers):
+        return _mean_of_all(numbers)
+    span = steps[-1] - steps[0]
+    sides = zip(steps, steps[1:], numbers, numbers[1:])
+    return sum((a / 2 + b / 2) * ((end - start) / span) for start, end, a, b in sides)
 
 
 # ---- viewer/analysis/tag_order.py ----------------------------------------------------
@@ -4453,6 +4615,58 @@ class _View(NamedTuple):
     by_time: bool
     limits: Optional[Tuple[float, float]]  # of the y axis
     linear: bool = False  # without this, `log` or `limits`, the lines choose the scale
+    spread: str = "std"  # of groups; one of _SPREAD_WORDS
+    x_tag: Optional[str] = None  # the scalar that takes the place of the steps
+    overlays: Sequence[str] = ()  # patterns; the tags that match one share a chart
+
+    def x_name(self) -> str:
+        return self.x_tag or ("time" if self.by_time else "step")
+
+
+# ---- viewer/charts/inks.py -----------------------------------------------------------
+# The colours and dashes that tell a chart's lines apart.
+
+
+_INK_DASHES = [(), (4.0, 2.0), (1.0, 1.6)]  # in points
+_MOST_UNORDERED_TAGS = 3  # more in one chart are taken to have an order, as layers do
+
+
+class _Ink(NamedTuple):
+    colour: str
+    dashes: int  # which of _INK_DASHES
+
+
+class _Palette(NamedTuple):
+    """browser/script/overlays.js has a twin."""
+
+    colours: List[str]
+    ramp: List[str]  # stops, for things that have an order
+
+    def numbered(self, number: int) -> _Ink:
+        """When the colours run out, they come again with dashes."""
+        turn, at = divmod(number, len(self.colours))
+        return _Ink(self.colours[at], turn % len(_INK_DASHES))
+
+    def ordered(self, place: int, count: int) -> str:
+        along = (len(self.ramp) - 1) * place / max(count - 1, 1)
+        at = min(int(along), len(self.ramp) - 2)
+        ends = zip(*(bytes.fromhex(stop[1:]) for stop in self.ramp[at : at + 2]))
+        return "#" + bytes(int(a + (b - a) * (along - at)) for a, b in ends).hex()
+
+    def size(self) -> int:
+        return len(self.colours) * len(_INK_DASHES)
+
+
+# For readers of any colour vision: Okabe and Ito's colours, less the yellow that a thin
+# line on white loses; and viridis, short of its pale end.
+_ON_PAPER = _Palette(
+    "#0072b2 #d55e00 #009e73 #cc79a7 #e69f00 #56b4e9 #000000".split(),
+    "#440154 #46327e #365c8d #277f8e #1fa187 #4ac16d #a0da39".split(),
+)
+# These must be legible on black too.
+_ON_SCREEN = _Palette(
+    _COLOURS, "#7a4fe0 #2f7fe0 #14b0c0 #22a14b #b5a300 #f0771a #e0343f".split()
+)
 
 
 # ---- viewer/charts/thinning.py -------------------------------------------------------
@@ -4467,17 +4681,19 @@ class _Trace:
     """
 
     def __init__(
-        self, xs: Sequence[int], numbers: Sequence[float], floor: float, columns: int
+        self, xs: Sequence[float], numbers: Sequence[float], floor: float, columns: int
     ) -> None:
         self.xs = xs
         self.numbers = numbers
         self._floor = floor
 
         self.kept = {0, len(xs) - 1}  # indices, with those that mark a gap
-        for start, stop in self._columns(columns):
-            self.kept.update(
-                start + at for at in self._indices_to_keep(list(numbers[start:stop]))
-            )
+        if len(xs) <= 2 * columns:
+            self.kept.update(range(len(xs)))
+        else:
+            for start, stop in self._columns(columns):
+                own = self._indices_to_keep(list(numbers[start:stop]))
+                self.kept.update(start + at for at in own)
 
         # The indices of the points that are kept, in unbroken stretches.
         self.stretches = [
@@ -4498,12 +4714,10 @@ class _Trace:
     def _columns(self, count: int) -> Iterable[Tuple[int, int]]:
         """Return the range of indices of each column that has points."""
         xs = self.xs
-        edges: Sequence[int] = range(len(xs) + 1)
-        if len(xs) > 2 * count:
-            span = xs[-1] - xs[0]
-            starts = [xs[0] + (span * column) // count for column in range(count)]
-            edges = sorted({bisect.bisect_left(xs, start) for start in starts})
-            edges = [*edges, len(xs)]
+        span = xs[-1] - xs[0]
+        divide = operator.truediv if isinstance(span, float) else operator.floordiv
+        starts = [xs[0] + divide(span * column, count) for column in range(count)]
+        edges = sorted({0, len(xs), *(bisect.bisect_left(xs, at) for at in starts)})
         return zip(edges, edges[1:])
 
     def _indices_to_keep(self, numbers: List[float]) -> List[int]:
@@ -4541,18 +4755,16 @@ class _ThinnedCurve:
         self, members: Sequence[_Member], size: int, view: _View, columns: int
     ) -> None:
         curves = [member.curve for member in members]
-        logged = drawn = _MeanCurve(curves)
+        logged = drawn = _MeanCurve(curves, view.spread)
         if view.smooth:
-            drawn = _MeanCurve(
-                [
-                    _PlainCurve(xs, _smoothed(numbers, view.smooth))
-                    for xs, numbers in curves
-                ]
-            )
+            smooth = [_PlainCurve(xs, _smoothed(ys, view.smooth)) for xs, ys in curves]
+            drawn = _MeanCurve(smooth, view.spread)
 
         # As in the table. The mean curve may end with one member alone.
         lasts = [member.last for member in members]
-        self.last = _spread_text(lasts, size) if size > 1 else _short_number(lasts[0])
+        self.last = _short_number(lasts[0])
+        if size > 1:
+            self.last = _spread_text(lasts, size, view.spread)
 
         self.size = size
         self.bad_ends = {
@@ -4574,23 +4786,27 @@ class _ThinnedCurve:
         if view.smooth:
             kept |= _Trace(drawn.xs, drawn.numbers, floor, columns).kept
         indices = sorted(kept)
-        self.xs = array("q", _picked(logged.xs, indices))
+        self.xs = _packed_places(_picked(logged.xs, indices))
         self.logged = array("d", _picked(logged.numbers, indices))
         self.drawn = self.logged
         if view.smooth:
             self.drawn = array("d", _picked(drawn.numbers, indices))
-        self.deviations = array("d", map(drawn.deviation, indices) if size > 1 else ())
+        spreads = list(map(drawn.spread, indices)) if size > 1 else []
+        self.lows = array("d", [spread.low for spread in spreads])
+        self.highs = array("d", [spread.high for spread in spreads])
         self.counts = _picked(counts, indices) if counts else [1] * len(indices)
 
 
 # ---- viewer/charts/chart.py ----------------------------------------------------------
-# One tag's chart: its lines, the range that fits them, and the notes under it.
+# One chart: its lines, the range that fits them, and the notes under it.
 
 
 class _Line(NamedTuple):
     """One run's or group's part in a chart."""
 
-    name: str
+    name: str  # in the legend
+    owner: str  # the run or group
+    tag: str
     curve: _ThinnedCurve
     logged: _Trace
     drawn: _Trace  # the same, unless it is smoothed
@@ -4613,37 +4829,80 @@ class _Line(NamedTuple):
             return None
         edges = list(numbers)
         if with_band:
-            for mean, deviation in zip(self.curve.drawn, self.curve.deviations):
-                ends = mean - deviation, mean + deviation
-                edges += [end for end in ends if floor < end < math.inf]
+            ends = itertools.chain(self.curve.lows, self.curve.highs)
+            edges += [end for end in ends if floor < end < math.inf]
         return _Extent(numbers[0], min(numbers), max(numbers), min(edges), max(edges))
 
 
 class _ThinnedChart:
-    """One tag of several runs or groups, ready to be drawn in so many columns.
+    """A tag, or several overlaid, ready to be drawn in so many columns.
 
-    Its curves are traced again, as a gallery's budget may have lowered the columns.
+    `curves` are by tag, and then by run or group. They are traced again, as a gallery's
+    budget may have lowered the columns.
     """
 
     def __init__(
-        self, curves: Dict[str, _ThinnedCurve], view: _View, columns: int
+        self,
+        title: str,
+        curves: Dict[str, Dict[str, _ThinnedCurve]],
+        view: _View,
+        columns: int,
     ) -> None:
+        self.title = title
+        self.tags = list(curves)
+        self.is_overlay = self.tags != [title]
         self._view = view
-        self.log = any(curve.is_positive for curve in curves.values())
+        self.log = any(c.is_positive for each in curves.values() for c in each.values())
         floor = 0 if self.log else -math.inf
 
+        owners = {owner for by_owner in curves.values() for owner in by_owner}
+        self._owners = sorted(owners, key=_natural)
         self.lines = []
-        for name, curve in curves.items():
-            logged = drawn = _Trace(curve.xs, curve.logged, floor, columns)
-            if view.smooth:
-                drawn = _Trace(curve.xs, curve.drawn, floor, columns)
-            self.lines.append(_Line(name, curve, logged, drawn))
+        for tag, part in zip(self.tags, _distinct_parts(self.tags)):
+            for owner, curve in curves[tag].items():
+                name = owner
+                if self.is_overlay:
+                    name = f"{owner}: {part}" if len(owners) > 1 else part
+                logged = drawn = _Trace(curve.xs, curve.logged, floor, columns)
+                if view.smooth:
+                    drawn = _Trace(curve.xs, curve.drawn, floor, columns)
+                self.lines.append(_Line(name, owner, tag, curve, logged, drawn))
+
+    def x_name(self) -> str:
+        return self._view.x_name()
+
+    def y_name(self) -> str:
+        """An overlay is called by its pattern, less the wildcards at the ends."""
+        return (
+            (self.title.strip("*?/_. ") or "value") if self.is_overlay else self.title
+        )
+
+    def inks(self, palette: _Palette, numbers: Dict[str, int]) -> List[_Ink]:
+        """Give each line an ink. Where its run has the colour, that goes by number."""
+        if not self.is_overlay:
+            return [palette.numbered(numbers[line.owner]) for line in self.lines]
+
+        places = {tag: at for at, tag in enumerate(self.tags)}
+        turns = {name: at % len(_INK_DASHES) for at, name in enumerate(self._owners)}
+
+        def ink(line: _Line) -> _Ink:
+            place = places[line.tag]
+            if len(places) > _MOST_UNORDERED_TAGS:
+                return _Ink(palette.ordered(place, len(places)), turns[line.owner])
+            if len(turns) > 1:
+                return _Ink(palette.numbered(numbers[line.owner]).colour, place)
+            return palette.numbered(place)
+
+        return list(map(ink, self.lines))
 
     def x_axis(self, gaps: int) -> _Axis:
+        first = min(line.curve.xs[0] for line in self.lines)
         last = max(line.curve.xs[-1] for line in self.lines)
         if self._view.by_time:
-            return _time_axis(last, gaps)
-        return _step_axis(min(line.curve.xs[0] for line in self.lines), last, gaps)
+            return _time_axis(int(last), gaps)
+        if first % 1 or last % 1 or (self._view.x_tag and last / 2 - first / 2 < 2):
+            return _linear_axis(first, last, gaps)
+        return _step_axis(int(first), int(last), gaps)
 
     def y_axis(self, gaps: int, with_bands: bool = False) -> _Axis:
         """Return the axis that was asked for, or one that has every line on it."""
@@ -4672,7 +4931,7 @@ class _ThinnedChart:
         gaps = []
         bad = []
         left_out = 0
-        for name, curve, _, drawn in self.lines:
+        for name, _, _, curve, _, drawn in self.lines:
             numbers = drawn.drawn_numbers()
             outside = [n for n in numbers if not 0 <= y.reach(n) <= 1]
             if outside:
@@ -4712,15 +4971,71 @@ class _ThinnedChart:
             return [_Note("linear scale, as no value is positive", [])]
         return []
 
-    def _span_text(self, first: int, last: int) -> str:
+    def _span_text(self, first: float, last: float) -> str:
         ends = sorted({first, last})
         if self._view.by_time:
-            return "after " + " to ".join(map(_duration_text, ends))
+            return "after " + " to ".join(_duration_text(int(end)) for end in ends)
+        if self._view.x_tag:
+            return f"at {self._view.x_tag} " + " to ".join(map(_short_number, ends))
         return f"at step {first}" if first == last else f"at steps {first} to {last}"
+
+
+# ---- viewer/charts/joining.py --------------------------------------------------------
+# Curves along another scalar, to which they are joined by step.
+
+
+class _Joiner:
+    """Puts runs along one tag, and remembers what that left out."""
+
+    def __init__(self, x_tag: str) -> None:
+        self._x_tag = x_tag
+        self._lacking: List[str] = []
+        self._going_back: List[str] = []
+        self._unjoined: Dict[str, int] = {}  # points, by tag and run
+
+    def curves(self, run: _LoggedRun) -> Dict[str, _PlainCurve]:
+        """Return a run's other tags, each with the points whose step has a finite x."""
+        others = dict(run.history.curves)
+        own = others.pop(self._x_tag, None)
+        if own is None:
+            self._lacking += [run.name] if others else []
+            return {}
+
+        at_step = dict(zip(own.steps, own.numbers))  # which keeps each step's last
+        at_step = {step: x for step, x in at_step.items() if math.isfinite(x)}
+        if list(at_step.values()) != sorted(at_step.values()):
+            self._going_back.append(run.name)
+
+        curves = {}
+        for tag, curve in others.items():
+            xs = [at_step.get(step, math.nan) for step in curve.steps]
+            joined = [at for at, x in enumerate(xs) if not math.isnan(x)]
+            joined.sort(key=xs.__getitem__)
+            if joined:
+                numbers = array("d", _picked(curve.numbers, joined))
+                curves[tag] = _PlainCurve(array("d", _picked(xs, joined)), numbers)
+            if len(joined) < len(xs):
+                self._unjoined[f"{tag} in {run.name}"] = len(xs) - len(joined)
+        return curves
+
+    def notes(self) -> List[_Note]:
+        by_count = sorted(self._unjoined.items(), key=lambda item: -item[1])
+        unjoined = [f"{count:,} of {name}" for name, count in by_count]
+        tag = self._x_tag
+        notes = [
+            _Note(f"Left out, as they have no {tag}", self._lacking),
+            _Note(f"Points left out, as their step has no {tag}", unjoined, most=3),
+            _Note(f"Drawn in the order of {tag}, which goes back", self._going_back),
+        ]
+        return [note for note in notes if note.items]
 
 
 # ---- viewer/charts/gallery.py --------------------------------------------------------
 # Which charts a sweep has, and which runs make each of their lines.
+
+
+def _along_steps(curve: _Curve) -> _PlainCurve:
+    return _PlainCurve(curve.steps, curve.numbers)
 
 
 def _along_time(curve: _Curve) -> _PlainCurve:
@@ -4743,17 +5058,19 @@ class _Gallery:
     ) -> None:
         self.view = view
         self.names: Dict[str, int] = {}  # of the lines, each with its number
-        self._curves: Dict[str, Dict[str, _ThinnedCurve]] = {}  # by tag and name
+        self.curves: Dict[str, Dict[str, _ThinnedCurve]] = {}  # by tag and name
         self._members: Dict[Tuple[str, str], List[_Member]] = {}  # the same
         self._points = dict.fromkeys(columns, 0)  # that each choice would take
         self._budget = budget
+        self._joiner = _Joiner(view.x_tag) if view.x_tag else None
+        self._tags: Set[str] = set()  # that were read, drawn or not
 
     def add_member(self, name: str, run: _LoggedRun) -> None:
         """Take one run's curves for the line of this name."""
-        last_xs: Sequence[int] = ()
-        for tag, curve in run.history.curves.items():
-            by_step = _PlainCurve(curve.steps, curve.numbers)
-            xs, numbers = _along_time(curve) if self.view.by_time else by_step
+        self._tags.update(run.history.curves)
+        last_xs: Sequence[float] = ()
+        for tag, (xs, numbers) in self._along_x(run).items():
+            curve = run.history.curves[tag]
             if xs != last_xs:  # most tags have the same steps, which are held once
                 last_xs = xs
             members = self._members.setdefault((tag, name), [])
@@ -4770,18 +5087,509 @@ class _Gallery:
         for (tag, name), members in self._members.items():
             self.names.setdefault(name, len(self.names))
             curve = _ThinnedCurve(members, size, self.view, self._columns())
-            self._curves.setdefault(tag, {})[name] = curve
+            self.curves.setdefault(tag, {})[name] = curve
         self._members = {}
 
-    def tags(self) -> List[str]:
-        return _metrics_first(self._curves)
+    def check(self, unread: Iterable[str]) -> None:
+        """Refuse, after the reading, if the view asks for tags that are not there."""
+        x_tag = self.view.x_tag
+        if x_tag and x_tag not in self._tags:
+            raise _Refusal(
+                f"cannot draw along {x_tag!r}: it is not step or time, and no run has "
+                f"such a scalar; {_closest(x_tag, self._tags.union(unread))}"
+            )
+        for pattern in self.view.overlays:
+            if not self._matching(pattern):
+                raise _Refusal(
+                    f"cannot overlay {pattern!r}: it matches no scalar among those "
+                    f"chosen; {_closest(pattern, self.curves)}"
+                )
 
-    def chart(self, tag: str) -> _ThinnedChart:
-        return _ThinnedChart(self._curves[tag], self.view, self._columns())
+    def notes(self) -> List[_Note]:
+        return self._joiner.notes() if self._joiner else []
+
+    def method(self, is_grouped: bool) -> str:
+        """Say how the lines are made of what was logged; nothing if they are that."""
+        words = []
+        if self.view.smooth:
+            words.append(f"each run smoothed by {self.view.smooth:g}")
+        if is_grouped:
+            words.append(f"{_SPREAD_WORDS[self.view.spread]} of n runs")
+        text = "; ".join(words)
+        return text[:1].upper() + text[1:]
+
+    def contents(self) -> Dict[str, List[str]]:
+        """Return each chart's tags by its title: overlays, and then all other tags."""
+        overlays = {pattern: self._matching(pattern) for pattern in self.view.overlays}
+        charts = {pattern: tags for pattern, tags in overlays.items() if tags}
+        alone = set(self.curves).difference(*charts.values())
+        charts.update((tag, [tag]) for tag in _metrics_first(alone))
+        return charts
+
+    def chart(self, title: str, tags: List[str]) -> _ThinnedChart:
+        curves = {tag: self.curves[tag] for tag in tags}
+        return _ThinnedChart(title, curves, self.view, self._columns())
+
+    def charts(self) -> Iterator[_ThinnedChart]:
+        return (self.chart(title, tags) for title, tags in self.contents().items())
+
+    def _matching(self, pattern: str) -> List[str]:
+        return sorted(filter(_Choice("tag", pattern), self.curves), key=_natural)
+
+    def _along_x(self, run: _LoggedRun) -> Dict[str, _PlainCurve]:
+        if self._joiner:
+            return self._joiner.curves(run)
+        along = _along_time if self.view.by_time else _along_steps
+        return {tag: along(curve) for tag, curve in run.history.curves.items()}
 
     def _columns(self) -> int:
         affordable = [n for n, points in self._points.items() if points <= self._budget]
         return max(affordable, default=min(self._points))
+
+
+# ---- viewer/charts/lettering.py ------------------------------------------------------
+# Text in a figure: how wide it may be, breaking it into lines, and its SVG.
+#
+# Whoever opens a figure chooses the font. So widths are upper bounds, for Helvetica and
+# Arial and for the wider DejaVu Sans that stands in where those are missing.
+
+
+_FONTS = "Helvetica, Arial, 'Liberation Sans', 'DejaVu Sans', sans-serif"
+_LINE_HEIGHT = 1.25  # in ems, as are the widths
+_LETTER_WIDTHS = {
+    **dict.fromkeys(map(chr, range(32, 127)), 0.64),
+    **dict.fromkeys("ABCDEFGHKNOPQRSTUVXYZ&", 0.79),
+    **dict.fromkeys("w#+<=>^~", 0.84),
+    **dict.fromkeys("mMW%@", 1.02),
+    **dict.fromkeys("ijlI.,:;'|/\\ ", 0.34),
+    **dict.fromkeys("frt!()[]-", 0.42),
+}
+_OTHER_WIDTH = 1.1
+_EMOJI_WIDTH = 1.3
+
+_ELLIPSIS = "\u2026"
+_WORDS = re.compile(r"[^ /_,-]*[ /_,-]?")  # each with the separator that ends it
+
+
+def _letter_width(char: str) -> float:
+    if unicodedata.combining(char):
+        return 0.0
+    other = _EMOJI_WIDTH if unicodedata.category(char) == "So" else _OTHER_WIDTH
+    return _LETTER_WIDTHS.get(char, other)
+
+
+def _set_width(text: str, size: float) -> float:
+    """Return the most room that printable text takes, in the unit of its size."""
+    return size * sum(map(_letter_width, text))
+
+
+def _wrapped(text: str, size: float, room: float) -> List[str]:
+    """Escape text, and break it after separators; a word that is too long, anywhere."""
+    lines = [""]
+    used = 0.0
+    for word in _WORDS.findall(_printable(text)):
+        for piece in [word] if _set_width(word, size) <= room else word:
+            width = _set_width(piece, size)
+            if used + width > room and lines[-1]:
+                lines.append("")
+                used = 0.0
+            lines[-1] += piece
+            used += width
+    return lines
+
+
+def _fitted_names(names: List[str], size: float, room: float) -> List[str]:
+    """Cut printable names to one line each, but only so that they still differ.
+
+    The words that all share go first. Then each keeps its start, its end, or both.
+    """
+    if all(_set_width(name, size) <= room for name in names):
+        return names
+    names = _distinct_parts(names, _ELLIPSIS)
+
+    def within(text: str, width: float) -> str:
+        ends = itertools.accumulate(size * _letter_width(char) for char in text)
+        return text[: sum(end <= width for end in ends)]
+
+    def cut(name: str, share: float) -> str:
+        if _set_width(name, size) <= room:
+            return name
+        left = room - _set_width(_ELLIPSIS, size)
+        end = within(name[::-1], left * (1 - share))[::-1]
+        return within(name, left * share) + _ELLIPSIS + end
+
+    for share in 1, 0, 0.5:
+        short = [cut(name, share) for name in names]
+        if len(set(short)) == len(set(names)):
+            return short
+    return names
+
+
+def _svg_text(lines: List[str], x: float, top: float, size: float, more: str) -> str:
+    """Set printable lines one below the other. `more` are attributes."""
+    return "".join(
+        f'<text x="{x:.1f}" y="{top + size * (_LINE_HEIGHT * row + 0.95):.1f}" '
+        f'font-size="{size}"{more}>{html.escape(line)}</text>'
+        for row, line in enumerate(lines)
+    )
+
+
+def _block_height(lines: List[str], size: float) -> float:
+    return len(lines) * size * _LINE_HEIGHT
+
+
+# ---- viewer/charts/strokes.py --------------------------------------------------------
+# A chart's lines and bands as SVG paths.
+
+
+_UNITS_A_POINT = 5  # places are whole numbers of these, which are short to write
+_LINE_WIDTH = 1.1  # in points
+_THIN_WIDTH = 0.7
+_DOT_WIDTH = 3.0
+_CROWD = 8  # a chart with more lines, or with more points in one, has thin lines
+_DENSE = 250
+
+_Place = Tuple[int, int]
+
+
+class _Plot(NamedTuple):
+    """Two axes, and the room between them in points."""
+
+    x: _Axis
+    y: _Axis
+    width: float
+    height: float
+
+    def place(self, x: float, rise: float) -> _Place:
+        """Turn an x and a fraction of the y axis into units."""
+        across = self.x.fraction(x) * self.width
+        down = (1 - rise) * self.height
+        return round(across * _UNITS_A_POINT), round(down * _UNITS_A_POINT)
+
+
+def _svg_path(attributes: str, stretches: Iterable[List[_Place]]) -> str:
+    """Draw lines. Each place is given relative to the one before, which is short."""
+    moves = ""
+    last_x = last_y = 0
+    for stretch in stretches:
+        pairs = []
+        for x, y in stretch:
+            pairs.append(f"{x - last_x} {y - last_y}")
+            last_x, last_y = x, y
+        moves += "m" + " ".join(pairs)
+        if len(stretch) == 1:  # a closed path of no length is drawn as a dot
+            moves += "z"
+    return f'<path {attributes} d="{moves.replace(" -", "-")}"/>' if moves else ""
+
+
+def _ink_attributes(ink: _Ink, scale: float) -> str:
+    dashes = " ".join(f"{length * scale:g}" for length in _INK_DASHES[ink.dashes])
+    return f'stroke="{ink.colour}"' + (
+        f' stroke-dasharray="{dashes}"' if dashes else ""
+    )
+
+
+def _svg_band(line: _Line, ink: _Ink, plot: _Plot) -> str:
+    curve = line.curve
+
+    def has_band(index: int) -> bool:
+        is_drawn = curve.drawn[index] > 0 or not plot.y.log
+        return is_drawn and not math.isnan(curve.lows[index])
+
+    def edge(index: int, number: float) -> _Place:
+        rise = plot.y.fraction(number) if number > 0 or not plot.y.log else 0
+        return plot.place(curve.xs[index], rise)
+
+    outlines: List[List[_Place]] = []
+    bars: List[List[_Place]] = []  # where a band would have no width
+    for is_band, stretch in itertools.groupby(range(len(curve.lows)), has_band):
+        indices = list(stretch) if is_band else []
+        upper = [edge(index, curve.highs[index]) for index in indices]
+        lower = [edge(index, curve.lows[index]) for index in reversed(indices)]
+        if indices:
+            (bars if len(indices) == 1 else outlines).append(upper + lower)
+    fill = f'class="band" fill="{ink.colour}" fill-opacity=".2"'
+    return _svg_path(fill, outlines) + _svg_path(f'stroke="{ink.colour}"', bars)
+
+
+def _svg_line(line: _Line, ink: _Ink, plot: _Plot) -> str:
+    def place(index: int) -> _Place:
+        return plot.place(line.drawn.xs[index], plot.y.reach(line.drawn.numbers[index]))
+
+    pieces = [(faint, list(map(place, indices))) for faint, indices in line.pieces()]
+    stroke = 'class="line" ' + _ink_attributes(ink, _UNITS_A_POINT)
+    dot = (
+        f'class="dot" stroke="{ink.colour}" stroke-linecap="round" '
+        f'stroke-width="{_DOT_WIDTH * _UNITS_A_POINT:g}"'
+    )
+
+    paths = ""
+    for is_faint, opacity in (True, ' stroke-opacity=".45"'), (False, ""):
+        stretches = [places for faint, places in pieces if faint == is_faint]
+        # A point alone would vanish, and so would a line within one place.
+        dots = [stretch[:1] for stretch in stretches if len(set(stretch)) == 1]
+        paths += _svg_path(stroke + opacity, stretches) + _svg_path(dot + opacity, dots)
+    return paths
+
+
+def _svg_curves(
+    lines: Sequence[_Line], inks: Sequence[_Ink], plot: _Plot, left: float, top: float
+) -> str:
+    """Draw all bands, and then all lines, in a frame of their own."""
+    bands = [_svg_band(line, ink, plot) for line, ink in zip(lines, inks)]
+    paths = [_svg_line(line, ink, plot) for line, ink in zip(lines, inks)]
+    is_dense = any(len(line.drawn.kept) > _DENSE for line in lines)
+    width = _THIN_WIDTH if is_dense or len(lines) > _CROWD else _LINE_WIDTH
+
+    # To clip would halve a line along an edge, so it is done only where it must be.
+    numbers = (number for line in lines for number in line.drawn.drawn_numbers())
+    leaves = any(not 0 <= plot.y.reach(number) <= 1 for number in numbers)
+    box = f"0 0 {plot.width * _UNITS_A_POINT:.0f} {plot.height * _UNITS_A_POINT:.0f}"
+    return (
+        f'<svg x="{left:.1f}" y="{top:.1f}" width="{plot.width:.1f}" '
+        f'height="{plot.height:.1f}" viewBox="{box}" fill="none" '
+        f'overflow="{"hidden" if leaves else "visible"}" stroke-linejoin="round" '
+        f'stroke-width="{width * _UNITS_A_POINT:g}">{"".join(bands + paths)}</svg>'
+    )
+
+
+# ---- viewer/charts/figure.py ---------------------------------------------------------
+# Charts as an SVG figure: axes with their names, a legend, and how it was summed up.
+#
+# All lengths are in points. A chart is as wide as one column of a paper.
+
+
+_COLUMN_WIDTH = 234  # 3.25 inches
+_GUTTER = 18  # between two charts, which then fill a page's 6.75 inches
+_FIGURE_COLUMNS = 400  # that a line is thinned to; each is half a point wide
+_CURVES_HEIGHT = 124
+_NAME_SIZE = 8
+_SMALL_SIZE = 7
+_MARGIN = 2
+_TICK = 2.5
+_INSET = 3  # between the curves and the two axes' rules
+_KEY = 14  # the length of a stroke in the legend
+
+_CENTRED = ' text-anchor="middle"'
+_POWER_OF_TEN = re.compile(r"(-?)1e(-?[0-9]+)")
+
+_Entries = List[Tuple[str, _Ink]]  # of a legend
+
+
+class _Block(NamedTuple):
+    svg: str
+    height: float
+
+
+def _stacked(blocks: Sequence[_Block]) -> _Block:
+    parts = []
+    top = 0.0
+    for svg, height in blocks:
+        parts.append(f'<g transform="translate(0 {top:.1f})">{svg}</g>' if svg else "")
+        top += height
+    return _Block("".join(parts), top)
+
+
+def _beside(blocks: Sequence[_Block]) -> _Block:
+    parts = [
+        f'<g transform="translate({at * (_COLUMN_WIDTH + _GUTTER)})">{block.svg}</g>'
+        for at, block in enumerate(blocks)
+    ]
+    return _Block("".join(parts), max(block.height for block in blocks))
+
+
+def _paragraph(text: str, size: float, width: float) -> _Block:
+    lines = _wrapped(text, size, width - 2 * _MARGIN) if text else []
+    svg = _svg_text(lines, width / 2, 0, size, _CENTRED)
+    return _Block(svg, _block_height(lines, size))
+
+
+def _tick_texts(axis: _Axis) -> List[str]:
+    """Return the labels as SVG, with true minus signs, and powers of ten as such."""
+    labels = [label for _, label in axis.ticks]
+    if all(label == "0" or _POWER_OF_TEN.fullmatch(label) for label in labels):
+        power = r'\g<1>10<tspan dy="-2.8" font-size="5.5">\2</tspan>'
+        labels = [_POWER_OF_TEN.sub(power, label) for label in labels]
+    return [re.sub(r'-(?=[0-9])(?<!"-)', "\u2212", label) for label in labels]
+
+
+def _label_width(label: str) -> float:
+    return _set_width(label.replace("-", "+"), _SMALL_SIZE)  # as wide as a minus
+
+
+def _figure_y(chart: _ThinnedChart) -> _Axis:
+    return chart.y_axis(6, with_bands=True)
+
+
+def _fitted_x(chart: _ThinnedChart, left: float) -> Tuple[_Axis, float]:
+    """Return an x axis whose labels have room, and its length."""
+    for gaps in 6, 5, 4, 3, 2:
+        axis = chart.x_axis(gaps)
+        widest = max((_label_width(label) for _, label in axis.ticks), default=0)
+        length = _COLUMN_WIDTH - _MARGIN - left - max(widest / 2, _INSET)
+        ticks: List[Tuple[float, str]] = []
+        free = float(_MARGIN)  # from where on there is room
+        for at, label in axis.ticks:
+            if left + at * length - widest / 2 >= free:
+                ticks.append((at, label))
+                free = left + at * length + widest / 2 + _SMALL_SIZE / 2
+        if ticks == axis.ticks:
+            break
+    return axis._replace(ticks=ticks), length
+
+
+def _svg_axes(plot: _Plot, left: float, top: float) -> str:
+    """Draw the grid, the two rules with their ticks, and the labels."""
+    right = left + plot.width
+    rule_x = left - _INSET
+    rule_y = top + plot.height + _INSET
+    grid = ""
+    rules = f"M{rule_x:.1f} {top:.1f}V{rule_y:.1f}H{right:.1f}"
+    y_labels = x_labels = ""
+    for (at, _), text in zip(plot.y.ticks, _tick_texts(plot.y)):
+        y = top + (1 - at) * plot.height
+        grid += f"M{rule_x:.1f} {y:.1f}H{right:.1f}"
+        rules += f"M{rule_x:.1f} {y:.1f}h-{_TICK}"
+        y_labels += (
+            f'<text x="{rule_x - _TICK - 2:.1f}" y="{y + 2.5:.1f}">{text}</text>'
+        )
+    for (at, _), text in zip(plot.x.ticks, _tick_texts(plot.x)):
+        x = left + at * plot.width
+        rules += f"M{x:.1f} {rule_y:.1f}v{_TICK}"
+        x_labels += f'<text x="{x:.1f}" y="{rule_y + _TICK + 8:.1f}">{text}</text>'
+    return (
+        '<g fill="none" stroke="currentColor" stroke-width=".5">'
+        f'<path d="{grid}" stroke-opacity=".13"/><path d="{rules}"/></g>'
+        f'<g class="y" font-size="{_SMALL_SIZE}" text-anchor="end">{y_labels}</g>'
+        f'<g class="x" font-size="{_SMALL_SIZE}"{_CENTRED}>{x_labels}</g>'
+    )
+
+
+def _chart_block(chart: _ThinnedChart, inks: Sequence[_Ink]) -> _Block:
+    """Draw a chart without its legend. A long name goes above it, not beside."""
+    y = _figure_y(chart)
+    scale = " (log scale)" if y.log else " (symmetric log)" if y.linear else ""
+    y_name = _wrapped(chart.y_name() + scale, _NAME_SIZE, _CURVES_HEIGHT)
+    title = ""
+    if len(y_name) > 2:
+        title = chart.y_name()
+        y_name = ["value" + scale]
+
+    labels = max((_label_width(label) for _, label in y.ticks), default=0)
+    left = _MARGIN + _block_height(y_name, _NAME_SIZE) + labels + _TICK + _INSET + 4
+    top = _SMALL_SIZE
+    x, length = _fitted_x(chart, left)
+    plot = _Plot(x, y, length, _CURVES_HEIGHT)
+
+    upright = (
+        f'<g transform="translate({_MARGIN} {top + plot.height / 2}) rotate(-90)">'
+    )
+    below = top + plot.height + _INSET + _TICK + 11
+    x_name = _wrapped(chart.x_name(), _NAME_SIZE, length)
+    parts = [
+        _svg_axes(plot, left, top),
+        _svg_curves(chart.lines, inks, plot, left, top),
+        upright + _svg_text(y_name, 0, 0, _NAME_SIZE, _CENTRED) + "</g>",
+        _svg_text(x_name, left + length / 2, below, _NAME_SIZE, _CENTRED),
+    ]
+    body = _Block("".join(parts), below + _block_height(x_name, _NAME_SIZE) + 3)
+    return _stacked([_paragraph(title, _NAME_SIZE, _COLUMN_WIDTH), body])
+
+
+def _legend_block(entries: _Entries, width: float) -> _Block:
+    """Set names in as many columns as fit."""
+    if not entries:
+        return _Block("", 0)
+    room = width - 2 * _MARGIN
+    beside = _KEY + 3  # from the start of a stroke to its name
+    names = [_printable(name) for name, _ in entries]
+    names = _fitted_names(names, _SMALL_SIZE, room - beside)
+    widest = max(_set_width(name, _SMALL_SIZE) for name in names)
+
+    gap = 5
+    each = min(widest + beside, room) + gap
+    down = math.ceil(len(names) / max((room + gap) // each, 1))
+    across = math.ceil(len(names) / down)
+    start = (width - across * each + gap) / 2
+    parts = []
+    top = bottom = 0.0
+    for at, (name, (_, ink)) in enumerate(zip(names, entries)):
+        top = bottom if at % across == 0 else top
+        left = start + at % across * each
+        lines = _wrapped(name, _SMALL_SIZE, room - beside)
+        stroke = f"M{left:.1f} {top + 4.3:.1f}h{_KEY}"
+        parts.append(f'<path d="{stroke}" {_ink_attributes(ink, 1)}/>')
+        parts.append(_svg_text(lines, left + beside, top, _SMALL_SIZE, ""))
+        bottom = max(bottom, top + _block_height(lines, _SMALL_SIZE) + 0.5)
+    return _Block(f'<g class="key" stroke-width="1.4">{"".join(parts)}</g>', bottom + 2)
+
+
+class _Figure:
+    """Charts in up to two columns. Those of single tags share a legend at the foot."""
+
+    def __init__(self) -> None:
+        self._blocks: List[_Block] = []
+        self._shared: Dict[str, _Ink] = {}
+
+    def add(
+        self, chart: _ThinnedChart, inks: Sequence[_Ink], labels: List[str]
+    ) -> None:
+        """Take a chart. Without labels, its lines are in no legend."""
+        entries = list(zip(labels, inks))
+        blocks = [_chart_block(chart, inks)]
+        if chart.is_overlay:
+            blocks.append(_legend_block(entries, _COLUMN_WIDTH))
+        else:
+            self._shared.update(entries)
+        self._blocks.append(_stacked(blocks))
+
+    def svg(self, caption: str, description: str) -> str:
+        """Return the element. Its text and rules have the colour of what holds it."""
+        across = min(len(self._blocks), 2)
+        width = across * (_COLUMN_WIDTH + _GUTTER) - _GUTTER
+        starts = range(0, len(self._blocks), across)
+        whole = _stacked(
+            [
+                *(_beside(self._blocks[at : at + across]) for at in starts),
+                _legend_block(list(self._shared.items()), width),
+                _paragraph(caption, _SMALL_SIZE, width),
+            ]
+        )
+        height = math.ceil(whole.height + _MARGIN)
+        return (
+            f'<svg xmlns="http://www.w3.org/2000/svg" class="figure" width="{width}pt" '
+            f'height="{height}pt" viewBox="0 0 {width} {height}" role="img" '
+            f'font-family="{_FONTS}" fill="currentColor" xml:space="preserve">'
+            f"<desc>{html.escape(_printable(description))}</desc>{whole.svg}</svg>"
+        )
+
+
+def _paper_figure(
+    gallery: _Gallery, is_grouped: bool, notes: List[str]
+) -> Tuple[str, List[str]]:
+    """Return all charts as one figure, and the notes with each chart's added."""
+    curves = [curve for own in gallery.curves.values() for curve in own.values()]
+    sizes = {curve.size for curve in curves}
+    caption = gallery.method(is_grouped)
+    if len(sizes) == 1:
+        caption = caption.replace("n runs", _counted(min(sizes), "run"))
+    if any(min(curve.counts) < curve.size for curve in curves):
+        caption += "; faint where fewer"
+
+    figure = _Figure()
+    notes = list(notes)
+    for chart in gallery.charts():
+        inks = chart.inks(_ON_PAPER, gallery.names)
+        labels = [line.name for line in chart.lines]
+        if len(sizes) > 1:
+            labels = [f"{line.name} (n={line.curve.size})" for line in chart.lines]
+        figure.add(chart, inks, [] if labels == ["."] == [*gallery.names] else labels)
+
+        own = [note for note in chart.notes(_figure_y(chart)) if note.items]
+        notes += [f"{chart.title}: {note}" for note in own]
+        if len(set(inks)) < len(inks):
+            notes.append(f"{chart.title}: some lines look alike; choose with --run")
+    return figure.svg(caption, " ".join(f"{note}." for note in notes)), notes
 
 
 # ==== viewer/sweeps/ ==================================================================
@@ -4872,28 +5680,29 @@ def _plain_column(
     return _Column(name, kind, cells, texts)
 
 
-def _mean_column(
-    name: str, kind: str, groups: List[List[Optional[float]]], is_ranked: bool
+def _group_column(
+    name: str,
+    kind: str,
+    groups: List[List[Optional[float]]],
+    is_ranked: bool,
+    spread: str,
 ) -> _Column:
-    """Return each group's mean. If some of its members have no number, it says so."""
-    means: List[Optional[float]] = []
-    deviations = []
-    counts = []
+    """Return each group's centre. If some of its members have no number, it says so."""
     givens = [[float(n) for n in members if n is not None] for members in groups]
-    for given in givens:
-        finite = list(filter(math.isfinite, given))
-        mean = _mean(finite) if finite else math.nan
-        means.append(mean if given else None)
-        deviations.append(_deviation(finite) if len(finite) > 1 else None)
-        counts.append(len(finite))
-
-    digits = _digits(means, is_ranked)
+    spreads = [_spread(given, spread) for given in givens]
+    centres = [each.centre if given else None for each, given in zip(spreads, givens)]
+    digits = _digits(centres, is_ranked)
     texts = [
-        _spread_text(given, len(members), digits) if given else ""
+        _spread_text(given, len(members), spread, digits) if given else ""
         for given, members in zip(givens, groups)
     ]
-    column = _Column(name, kind, means, texts)
-    column.details.append(_Column(f"{name} std", kind, deviations))
+
+    column = _Column(name, kind, centres, texts)
+    fields = {"std": "reach"} if spread == "std" else {"low": "low", "high": "high"}
+    for word, field in fields.items():
+        cells = [getattr(each, field) if each.finite > 1 else None for each in spreads]
+        column.details.append(_Column(f"{name} {word}", kind, cells))
+    counts = [each.finite for each in spreads]
     if counts != list(map(len, groups)):
         column.details.append(_Column(f"{name} n", kind, counts))
     return column
@@ -4913,6 +5722,17 @@ class _Question(NamedTuple):
     group: Sequence[str]  # hparams
     group_names: Optional[Pattern[str]]
     hiding: _Hiding = _Hiding.RESTARTS
+    summing: Optional[_Summing] = None  # in place of last or best values
+    spread: str = "std"  # of groups; one of _SPREAD_WORDS
+    x_tag: Optional[str] = None  # of charts, which is read whatever --tag says
+
+    def taken(self) -> str:
+        """Say what stands for a run's curve."""
+        if self.summing:
+            return self.summing.words()
+        if self.best is None:
+            return "last value"
+        return f"value at its {'highest' if self.descending else 'lowest'} {self.best}"
 
     def is_grouped(self) -> bool:
         return bool(self.group or self.group_names)
@@ -4961,6 +5781,7 @@ class _SweepTrial:
         # Scalars are named as columns are, with their run's part in front.
         self.values: Dict[str, Optional[float]] = {}
         self.best_step: Optional[int] = None
+        self.short: List[str] = []  # scalars that had too little to sum up
         self.last_step: Optional[int] = None
         self.last_time: Optional[float] = None
         self.ends: Dict[str, int] = {}  # the last step of each scalar that has several
@@ -4988,6 +5809,8 @@ class _SweepTrial:
         self.values = {name: curve.last for name, curve in curves.items()}
         if question.best is not None:
             self._go_to_best(curves, question.best, question.descending)
+        elif question.summing:
+            self._sum_up(curves, question.summing)
 
     def value(self, name: str) -> Optional[float]:
         return self.values.get(name)
@@ -5006,6 +5829,16 @@ class _SweepTrial:
                 self.values[name] = _value_at(curve, self.best_step)
             elif point:  # or it keeps its NaN, to show why it has no best step
                 self.values[name] = point[1]
+
+    def _sum_up(self, curves: Dict[str, _Curve], summing: _Summing) -> None:
+        self.short = []
+        for name, curve in curves.items():
+            results = curve.results()
+            steps, numbers = _each_step_once(results.steps, results.numbers)
+            self.values[name] = summing.value(steps, numbers, self.last_step)
+            is_few = summing.way == "last" and len(steps) < summing.amount
+            if is_few or self.values[name] is None:
+                self.short.append(name)
 
     def release(self) -> None:
         for run in self.runs.values():
@@ -5237,6 +6070,7 @@ class _Sweep:
                 most=3,
             ),
             _Note("Steps go back, so attempts may be mixed", self._overlapping),
+            _Note("One run has no interval", self._lone_runs()),
             _Note("Not matched by --group-names", self._ungrouped),
             _Note("Counted once, under another name", self._twins),
             _Note("Sub-runs that --run leaves out", self._unchosen_sub_runs()),
@@ -5248,7 +6082,11 @@ class _Sweep:
             """A sub-run's tag may also be asked for by the name of its column."""
             column = _column_name(part, tag)
             answers = [self._logs.wanted_tag(name) for name in (tag, column)]
-            return any(answers) or column == self.question.best
+            return (
+                any(answers)
+                or column == self.question.best
+                or tag == self.question.x_tag
+            )
 
         run.catch_up(wanted, self.question.hiding)
         hidden = run.history.hidden()
@@ -5259,6 +6097,12 @@ class _Sweep:
         if self.question.hiding is _Hiding.NOTHING:
             if any(curve.results().goes_back for curve in run.history.curves.values()):
                 self._overlapping.append(run.name)
+
+    def _lone_runs(self) -> List[str]:
+        """Name the groups of one run, if a kind of spread was asked for."""
+        if self.question.spread == "std" or not self.question.is_grouped():
+            return []
+        return [name for name, trials in self.groups.items() if len(trials) == 1]
 
     def _unchosen_sub_runs(self) -> List[str]:
         parents = {trial.name for trial in self.trials if trial.hparams}
@@ -5338,6 +6182,28 @@ def _misfits(sweep: _Sweep) -> List[str]:
     return sorted((name for name in ends if is_apart(name, best)), key=_natural)
 
 
+def _unevenly_summed(sweep: _Sweep) -> List[_Note]:
+    """Name the trials that have less to sum up than was asked, or than others have."""
+    summing = sweep.question.summing
+    if summing is None:
+        return []
+    if summing.way == "area":
+        ends = {t.name: t.last_step for t in sweep.trials if t.last_step is not None}
+        longest = max(ends.values(), default=0)
+        names = sorted((n for n in ends if ends[n] < longest), key=ends.__getitem__)
+        items = [f"{name} to {ends[name]}" for name in names]
+        return [_Note(f"Means over fewer steps than up to {longest}", items)]
+
+    items = [
+        f"{each.name} ({_and_more(_metrics_first(each.short)[0], len(each.short) - 1)})"
+        for each in sweep.trials
+        if each.short
+    ]
+    if summing.way == "last":
+        return [_Note(f"Means of fewer than {summing.amount:,} points", items)]
+    return [_Note(f"No value at step {summing.amount}", items)]
+
+
 def _changed_hparams(sweep: _Sweep) -> Iterator[str]:
     for trial in sweep.trials:
         for name in sorted(trial.hparams.keys() & trial.last_hparams, key=_natural):
@@ -5401,12 +6267,24 @@ class _SweepTable:
         by_name = {column.name: column for column in self.scalars}
         return [by_name[name] for name in _metrics_first(by_name)]
 
+    def is_summed_up(self) -> bool:
+        """Say whether a cell is more than one run's last or best value."""
+        return self._is_grouped or self._question.summing is not None
+
+    def method(self) -> str:
+        """Say how the numbers were summed up."""
+        taken = self._question.taken()
+        if not self._is_grouped:
+            return f"Each run's {taken}"
+        return f"Each run's {taken}; {_SPREAD_WORDS[self._question.spread]} of n runs"
+
     def notes(self) -> List[_Note]:
         """Say all that a reader of the numbers should know."""
         misfits = _misfits(self._sweep)
         notes = [
             *(alarm.note() for alarm in _alarms(self._sweep)),
             _Note("Steps seem to count other things than the best's", misfits),
+            *_unevenly_summed(self._sweep),
             _Note("Missing from means", list(_missing_members(self._sweep))),
             _Note("Hparams that vary within groups", self._mixed),
         ]
@@ -5422,7 +6300,8 @@ class _SweepTable:
     ) -> _Column:
         numbers = [[number(trial) for trial in group] for group in self._groups]
         if self._is_grouped:
-            return _mean_column(name, kind, numbers, name in self._ranked)
+            spread = self._question.spread
+            return _group_column(name, kind, numbers, name in self._ranked, spread)
         cells = [only for (only,) in numbers]
         return _plain_column(name, kind, cells, name in self._ranked)
 
@@ -5629,7 +6508,8 @@ _ASCII_GLYPHS = _AxisGlyphs(*"|++-+")
 class _Pens:
     """How the terminal can draw, and tell runs apart."""
 
-    def __init__(self, run_count: int) -> None:
+    def __init__(self, run_count: int, colours: List[str] = _COLOURS) -> None:
+        self._colours = colours
         self._colour = _takes_control_codes() and not os.environ.get("NO_COLOR")
 
         sample = chr(_BRAILLE) + "".join(_BOX_GLYPHS)
@@ -5643,7 +6523,7 @@ class _Pens:
         return style + text + _PLAIN if self._colour else text
 
     def coloured(self, run: int, text: str, is_faint: bool = False) -> str:
-        colour = _xterm_colour(run % len(_COLOURS))
+        colour = _xterm_colour(self._colours[run % len(self._colours)])
         return self.styled(_FAINT + colour if is_faint else colour, text)
 
     def mark(self, run: int) -> str:
@@ -5654,11 +6534,11 @@ class _Pens:
         return _MARKS[run % len(_MARKS)]
 
 
-@functools.lru_cache(maxsize=len(_COLOURS))
-def _xterm_colour(index: int) -> str:
+@functools.lru_cache(maxsize=256)
+def _xterm_colour(colour: str) -> str:
     """Return the sequence for the closest of xterm's cube of 6 by 6 by 6 colours."""
     number = 0
-    for part in bytes.fromhex(_COLOURS[index][1:]):
+    for part in bytes.fromhex(colour[1:]):
         distances = [abs(level - part) for level in _CUBE_LEVELS]
         number = 6 * number + distances.index(min(distances))
     return f"\x1b[38;5;{16 + number}m"
@@ -5734,7 +6614,7 @@ def _clipped(points: List[Tuple[float, float]]) -> List[List[Tuple[float, float]
 
 
 # ---- viewer/terminal/csv_text.py -----------------------------------------------------
-# Cells, and a sweep's table, as CSV that a spreadsheet takes for text.
+# Cells, a sweep's table and its lines, as CSV that a spreadsheet takes for text.
 
 
 def _csv_cell(text: str) -> str:
@@ -5756,6 +6636,21 @@ def _sweep_csv(table: _SweepTable, order: List[int]) -> Iterator[str]:
             _csv_cell(cell) if isinstance(cell, str) else _value_text(cell, digits="")
             for cell in cells
         )
+
+
+def _lines_csv(gallery: _Gallery) -> Iterator[str]:
+    """Yield each point of each line. Times are in seconds."""
+    yield "line,tag,x,value,low,high,n"
+    tags = (tag for tags in gallery.contents().values() for tag in tags)
+    for tag in collections.OrderedDict.fromkeys(tags):  # two overlays may share one
+        for owner, curve in gallery.curves[tag].items():
+            names = f"{_csv_cell(owner)},{_csv_cell(tag)}"
+            for at, (x, number) in enumerate(zip(curve.xs, curve.drawn)):
+                place = _value_text(x / 1000 if gallery.view.by_time else x, digits="")
+                band = ","
+                if curve.lows and not math.isnan(curve.lows[at]):
+                    band = f"{curve.lows[at]},{curve.highs[at]}"
+                yield f"{names},{place},{number},{band},{curve.counts[at]}"
 
 
 # ---- viewer/terminal/layout.py -------------------------------------------------------
@@ -5884,17 +6779,20 @@ class _Plotter:
         else:
             sweep.check_groups()
             sweep.read(gallery)
+            gallery.check(self._logs.wanted_tag.seen)
 
         for name in gallery.names:
             self._pen_of.setdefault(name, len(self._pen_of))
         self._pens = _Pens(len(gallery.names))
 
+        method = _with_plain_sign(gallery.method(self._question.is_grouped()))
+        methods = [_Note(method, [])] if method and gallery.curves else []
         notes = [
             self._pens.styled(_FAINT, line)
-            for note in sweep.notes()
+            for note in [*methods, *gallery.notes(), *sweep.notes()]
             for line in _note_lines(note, width, 3 if height is None else 1)
         ]
-        if not gallery.tags():
+        if not gallery.curves:
             return notes
         if height is not None:
             return self._charts(gallery, width, height - len(notes)) + notes
@@ -5903,7 +6801,7 @@ class _Plotter:
     def _charts(
         self, gallery: _Gallery, width: int, height: Optional[int]
     ) -> List[str]:
-        tags = gallery.tags()
+        tags = list(gallery.contents().items())
         across = max(min(width // _MIN_PLOT_WIDTH, len(tags), 2), 1)
         each_width = (width - 3 * (across - 1)) // across
         bands = [tags[at : at + across] for at in range(0, len(tags), across)]
@@ -5916,8 +6814,8 @@ class _Plotter:
         lines = []
         for band in bands:
             panels = [
-                self._panel(tag, gallery.chart(tag), each_width, each_height)
-                for tag in band
+                self._panel(gallery.chart(*each), each_width, each_height)
+                for each in band
             ]
             lines += [*_side_by_side(panels, each_width + 3), ""]
 
@@ -5928,9 +6826,10 @@ class _Plotter:
         return lines[:-1]
 
     def _panel(
-        self, tag: str, chart: _ThinnedChart, width: int, height: Optional[int]
+        self, chart: _ThinnedChart, width: int, height: Optional[int]
     ) -> List[str]:
-        title = self._pens.styled(_BOLD, _shortened(tag, width))
+        along = f" by {self._view.x_tag}" if self._view.x_tag else ""
+        title = self._pens.styled(_BOLD, _shortened(chart.title + along, width))
         if height is None:
             legend = self._legend(chart, width, len(chart.lines))
             rows = _PLOT_HEIGHT - 3  # less the title and the axis of steps
@@ -5948,9 +6847,20 @@ class _Plotter:
             rows = max(rows - len(notes), 3)
         return [title, *self._axes(chart, y, width, rows), *legend, *notes]
 
+    def _pens_for(self, chart: _ThinnedChart) -> Tuple[_Pens, List[int]]:
+        """Return a pen for each line. There are no dashes, so each has a colour."""
+        if not chart.is_overlay:
+            return self._pens, [self._pen_of[line.owner] for line in chart.lines]
+        count = len(chart.lines)
+        colours = _ON_SCREEN.colours
+        if len(chart.tags) > _MOST_UNORDERED_TAGS:
+            colours = [_ON_SCREEN.ordered(at, count) for at in range(count)]
+        return _Pens(count, colours), list(range(count))
+
     def _axes(self, chart: _ThinnedChart, y: _Axis, width: int, rows: int) -> List[str]:
         """Draw a chart's lines, with an axis to their left and one below."""
-        glyphs = self._pens.glyphs
+        pens, numbers = self._pens_for(chart)
+        glyphs = pens.glyphs
         gaps = max(len(y.ticks) - 1, 1)
         if gaps < rows and not y.linear:
             rows -= (rows - 1) % gaps  # so that each tick falls on a line
@@ -5960,18 +6870,18 @@ class _Plotter:
         columns = max(width - margin - 2, 2)
         x = chart.x_axis(max(columns // 10, 2))
         canvas = _DotCanvas(columns, rows)
-        for line in chart.lines:
+        for line, number in zip(chart.lines, numbers):
             for is_faint, indices in line.pieces():
                 xs = [x.fraction(line.drawn.xs[index]) for index in indices]
                 ys = [y.reach(line.drawn.numbers[index]) for index in indices]
                 for piece in _clipped(list(zip(xs, ys))):
-                    canvas.draw(self._pen_of[line.name], piece, is_faint)
+                    canvas.draw(number, piece, is_faint)
 
         lines = []
         for row in range(rows):
             edge = glyphs.left_tick if row in labels else glyphs.left
             label = labels.get(row, "").rjust(margin)
-            lines.append(f"{label} {edge}{canvas.line(row, self._pens)}")
+            lines.append(f"{label} {edge}{canvas.line(row, pens)}")
         return lines + _step_ruler(x, glyphs, margin + 2, columns)
 
     def _legend(self, chart: _ThinnedChart, width: int, most_lines: int) -> List[str]:
@@ -5986,9 +6896,9 @@ class _Plotter:
         name_width = max(map(_text_width, names))
 
         entries = []
-        for line, name, value in zip(chart.lines, names, values):
-            number = self._pen_of[line.name]
-            mark = self._pens.coloured(number, self._pens.mark(number))
+        pens, numbers = self._pens_for(chart)
+        for number, name, value in zip(numbers, names, values):
+            mark = pens.coloured(number, pens.mark(number))
             entries.append(f"  {mark} {_padded(name, name_width)}  {value}")
 
         entry_width = name_width + beside_name + 1  # and a gutter
@@ -6097,6 +7007,126 @@ def _follow(logs: _Logs, plotter: _Plotter, console: _Console) -> None:
             if has_changed:
                 lines = plotter.lines(screen.width, screen.height)  # which reads
                 screen.show(lines, "No scalars yet.")
+
+
+# ---- viewer/terminal/pasted_tables.py ------------------------------------------------
+# A table as Markdown or LaTeX, to be pasted. Users' text stays text in both.
+
+
+# What CommonMark or GitHub gives a meaning within a line: also links that are only
+# typed, emoji and mathematics. The spaces at a cell's ends would be dropped.
+_MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]<>&|~$@#^]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
+_OUTER_SPACE = re.compile(r"^ | $")
+
+# These need no package, and hold in the font encodings OT1 and T1.
+_LATEX_SIGNS = {
+    **{sign: "\\" + sign for sign in "#$%&_{}"},
+    **{sign: "{" + sign + "}" for sign in "[]*"},  # which a row's \\ would take
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\`{}",
+    '"': r"\texttt{\char34}",
+    "\u00b1": r"$\pm$",
+}
+_LIGATURE = re.compile(r"([-,'])(?=\1)")
+# Past ASCII, pdfTeX is sure to have only Latin-1's letters, less eth and thorn.
+_BEYOND_PDFTEX = re.compile(r"[^ -~\xc0-\xcf\xd1-\xdd\xdf-\xef\xf1-\xfd\xff]+")
+_NUMBER_OR_WORD = re.compile(r"(-?[0-9]+(?:\.[0-9]+)?)(?:e([-+][0-9]+))?|-?inf|nan")
+
+
+class _PastedColumn(NamedTuple):
+    heading: str
+    texts: List[str]
+    is_numeric: bool
+
+
+def _pasted_columns(table: _SweepTable, order: List[int]) -> List[_PastedColumn]:
+    """Take the terminal's columns, but for those that are true only for a while."""
+    names = {column: name for name, column in _named_columns(table).items()}
+    columns = [table.names, *table.differing, *table.asked]
+    columns += [*table.scalars_by_importance(), table.progress[0]]
+    return [
+        _PastedColumn(
+            names[each], [each.texts[row] for row in order], each.is_numeric()
+        )
+        for each in columns
+    ]
+
+
+def _markdown_text(text: str) -> str:
+    escaped = _MARKDOWN_SIGNS.sub(r"\\\g<0>", _printable(text))
+    return _OUTER_SPACE.sub("&#32;", escaped)
+
+
+def _latex_text(text: str) -> str:
+    """XeTeX and LuaTeX get any character. pdfTeX gets the code of one that it lacks."""
+    escaped = "".join(_LATEX_SIGNS.get(char, char) for char in _printable(text))
+
+    def either(chars: str) -> str:
+        codes = "".join(f"(U+{ord(char):04X})" for char in chars)
+        return rf"\ifdefined\Umathcode{{}}{chars}\else{{}}{codes}\fi{{}}"
+
+    escaped = _LIGATURE.sub(r"\1{}", escaped)
+    return _BEYOND_PDFTEX.sub(lambda match: either(match[0]), escaped)
+
+
+def _latex_numbers(text: str) -> str:
+    """Set a cell of numbers as mathematics, for its minus signs and powers of ten."""
+
+    def number(digits: str, exponent: str, whole: str) -> str:
+        if exponent:
+            return rf"{digits} \cdot 10^{{{int(exponent)}}}"
+        return whole.replace("inf", r"\infty").replace("nan", r"\mathrm{NaN}")
+
+    text = re.sub(r" (?=[\[(])", r"\\ ", text)
+    text = _NUMBER_OR_WORD.sub(lambda match: number(match[1], match[2], match[0]), text)
+    text = text.replace("\u00b1", r"\pm ").replace("..", r"\ldots ")
+    return f"${text}$" if text else ""
+
+
+def _padded_rows(
+    columns: List[_PastedColumn],
+    escape: Callable[[str], str],
+    numbers: Callable[[str], str],
+) -> List[List[str]]:
+    """Return the headings and the rows, lined up for whoever edits the source."""
+    padded = []
+    for heading, texts, is_numeric in columns:
+        cells = [escape(heading), *map(numbers if is_numeric else escape, texts)]
+        width = max(3, min(max(map(len, cells)), 60))
+        pad = str.rjust if is_numeric else str.ljust
+        padded.append([pad(cell, width) for cell in cells])
+    return list(map(list, zip(*padded)))
+
+
+def _markdown_table(columns: List[_PastedColumn], caption: str) -> List[str]:
+    head, *body = _padded_rows(columns, _markdown_text, str)
+    rule = [
+        "-" * (len(cell) - 1) + (":" if column.is_numeric else "-")
+        for cell, column in zip(head, columns)
+    ]
+    rows = [f"| {' | '.join(row)} |" for row in [head, rule, *body]]
+    return [*rows, "", _markdown_text(caption)]
+
+
+def _latex_table(columns: List[_PastedColumn], caption: str) -> List[str]:
+    rows = _padded_rows(columns, _latex_text, _latex_numbers)
+    head, *body = (f"    {' & '.join(row)} \\\\" for row in rows)
+    sides = "".join("r" if column.is_numeric else "l" for column in columns)
+    rule = r"    \hline"
+    return [
+        r"\begin{table}",
+        r"  \centering",
+        rf"  \caption{{{_latex_text(caption)}}}",
+        rf"  \begin{{tabular}}{{{sides}}}",
+        *[rule, head, rule, *body, rule],
+        r"  \end{tabular}",
+        r"\end{table}",
+    ]
 
 
 # ---- viewer/terminal/sparklines.py ---------------------------------------------------
@@ -6304,10 +7334,12 @@ def _sweep_lines(
     shared = [f"{name}={text}" for name, text in table.shared.items()]
     left_out = [name for name in columns if name not in shown]
     notes = [_Note(table.shared_title, shared, _SHARED_HPARAMS), *table.notes()]
-    if table.best is not None:
+    if table.best is not None and not table.is_summed_up():
         notes.insert(
             0, _Note(f"Each run is taken at its {table.direction}", [table.best])
         )
+    if table.is_summed_up():
+        lines += ["", *textwrap.wrap(_with_plain_sign(table.method()), max(width, 20))]
     for note in [*notes, _Note("Left out for room (a pipe gets all)", left_out)]:
         if note.items:
             lines += ["", *_note_lines(note, width, _NOTE_LINES)]
@@ -7145,6 +8177,7 @@ class _PageScalars:
 
     def packed(self, arrays: _Arrays, columns: List[str]) -> List[_Json]:
         places = {name: at for at, name in enumerate(columns)}
+        ranks = {tag: at for at, tag in enumerate(sorted(self._curves, key=_natural))}
         clocks: Dict[Tuple[int, int], Sequence[int]] = {}  # by run and row of steps
 
         def packed(curve: _PageCurve) -> _Json:
@@ -7166,6 +8199,7 @@ class _PageScalars:
         return [
             dict(
                 tag=_printable(tag),
+                rank=ranks[tag],
                 curves=[
                     packed(c) for c in sorted(self._curves[tag], key=lambda c: c.run)
                 ],
@@ -7174,114 +8208,14 @@ class _PageScalars:
         ]
 
 
-# ---- viewer/page/sketches.py ---------------------------------------------------------
-# Curves as SVG, for a report whose script does not run.
-
-
-_VIEW_WIDTH = 500  # of the coordinates in which curves are drawn
-_VIEW_HEIGHT = 500
-_PHONE_DIGITS = 42  # so many fit across the narrowest chart
-
-# A point takes about 5 bytes. Sketches are thinned until the page has no more than
-# this many, but never to fewer columns than the last of these.
-_SKETCH_POINTS = 60_000
-_SKETCH_COLUMNS = (200, 100, 50, 25, 12)
-
-_Place = Tuple[int, int]  # in a drawing's coordinates
-
-
-def _svg_axes(x: _Axis, y: _Axis, drawing: str, clip: bool) -> str:
-    """Put axes around a drawing. It stretches to any width, and the labels do not."""
-    parts = []
-    for fraction, label in y.ticks:
-        at = f"{100 * (1 - fraction):.4g}%"
-        parts.append(f'<line x2="100%" y1="{at}" y2="{at}"/>')
-        parts.append(f'<text class="y" x="-7" y="{at}">{label}</text>')
-    for fraction, label in x.ticks:
-        at = f"{100 * fraction:.4g}%"
-        parts.append(f'<line x1="{at}" x2="{at}" y2="100%"/>')
-        parts.append(f'<text x="{at}" y="100%" dy="20">{label}</text>')
-
-    # The room for labels, in digits. Those of steps are centred on their ticks.
-    right = max(math.ceil(x.longest_label() / 2), 2)
-    left = max(y.longest_label(), right)
-    style = ' class="clipped"' if clip else ""  # which would halve a dot at the edge
-    return (
-        f'<div class="axes" style="--left:{left};--right:{right}">'
-        f'<svg width="100%" height="100%">{"".join(parts)}'
-        f'<svg{style} viewBox="0 0 {_VIEW_WIDTH} {_VIEW_HEIGHT}" '
-        f'preserveAspectRatio="none">{drawing}</svg></svg></div>'
-    )
-
-
-def _sketch_x_axis(chart: _ThinnedChart, y: _Axis) -> _Axis:
-    """Return an axis with as many ticks as have room for their labels on a phone."""
-    for gaps in 6, 4, 2:
-        axis = chart.x_axis(gaps)
-        needed = len(axis.ticks) * (axis.longest_label() + 1) + y.longest_label()
-        if needed <= _PHONE_DIGITS:
-            break
-    return axis
-
-
-def _place(x: float, y: float) -> _Place:
-    """Turn fractions of the axes into a place."""
-    return round(x * _VIEW_WIDTH), round((1 - y) * _VIEW_HEIGHT)
-
-
-def _svg_path(style: str, stretches: Iterable[List[_Place]]) -> str:
-    """Draw lines. Each place is given relative to the one before, which is short."""
-    moves = ""
-    last_x = last_y = 0
-    for stretch in stretches:
-        pairs = []
-        for x, y in stretch:
-            pairs.append(f"{x - last_x} {y - last_y}")
-            last_x, last_y = x, y
-        moves += "m" + " ".join(pairs)
-        if len(stretch) == 1:  # a closed path of no length is drawn as a dot
-            moves += "z"
-    return f'<path class="{style}" d="{moves.replace(" -", "-")}"/>' if moves else ""
-
-
-def _svg_spread(curve: _ThinnedCurve, x: _Axis, y: _Axis) -> str:
-    """Draw a band of one standard deviation around a group's mean."""
-
-    def has_band(index: int) -> bool:
-        is_drawn = curve.drawn[index] > 0 or not y.log
-        return is_drawn and math.isfinite(curve.deviations[index])
-
-    def edge(index: int, sign: int) -> _Place:
-        number = curve.drawn[index] + sign * curve.deviations[index]
-        height = y.fraction(number) if number > 0 or not y.log else 0
-        return _place(x.fraction(curve.xs[index]), height)
-
-    outlines = []
-    for is_band, stretch in itertools.groupby(range(len(curve.deviations)), has_band):
-        if is_band:
-            indices = list(stretch)
-            upper = [edge(index, 1) for index in indices]
-            outlines.append(upper + [edge(index, -1) for index in reversed(indices)])
-    return _svg_path("band", outlines)
-
-
-def _svg_line(line: _Line, x: _Axis, y: _Axis) -> str:
-    def place(index: int) -> _Place:
-        trace = line.drawn
-        return _place(x.fraction(trace.xs[index]), y.reach(trace.numbers[index]))
-
-    paths = _svg_spread(line.curve, x, y)
-    pieces = [(faint, list(map(place, indices))) for faint, indices in line.pieces()]
-    for is_faint, style in (True, " faint"), (False, ""):
-        stretches = [places for faint, places in pieces if faint == is_faint]
-        # A point alone would vanish, and so would a line within one place.
-        dots = [stretch[:1] for stretch in stretches if len(set(stretch)) == 1]
-        paths += _svg_path("drawn" + style, stretches) + _svg_path("dots" + style, dots)
-    return paths
-
-
 # ---- viewer/page/findings.py ---------------------------------------------------------
 # Reading a sweep once, for all that its page shows.
+
+
+# A point of the charts that need no script takes about 5 bytes. They are thinned until
+# the page has at most this many, but never to fewer columns than the last of these.
+_PLAIN_POINTS = 60_000
+_PLAIN_COLUMNS = (200, 100, 50, 25, 12)
 
 
 class _Findings:
@@ -7301,13 +8235,14 @@ class _Findings:
         self.run_indices = {run.name: at for at, run in enumerate(self.runs)}
 
         self.arrays = _Arrays()
-        self.sketches = _Gallery(view, _SKETCH_COLUMNS, _SKETCH_POINTS)
+        self.gallery = _Gallery(view, _PLAIN_COLUMNS, _PLAIN_POINTS)
         self.scalars = _PageScalars(question.best)
         self.histograms: Dict[str, List[_Json]] = {}
         self.logged: Dict[Tuple[str, str], _ByRun] = {}  # all else, by kind and tag
         self.dropped: List[str] = []  # entries that the rules for resumes removed
-        self.sweep.read(self.sketches, self._take)
+        self.sweep.read(self.gallery, self._take)
         self.sweep.check_tags()
+        self.gallery.check(logs.wanted_tag.seen)
         self.table = _SweepTable(self.sweep)
         self.chosen = self._choose(media)  # the part of `logged` that is embedded
 
@@ -7359,8 +8294,8 @@ class _Findings:
 # The sections of the page as they read without a script.
 
 
-_DASHES = [("none", "solid"), ("7 4", "dashed"), ("2 3", "dotted")]  # SVG's and CSS's
-_LEGEND_LINES = 8  # more would crowd a sketch; the table has them all
+_BORDERS = ["solid", "dashed", "dotted"]  # CSS's words for an ink's dashes
+_LEGEND_LINES = 8  # more would crowd a chart; the table has them all
 _UNFOLDED_HPARAMS = 12
 
 _TENSORBOARD_ONLY = {"custom_scalars": "Custom layouts", "mesh": "Meshes"}
@@ -7375,7 +8310,7 @@ class _PlainPage:
 
         # Whatever has a colour: the runs, or else the groups first.
         names = [
-            *findings.sketches.names,
+            *findings.gallery.names,
             *findings.sweep.groups,
             *findings.run_indices,
         ]
@@ -7404,12 +8339,8 @@ class _PlainPage:
         """Give each run a colour. When those run out, they come again with dashes."""
         rules = []
         for pen in self._pens.values():
-            turn, index = divmod(pen, len(_COLOURS))
-            dashes, border = _DASHES[turn % len(_DASHES)]
-            colour = _COLOURS[index]
-            rules.append(
-                f".r{pen}{{--colour:{colour};--dashes:{dashes};--border:{border}}}"
-            )
+            colour, dashes = _ON_SCREEN.numbered(pen)
+            rules.append(f".r{pen}{{--colour:{colour};--border:{_BORDERS[dashes]}}}")
         return "\n".join(rules)
 
     def _label(self, name: str) -> str:
@@ -7430,6 +8361,7 @@ class _PlainPage:
         parts = []
         if table.differing or table.scalars:
             parts.append(self._sweep_table())
+            parts.append(_notes_html([table.method()] if table.is_summed_up() else []))
 
         # The viewer's table tells the rest itself, of the runs that are shown.
         lasting = table.notes_on_the_logs()
@@ -7467,7 +8399,10 @@ class _PlainPage:
         columns = [*scalars[:1], *table.asked, last_step, *filled, *scalars[1:]]
         columns += others + sparse
 
-        taken = "last" if self._found.sweep.question.best is None else "at best step"
+        question = self._found.sweep.question
+        taken = "last" if question.best is None else "at best step"
+        if question.summing:
+            taken = question.summing.words()
         head = f"<th>{table.names.name}"
         rows = [f"<tr><th><div>{self._label(name)}</div>" for name in table.names.texts]
         for column in columns:  # the ends of cells and rows go without saying
@@ -7488,40 +8423,22 @@ class _PlainPage:
         )
 
     def _scalars(self) -> str:
-        sketches = self._found.sketches
-        cards = [
-            _card(tag, self._sketch(sketches.chart(tag))) for tag in sketches.tags()
-        ]
+        gallery = self._found.gallery
+        cards = [_card(chart.title, self._figure(chart)) for chart in gallery.charts()]
         if not cards:
             return ""
-
-        words = ["By time" if sketches.view.by_time else "By step"]
-        if self._found.sweep.question.is_grouped():
-            words.append("mean and standard deviation")
-        if sketches.view.log:
-            words.append("log scale")
-        if sketches.view.smooth:
-            words.append(f"smoothed by {sketches.view.smooth:g}")
+        method = gallery.method(self._found.sweep.question.is_grouped())
+        notes = _notes_html(filter(None, [method, *gallery.notes()]))
         grid = '<div class="grid">' + "\n".join(cards) + "</div>"
-        return _section("Scalars", "", [_notes_html([", ".join(words)]), grid])
+        return _section("Scalars", "", [notes, grid])
 
-    def _sketch(self, chart: _ThinnedChart) -> str:
-        y = chart.y_axis(gaps=6, with_bands=True)
-        x = _sketch_x_axis(chart, y)
-        lines = [
-            f'<g class="r{self._pens[line.name]}">{_svg_line(line, x, y)}</g>'
-            for line in chart.lines
-        ]
-        numbers = [n for line in chart.lines for n in line.drawn.drawn_numbers()]
-        clip = any(not 0 <= y.reach(number) <= 1 for number in numbers)
-        content = _svg_axes(x, y, "".join(lines), clip)
-        if len(chart.lines) <= _LEGEND_LINES:
-            entries = [
-                f"<span>{self._label(line.name)} <b>{line.curve.last}</b></span>"
-                for line in chart.lines
-            ]
-            content += f'<div class="legend">{"".join(entries)}</div>'
-        return content + _notes_html(chart.notes(y))
+    def _figure(self, chart: _ThinnedChart) -> str:
+        labels = []
+        if len(chart.lines) <= _LEGEND_LINES or chart.is_overlay:
+            labels = [self._found.run_title(line.name) for line in chart.lines]
+        figure = _Figure()
+        figure.add(chart, chart.inks(_ON_SCREEN, self._pens), labels)
+        return figure.svg("", chart.title) + _notes_html(chart.notes(_figure_y(chart)))
 
     def _exhibits(self, kind: str, title: str) -> str:
         cards = []
@@ -7588,6 +8505,9 @@ class _PlainPage:
 # The JSON that the page hands to its script. browser/script/logs.js describes it.
 
 
+_USUAL_LAST_POINTS = 10  # in the field for them, until another count is typed
+
+
 def _packed_hparam(
     name: str, cells: Sequence[Optional[_HParam]], differs: bool
 ) -> _Json:
@@ -7635,7 +8555,10 @@ class _ScriptData:
         ]
         data = dict(
             defaults=self._defaults(),
-            colours=_COLOURS,
+            colours=_ON_SCREEN.colours,
+            ramp=_ON_SCREEN.ramp,
+            spreads=_SPREAD_WORDS,
+            overlays=self._overlays(),
             runs=self._runs(),
             trials=list(map(self._trial, self._trials)),
             alarms=list(map(self._alarm, _alarms(found.sweep))),
@@ -7654,13 +8577,17 @@ class _ScriptData:
 
     def _defaults(self) -> Dict[str, str]:
         question = self._question
-        view = self._found.sketches.view
+        view = self._found.gallery.view
         group = [self._pattern_name] if question.group_names else []
         first = next(iter(_metrics_first(self._columns)), "")
+        ends = [t.last_step for t in self._trials if t.last_step is not None]
         defaults = dict(
             smooth=f"{view.smooth:.15g}",
             log="on" if view.log else "off" if view.linear else "",
-            x="time" if view.by_time else "step",
+            x=f"tag:{_printable(view.x_tag)}" if view.x_tag else view.x_name(),
+            spread=question.spread,
+            points=str(_USUAL_LAST_POINTS),
+            step=str(_low_median(ends or [0])),
             ylim="~".join(map(repr, view.limits or ())),
             group="\n".join(map(_printable, [*group, *question.group])),
             best=_printable(question.best or first),
@@ -7669,7 +8596,19 @@ class _ScriptData:
             defaults["values"] = "highest" if question.descending else "lowest"
         elif question.descending:
             defaults.update(sort="run", order="down")
+        if question.summing:
+            way, amount = question.summing
+            defaults["values"] = way
+            if way != "area":
+                defaults["step" if way == "at" else "points"] = str(amount)
         return defaults
+
+    def _overlays(self) -> List[_Json]:
+        return [
+            dict(pattern=_printable(title), tags=list(map(_printable, tags)))
+            for title, tags in self._found.gallery.contents().items()
+            if tags != [title]
+        ]
 
     def _column_order(self) -> List[int]:
         places = {name: at for at, name in enumerate(self._columns)}
@@ -7730,7 +8669,7 @@ class _ScriptData:
 # ---- viewer/page/document.py ---------------------------------------------------------
 # The whole page.
 #
-# The page reads as it is: a table, sketches of the curves, media and text. Its script
+# The page reads as it is: a table, figures of the curves, media and text. Its script
 # puts a viewer in the place of that, which draws from the JSON and takes over the
 # media. The page's policy lets it fetch nothing, and run no script but its own.
 
@@ -7778,11 +8717,20 @@ def _page(findings: _Findings) -> str:
 
 
 class _Option:
-    """The arguments of one call of add_argument."""
+    """The arguments of one call of add_argument.
 
-    def __init__(self, *flags: str, **settings: Any) -> None:
+    `short` is a released abbreviation that a later option would make ambiguous.
+    """
+
+    def __init__(self, *flags: str, short: str = "", **settings: Any) -> None:
         self.flags = flags
+        self.short = short
         self.settings = settings
+
+    def add_to(self, parser: argparse.ArgumentParser) -> None:
+        flags = [*self.flags, self.short] if self.short else self.flags
+        action = parser.add_argument(*flags, **self.settings)
+        action.option_strings = self.flags  # which --help and errors show
 
 
 class _Command(NamedTuple):
@@ -7860,6 +8808,19 @@ _BEST = [
         help="take each run at the step where this scalar was lowest, and rank by it",
     ),
     _switch("--descending", "put the highest first, and let --best mean highest"),
+    _Option(
+        "--last",
+        type=functools.partial(_whole_number, 1),
+        metavar="N",
+        help="take the mean of each run's last N points",
+    ),
+    _Option(
+        "--at",
+        type=int,
+        metavar="STEP",
+        help="take each run's last value up to this step; none if it ended before",
+    ),
+    _switch("--area", "take each run's mean over its steps, by trapezoids"),
 ]
 _GROUPS = [
     _Option(
@@ -7874,24 +8835,42 @@ _GROUPS = [
         metavar="REGEX",
         help="the same for runs whose names are equal in the pattern's first group",
     ),
+    _Option(
+        "--spread",
+        choices=list(_SPREAD_WORDS),
+        help="give a group's mean with its standard deviation (the default), its 95%% "
+        "confidence interval or its extremes; or its median with the quartiles",
+    ),
 ]
 _VIEW = [
     _Option(
         "--smooth",
+        short="--s",
         type=_smoothing_weight,
         default=0.0,
         metavar="W",
         help="smooth as TensorBoard's slider does: from 0, the default, to below 1",
     ),
-    _switch("--log", "use a logarithmic scale for the values"),
+    _Option(
+        "--log",
+        short="--l",
+        action="store_true",
+        help="use a logarithmic scale for the values",
+    ),
     _switch("--linear", "use a linear scale, even for lines that are far apart"),
-    # Scripts may shorten --log to --l, which --linear would make ambiguous.
-    _Option("--l", action="store_true", dest="log", help=argparse.SUPPRESS),
     _Option(
         "--x",
-        choices=["step", "time"],
         default="step",
-        help="draw along the steps, or along the time since each curve's first point",
+        metavar="step|time|TAG",
+        help="draw along the steps, the time since each curve's first point, "
+        "or another scalar, joined by step",
+    ),
+    _Option(
+        "--overlay",
+        action="append",
+        default=[],
+        metavar="PATTERN",
+        help="draw the tags that match in one chart; repeatable",
     ),
     _Option(
         "--ylim",
@@ -7922,15 +8901,47 @@ def _chosen_hiding(
     return _Hiding.BOTH if args.rewind else _Hiding.RESTARTS
 
 
+def _chosen_summing(
+    parser: argparse.ArgumentParser, args: argparse.Namespace
+) -> Optional[_Summing]:
+    if "best" not in args:
+        return None
+    amounts = dict(best=args.best, last=args.last, at=args.at, area=args.area or None)
+    given = [way for way, amount in amounts.items() if amount is not None]
+    if len(given) > 1:
+        parser.error(
+            f"--{given[0]} and --{given[1]} are two ways of summing up; choose one"
+        )
+    if given in ([], ["best"]):
+        return None
+    return _Summing("area") if args.area else _Summing(given[0], amounts[given[0]])
+
+
+def _chosen_question(
+    parser: argparse.ArgumentParser, args: argparse.Namespace
+) -> _Question:
+    x = getattr(args, "x", "step")
+    if not x:
+        parser.error("--x: expected step, time or a tag, got nothing")
+    question = _Question(
+        getattr(args, "best", None),
+        getattr(args, "descending", False),
+        args.group or [],
+        args.group_names,
+        _chosen_hiding(parser, args),
+        _chosen_summing(parser, args),
+        args.spread or "std",
+        None if x in ("step", "time") else x,
+    )
+    if args.spread and not question.is_grouped():
+        parser.error("--spread is for groups of runs; add --group or --group-names")
+    return question
+
+
 def _combine_options(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
     """Check options against each other, and add `question` and `view` to `args`."""
     if "group" in args:
-        best = getattr(args, "best", None)
-        descending = getattr(args, "descending", False)
-        hiding = _chosen_hiding(parser, args)
-        args.question = _Question(
-            best, descending, args.group or [], args.group_names, hiding
-        )
+        args.question = _chosen_question(parser, args)
     if "ylim" in args:
         if args.ylim and args.ylim[0] >= args.ylim[1]:
             parser.error("--ylim: LOW must be below HIGH")
@@ -7939,7 +8950,16 @@ def _combine_options(parser: argparse.ArgumentParser, args: argparse.Namespace) 
         if args.log and args.linear:
             parser.error("--log and --linear exclude each other")
         limits = (args.ylim[0], args.ylim[1]) if args.ylim else None
-        args.view = _View(args.smooth, args.log, args.x == "time", limits, args.linear)
+        args.view = _View(
+            args.smooth,
+            args.log,
+            args.x == "time",
+            limits,
+            args.linear,
+            args.question.spread,
+            args.question.x_tag,
+            args.overlay,
+        )
 
 
 # ---- viewer/commands/compare.py ------------------------------------------------------
@@ -7950,6 +8970,10 @@ _NO_LIMIT = 10**6  # the width of what is not a terminal
 
 
 def _compare(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
+    formats = [f"--{name}" for name in ("csv", "markdown", "latex") if vars(args)[name]]
+    if len(formats) > 1:
+        raise _Refusal(f"{formats[0]} and {formats[1]} exclude each other")
+
     sweep = _Sweep(logs, args.question)
     sweep.check_groups()
     sweep.read()
@@ -7961,13 +8985,20 @@ def _compare(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
         key = _sort_column(table, args.sort)
         order = key.order(args.descending)
 
-    if args.csv:
-        console.print(_sweep_csv(table, order))
-        for note in table.notes():
-            console.note(note)
-    else:
+    if not formats:
         width = shutil.get_terminal_size((_NO_LIMIT, 0)).columns
         console.print(_sweep_lines(table, key, order, width))
+        return
+
+    if args.csv:
+        console.print(_sweep_csv(table, order))
+        if args.question.summing or args.spread:  # a CSV has no place to say it
+            console.note(table.method())
+    else:
+        write = _latex_table if args.latex else _markdown_table
+        console.print(write(_pasted_columns(table, order), table.method() + "."))
+    for note in table.notes():
+        console.note(note)
 
 
 def _sort_column(table: _SweepTable, name: str) -> _Column:
@@ -7988,8 +9019,15 @@ _COMPARE_COMMAND = _Command(
         *_BEST,
         *_GROUPS,
         *_HIDING,
-        _Option("--sort", metavar="NAME", help="an hparam, a tag or another column"),
+        _Option(
+            "--sort",
+            short="--s",
+            metavar="NAME",
+            help="an hparam, a tag or another column",
+        ),
         _switch("--csv", "print all hparams and scalars in full, as CSV"),
+        _switch("--markdown", "print the table as Markdown"),
+        _switch("--latex", "print the table as LaTeX, which needs no package"),
     ],
 )
 
@@ -8004,10 +9042,26 @@ def _output(text: str) -> str:
     return text
 
 
-def _destination(metavar: str, help: str) -> _Option:
-    return _Option(
-        "-o", "--output", required=True, type=_output, metavar=metavar, help=help
-    )
+def _destination(metavar: str, help: str, required: bool = True) -> _Option:
+    settings = dict(required=required, type=_output, metavar=metavar, help=help)
+    return _Option("-o", "--output", short="--o", **settings)
+
+
+def _spare_the_logs(logs: _Logs, output: str) -> None:
+    """Refuse to write over an event file."""
+    if os.path.exists(output):
+        paths = [file.path for run in logs.runs for file in run.files]
+        is_read = any(os.path.samefile(path, output) for path in paths)
+        if is_read or "tfevents" in os.path.basename(os.path.realpath(output)):
+            raise _Refusal(f"{output}: this is one of the event files")
+
+
+def _suffix(path: str) -> str:
+    return os.path.splitext(path)[1].lower()
+
+
+def _wrote(path: str) -> str:
+    return f"Wrote {path} ({math.ceil(os.path.getsize(path) / 1000):,} kB)"
 
 
 def _write_inside(folder: str, path: str, chunks: Iterable[bytes]) -> None:
@@ -8435,10 +9489,14 @@ _MEMORY_COMMAND = _Command(
 
 
 # ---- viewer/commands/plot.py ---------------------------------------------------------
-# `plot`: charts in the terminal.
+# `plot`: charts in the terminal, as a figure, or as their numbers.
 
 
 def _plot(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
+    if args.output:
+        _export(logs, args, console)
+        return
+
     plotter = _Plotter(logs, args)
     if args.follow:
         _follow(logs, plotter, console)
@@ -8446,18 +9504,62 @@ def _plot(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
 
     lines = plotter.lines(shutil.get_terminal_size().columns - 1, None)
     if not lines and not logs.damage():
-        where = " under such a tag" if args.tag else ""
-        raise _Refusal(
-            "; ".join([f"{logs}: no scalars{where}", *logs.wanted_tag.misses()])
-        )
+        raise _no_scalars(logs)
     console.write("".join(line + "\n" for line in lines))
+
+
+def _no_scalars(logs: _Logs) -> _Refusal:
+    where = "" if logs.wanted_tag.takes_all else " under such a tag"
+    return _Refusal(
+        "; ".join([f"{logs}: no scalars{where}", *logs.wanted_tag.misses()])
+    )
+
+
+def _export(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
+    suffix = _suffix(args.output)
+    if suffix not in (".svg", ".csv"):
+        raise _Refusal(f"{args.output}: expected a name that ends in .svg or .csv")
+    if args.follow:
+        raise _Refusal("--follow draws in the terminal, and cannot go with -o")
+    _spare_the_logs(logs, args.output)
+
+    gallery = _Gallery(
+        args.view, [_FIGURE_COLUMNS if suffix == ".svg" else sys.maxsize]
+    )
+    sweep = _Sweep(logs, args.question, tabulate=False)
+    sweep.check_groups()
+    sweep.read(gallery)
+    gallery.check(logs.wanted_tag.seen)
+    notes = [str(note) for note in gallery.notes() + sweep.notes()]
+    if not gallery.curves:
+        raise _Refusal(*_no_scalars(logs).args, *notes)
+
+    is_grouped = args.question.is_grouped()
+    if suffix == ".svg":
+        svg, notes = _paper_figure(gallery, is_grouped, notes)
+        _replace_file(args.output, [svg.encode("utf-8"), b"\n"])
+    else:
+        rows = _lines_csv(gallery)
+        _replace_file(args.output, (f"{row}\n".encode("utf-8") for row in rows))
+        notes = [gallery.method(is_grouped), *notes]
+    console.print([_wrote(args.output)])
+    for note in filter(None, notes):
+        console.note(note)
 
 
 _PLOT_COMMAND = _Command(
     "plot",
     _plot,
-    "a chart of each scalar, in the terminal",
-    [*_GROUPS, *_HIDING, *_VIEW, _switch("--follow", "draw again as the logs grow")],
+    "a chart of each scalar, in the terminal or as a figure",
+    [
+        *_GROUPS,
+        *_HIDING,
+        *_VIEW,
+        _switch("--follow", "draw again as the logs grow"),
+        _destination(
+            "FILE", "write a figure as .svg, or its lines as .csv", required=False
+        ),
+    ],
 )
 
 
@@ -8465,16 +9567,18 @@ _PLOT_COMMAND = _Command(
 # `report`: one HTML file.
 
 
-def _report(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
-    if os.path.exists(args.output):
-        paths = [file.path for run in logs.runs for file in run.files]
-        is_read = any(os.path.samefile(path, args.output) for path in paths)
-        if is_read or "tfevents" in os.path.basename(os.path.realpath(args.output)):
-            raise _Refusal(f"{args.output}: this is one of the event files")
+_PICTURE_SUFFIXES = ".svg .png .jpg .jpeg .gif .webp .pdf .eps".split()
 
+
+def _report(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
+    _spare_the_logs(logs, args.output)
     page = _page(_Findings(logs, args.question, args.view, args.media)).encode("utf-8")
     _replace_file(args.output, [page])
-    console.print([f"Wrote {args.output} ({math.ceil(len(page) / 1000):,} kB)"])
+    console.print([_wrote(args.output)])
+    if _suffix(args.output) in _PICTURE_SUFFIXES:
+        console.note(
+            f"{args.output} is an HTML page; for a figure, use plot -o FILE.svg"
+        )
 
 
 _REPORT_COMMAND = _Command(
@@ -8866,7 +9970,7 @@ def _arguments(argv: Sequence[str]) -> argparse.Namespace:
             help="an event file, a run, or a folder of runs",
         )
         for option in command.options:
-            subparser.add_argument(*option.flags, **option.settings)
+            option.add_to(subparser)
         _add_filters(subparser, "")
 
     args = parser.parse_args(_negative_limits_spaced(_command_before_dashes(argv)))
@@ -9140,6 +10244,7 @@ label {
   cursor: pointer;
 }
 select,
+[type="number"],
 [type="search"] {
   height: max(var(--target), 30px);
   max-width: 100%;
@@ -9155,6 +10260,7 @@ select,
 }
 @media (pointer: coarse) {
   select,
+  [type="number"],
   [type="search"] {
     font-size: 16px; /* or a phone zooms in on it */
   }
@@ -9728,48 +10834,58 @@ table {
   font-weight: 600;
 }
 
-/* ==== Sketches: the charts of the plain page ==== */
+/* ==== Overlays, and the buttons that save ==== */
 
-.axes svg {
+.overlay:not([hidden]) + :is(.grid, .folds) {
+  display: none;
+}
+.folds > details {
+  position: relative;
+}
+details > .overlaying {
+  position: absolute;
+  top: 0;
+  right: 0;
+  padding-inline: 6px;
+}
+/* A fold that is alone has no heading of its own. */
+details:only-child > .overlaying {
+  position: static;
+}
+.overlaying[aria-pressed="true"] {
+  font-weight: 600;
+}
+/* With a mouse, a fold offers it only while it is pointed at. */
+@media (hover: hover) {
+  details:not(:hover, :focus-within) > .overlaying[aria-pressed="false"] {
+    opacity: 0;
+  }
+}
+@media print {
+  .overlaying,
+  .saving {
+    display: none;
+  }
+}
+
+.saving {
+  display: inline-flex;
+  gap: 2px 10px;
+}
+.heading select {
+  max-width: min(100%, 16em);
+}
+.heading [type="number"] {
+  width: 7em;
+}
+
+/* ==== Plain: the page without its script ==== */
+
+.figure {
   display: block;
-}
-.axes svg:not(.clipped) {
-  overflow: visible;
-}
-.axes line {
-  stroke: var(--grid);
-}
-.axes text {
-  fill: var(--faint);
-  text-anchor: middle;
-}
-.axes text.y {
-  text-anchor: end;
-  dominant-baseline: central;
-}
-.axes path {
-  fill: none;
-  stroke: var(--colour);
-  stroke-width: 1.5;
-  stroke-dasharray: var(--dashes);
-  stroke-linejoin: round;
-  stroke-linecap: round;
-  vector-effect: non-scaling-stroke;
-}
-.axes .band {
-  fill: var(--colour);
-  fill-opacity: 0.2;
-  stroke: none;
-}
-.axes .faint {
-  opacity: 0.4;
-}
-.axes .dots {
-  stroke-width: 6;
-  stroke-dasharray: none;
-}
-#plain .axes {
-  margin-inline: calc(var(--left) * 1ch + 8px) calc(var(--right) * 1ch - 4px);
+  width: 100%;
+  max-width: 480px;
+  height: auto;
 }
 #plain i {
   border-top: 3px var(--border) var(--colour);
@@ -10408,6 +11524,38 @@ function lastValue({ lastLogged, values }) {
   return Number(lastLogged ?? all[all.length - 1]);
 }
 
+function scalarsOf(tags) {
+  const wanted = new Set(tags);
+  return logs.scalars
+    .filter(({ tag }) => wanted.has(tag))
+    .sort((a, b) => a.rank - b.rank);
+}
+
+function added(array) {
+  const index = logs.arrays.push("") - 1;
+  unpacked.set(index, array);
+  return index;
+}
+
+function pointsAt(curve, order) {
+  function picked(index) {
+    const all = exactArray(index);
+    return added(
+      all instanceof BigInt64Array
+        ? BigInt64Array.from(order, (at) => all[at])
+        : Float64Array.from(order, (at) => all[at]),
+    );
+  }
+
+  const made = { ...curve, buckets: curve.buckets && { ...curve.buckets } };
+  made.lastLogged = String(lastValue(curve));
+  for (const row of /** @type {const} */ (["steps", "times", "values"]))
+    made[row] = picked(made[row]);
+  for (const row of /** @type {const} */ (["lows", "highs", "means", "counts"]))
+    if (made.buckets) made.buckets[row] = picked(made.buckets[row]);
+  return made;
+}
+
 function inOrderOfTime(curve) {
   if (curve.lastLogged === undefined) return curve;
   const known = byTime.get(curve);
@@ -10415,23 +11563,7 @@ function inOrderOfTime(curve) {
 
   const times = numbers(curve.times);
   const order = Array.from(times, (_, at) => at).sort((a, b) => times[a] - times[b]);
-  function reordered(index) {
-    const all = exactArray(index);
-    const added = logs.arrays.push("") - 1;
-    unpacked.set(
-      added,
-      all instanceof BigInt64Array
-        ? BigInt64Array.from(order, (at) => all[at])
-        : Float64Array.from(order, (at) => all[at]),
-    );
-    return added;
-  }
-
-  const made = { ...curve, buckets: curve.buckets && { ...curve.buckets } };
-  for (const row of /** @type {const} */ (["steps", "times", "values"]))
-    made[row] = reordered(made[row]);
-  for (const row of /** @type {const} */ (["lows", "highs", "means", "counts"]))
-    if (made.buckets) made.buckets[row] = reordered(made.buckets[row]);
+  const made = pointsAt(curve, order);
   byTime.set(curve, made);
   return made;
 }
@@ -10632,160 +11764,91 @@ function tagFilter() {
   return (tag) => isFound(tag) || columnsOf(tag).some(isFound);
 }
 
-// ==== Cards: a frame for each tag, drawn only while it is in sight ====
+// ==== Spreads: the centre and the spread of a group's numbers ====
+//
+// The twin of analysis/spreads.py. A test holds the two together.
 
-const OPEN_CARDS = 60; // so many of a section are unfolded at first
+const CONFIDENCE = 0.95;
 
-const drawers = new WeakMap();
+const studentFactors = new Map();
 
-const topicsByPlace = new Map();
-
-const sight = new IntersectionObserver(
-  (entries) => {
-    for (const { target, isIntersecting } of entries)
-      setInSight(target, isIntersecting);
-  },
-  // A bar covers the top. A card under it stays undrawn, or it would push the next on.
-  { rootMargin: "-44px 0px 100px" },
-);
-
-const sizes = new ResizeObserver((entries) => {
-  // Drawing changes a card's height, which it may not do within this call.
-  requestAnimationFrame(() => entries.forEach(({ target }) => redrawIfResized(target)));
-});
-
-function setInSight(root, isInSight) {
-  const drawer = drawers.get(root);
-  if (!drawer) return;
-  if (isInSight) {
-    drawer.width ||= root.clientWidth;
-    drawer.watcher.wake();
-    return;
+function studentWithin(angle, freedom) {
+  const odd = freedom % 2;
+  const cosine = Math.cos(angle);
+  let term = odd ? cosine : 1;
+  let series = 0;
+  for (let power = odd; power < freedom - 1; power += 2) {
+    series += term;
+    term *= (cosine ** 2 * (power + 1)) / (power + 2);
   }
-  drawer.watcher.sleep();
-  for (const chart of drawer.charts) chart.rest();
-  if (drawer.charts.length) drawer.watcher.forget();
+  series *= Math.sin(angle);
+  return odd ? (angle + series) / (Math.PI / 2) : series;
 }
 
-function redrawIfResized(root) {
-  const drawer = drawers.get(root);
-  if (!drawer?.charts.length || !root.clientWidth || root.clientWidth === drawer.width)
-    return;
-  drawer.width = root.clientWidth;
-  for (const chart of drawer.charts) chart.rest();
-  drawer.watcher.forget();
-}
+function studentFactor(freedom) {
+  const known = studentFactors.get(freedom);
+  if (known) return known;
 
-function drawWhileInSight(root, draw, charts = []) {
-  drawers.set(root, { watcher: new Watcher(draw), charts, width: 0 });
-  sight.observe(root);
-  sizes.observe(root);
-  // The focus arrives before the card has scrolled into sight.
-  root.addEventListener("focusin", () => setInSight(root, true));
-}
-
-function cardFrame(topic, isLarge, lastTool) {
-  const { tools, body, charts, draw } = topic.content(isLarge);
-  const toolbar = element("span", { class: "tools" }, [...tools, lastTool]);
-  const title = element("span", { class: "title" }, [breakable(topic.tag)]);
-  const caption = element("figcaption", {}, [title, toolbar]);
-  const root = element("figure", { class: "card", "aria-label": topic.tag }, [
-    caption,
-    ...body,
-  ]);
-  drawWhileInSight(root, draw, charts);
-  return root;
-}
-
-function enlarge(place, image = "") {
-  change("image", image);
-  change("large", place);
-}
-
-function smallCard(section, topic) {
-  const place = `${section}:${topic.tag}`;
-  const root = cardFrame(
-    topic,
-    false,
-    button("Enlarge", () => enlarge(place)),
-  );
-  root.dataset.place = place;
-  return root;
-}
-
-function prefixOf(tag) {
-  const own = tag.replace(/\/text_summary$/, ""); // which add_text appends
-  return own.slice(0, own.indexOf("/") + 1);
-}
-
-function byPrefix(topics) {
-  const tags = topics.map((topic) => topic.tag);
-  const { values, best } = logs.defaults;
-  const ranked = tags.filter((tag) => values && columnsOf(tag).includes(best));
-  const prefixes = [...ranked.map(prefixOf), ...tags.map(prefixOf)];
-  const found = new Map(prefixes.map((prefix) => [prefix, []]));
-  for (const topic of topics) {
-    const siblings = found.get(prefixOf(topic.tag)) ?? [];
-    siblings.push(topic);
-    found.set(prefixOf(topic.tag), siblings);
+  let [low, high] = [0, Math.PI / 2];
+  for (let round = 0; round < 60; round++) {
+    const middle = (low + high) / 2;
+    if (studentWithin(middle, freedom) < CONFIDENCE) low = middle;
+    else high = middle;
   }
-  return [...found]
-    .filter(([, members]) => members.length)
-    .map(([prefix, members]) => ({
-      prefix,
-      topics: members,
-      root: element("details"),
-    }));
+  const factor = Math.sqrt(freedom) * Math.tan(high);
+  studentFactors.set(freedom, factor);
+  return factor;
 }
 
-function runFold(section, { prefix, topics, root }, startsOpen) {
-  const count = element("small");
-  const summary = element("summary", {}, [
-    element("h3", {}, [prefix || "no prefix"]),
-    count,
-  ]);
-  const grid = element("div", { class: "grid" });
-  fill(root, [summary, grid]);
-
-  // A filter unfolds what it finds, and keeps its own note of what is folded again.
-  const isFiltered = () => setting("tags") !== "";
-  const name = () => `${isFiltered() ? "found" : "open"}:${section}:${prefix}`;
-  const usual = () => startsOpen || isFiltered();
-  summary.addEventListener("click", (event) => {
-    event.preventDefault();
-    turn(name(), !root.open, usual());
-  });
-
-  let cards = [];
-  watch(() => {
-    const wanted = tagFilter();
-    const found = topics.filter((topic) => wanted(topic.tag)).length;
-    root.hidden = !found;
-    root.open = found > 0 && isOn(name(), usual());
-    root.style.setProperty("--cards", String(found));
-    count.textContent = wholeText(found);
-    if (root.open && !cards.length) {
-      cards = topics.map((topic) => smallCard(section, topic));
-      fill(grid, cards);
-    }
-    cards.forEach((card, at) => (card.hidden = !wanted(topics[at].tag)));
-  });
+function quantile(ordered, share) {
+  const place = share * (ordered.length - 1);
+  const [below, above] = [ordered[Math.floor(place)], ordered[Math.ceil(place)]];
+  return below === above ? below : below * (1 - (place % 1)) + above * (place % 1);
 }
 
-function foldsOf(section, topics) {
-  for (const topic of topics) topicsByPlace.set(`${section}:${topic.tag}`, topic);
-  const folds = byPrefix(topics);
-  let room = OPEN_CARDS;
-  for (const fold of [...folds].sort((a, b) => a.topics.length - b.topics.length)) {
-    const size = fold.topics.length;
-    // Folds of one size, as for each layer, start open all together or not at all.
-    const equals = folds.filter((other) => other.topics.length === size).length;
-    const startsOpen =
-      folds.length === 1 || (size <= room && size * equals <= OPEN_CARDS);
-    if (startsOpen) room -= size;
-    runFold(section, fold, startsOpen);
+function spread(values, kind) {
+  const finite = values.filter((value) => Number.isFinite(value));
+  const count = finite.length;
+  if (count < 2)
+    return { centre: finite[0] ?? NaN, low: NaN, high: NaN, reach: NaN, count };
+
+  if (kind === "quartiles") {
+    finite.sort((a, b) => a - b);
+    const [low, centre, high] = [0.25, 0.5, 0.75].map((at) => quantile(finite, at));
+    return { centre, low, high, reach: NaN, count };
   }
-  return folds;
+
+  let [centre, low, high] = [0, Infinity, -Infinity];
+  for (const value of finite) {
+    centre += value / count;
+    low = Math.min(low, value);
+    high = Math.max(high, value);
+  }
+  if (low === high) centre = low; // rounding would give a flat curve a trend
+  if (kind === "range") return { centre, low, high, reach: NaN, count };
+
+  const unit = Math.max(-low, high) || 1; // to divide by, so that no square overflows
+  let squares = 0;
+  for (const value of finite) squares += (value / unit - centre / unit) ** 2;
+  let reach = Math.sqrt(squares / (count - 1)) * unit;
+  if (kind === "ci") reach *= studentFactor(count - 1) / Math.sqrt(count);
+  return { centre, low: centre - reach, high: centre + reach, reach, count };
+}
+
+function chosenSpread() {
+  return Object.hasOwn(logs.spreads, setting("spread")) ? setting("spread") : "std";
+}
+
+function spreadMenu() {
+  return menu("spread", "Spread of a group", Object.entries(logs.spreads));
+}
+
+function spreadText(values, members, digits = 4) {
+  const { centre, low, high, reach, count } = spread(values, chosenSpread());
+  let text = numberText(centre, digits);
+  if (!Number.isNaN(reach)) text += ` \u00b1${numberText(reach, 2)}`;
+  else if (count > 1) text += ` [${numberText(low)}, ${numberText(high)}]`;
+  return count > 0 && count < members ? `${text} (${count}/${members})` : text;
 }
 
 // ==== Numbers: smoothing, and means over runs ====
@@ -10837,21 +11900,6 @@ function interpolated({ xs, ys }, x) {
   return ys[at] * (1 - share) + ys[at + 1] * share;
 }
 
-function spread(values) {
-  const finite = values.filter((value) => Number.isFinite(value));
-  const count = finite.length;
-  const [low, high] = rangeOf(finite);
-  if (count < 2) return { count, mean: count ? low : NaN, std: NaN };
-  if (low === high) return { count, mean: low, std: 0 };
-
-  let mean = 0;
-  for (const value of finite) mean += value / count;
-  const unit = Math.max(-low, high); // to divide by, so that no square overflows
-  let squares = 0;
-  for (const value of finite) squares += (value / unit - mean / unit) ** 2;
-  return { count, mean, std: Math.sqrt(squares / (count - 1)) * unit };
-}
-
 function groupPositions(members) {
   const distinct = [...new Set(members.map((member) => member.xs))];
   const all = Float64Array.from(new Set(distinct.flatMap((xs) => [...xs]))).sort();
@@ -10861,19 +11909,20 @@ function groupPositions(members) {
   return all.filter((x, at) => at % stride === 0 || ends.has(x));
 }
 
-function meanCurve(members) {
+function meanCurve(members, kind) {
   const xs = groupPositions(members);
   const spreads = Array.from(xs, (x, at) => {
     // Most members have their points at the same places, which saves the search.
     const values = members.map((m) =>
       m.xs[at] === x && m.xs[at + 1] !== x ? m.ys[at] : interpolated(m, x),
     );
-    return spread(values);
+    return spread(values, kind);
   });
   return {
     xs,
-    means: spreads.map((each) => each.mean),
-    stds: spreads.map((each) => each.std),
+    means: spreads.map((each) => each.centre),
+    lows: spreads.map((each) => each.low),
+    highs: spreads.map((each) => each.high),
     counts: spreads.map((each) => each.count),
   };
 }
@@ -11112,11 +12161,11 @@ function paintByMembers(pad, frame, line, strength, crowd) {
   paintLine(pad, frame, { ...line, ys: line.whole ?? line.ys }, strength, crowd);
 }
 
-function paint(canvas, frame, lines, stressed) {
-  canvas.width = Math.round((frame.width + 2 * RIM) * devicePixelRatio);
-  canvas.height = Math.round(frame.height * devicePixelRatio);
+function paint(canvas, frame, lines, stressed, density = devicePixelRatio) {
+  canvas.width = Math.round((frame.width + 2 * RIM) * density);
+  canvas.height = Math.round(frame.height * density);
   const pad = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-  pad.scale(devicePixelRatio, devicePixelRatio);
+  pad.scale(density, density);
   pad.translate(RIM, 0);
 
   const others = lines.filter((line) => !stressed.includes(line));
@@ -11572,6 +12621,8 @@ function tickElement(side, axis, tick) {
 class Chart {
   constructor(key, title, isLarge) {
     this.key = key;
+    this.title = title;
+    this.xName = "";
     this.legendItems = isLarge ? 60 : LEGEND_ITEMS;
     this.series = [];
     this.frame = {
@@ -11626,7 +12677,8 @@ class Chart {
   }
 
   zoomName(side, kind = this.frame[side].kind) {
-    return `${side}.${kind}:${this.key}`;
+    const along = side === "x" && kind === "linear" ? this.xName : kind;
+    return `${side}.${along}:${this.key}`;
   }
 
   zoom(side, from, to) {
@@ -11652,6 +12704,7 @@ class Chart {
 
   show(drawing) {
     const { series, xKind, yKind } = drawing;
+    this.xName = drawing.xName ?? xKind;
     const xZoom = parsedRange(setting(this.zoomName("x", xKind)), xKind);
     const yZoom = parsedRange(setting(this.zoomName("y", yKind)), yKind);
     const ends = series.flatMap(({ xs }) => [xs[0], xs[xs.length - 1]]);
@@ -11809,6 +12862,506 @@ class Chart {
   }
 }
 
+// ==== Along: scalars by step, by time, or by another scalar ====
+
+const SCALAR = "tag:"; // in the setting, before a tag
+const X_DIGITS = 7;
+
+const joinedCurves = new Map();
+
+function axisMenu() {
+  return menu("x", "Horizontal axis", [
+    ["step", "By step"],
+    ["time", "By time"],
+    ...logs.scalars.map(({ tag }) => [SCALAR + tag, `By ${tag}`]),
+  ]);
+}
+
+function chosenX() {
+  const chosen = setting("x");
+  const scalar =
+    chosen.startsWith(SCALAR) &&
+    logs.scalars.find(({ tag }) => SCALAR + tag === chosen);
+  if (scalar) return { kind: "linear", name: scalar.tag, curves: scalar.curves };
+  const kind = chosen === "time" ? "time" : "step";
+  return { kind, name: kind };
+}
+
+function placesOf(curve) {
+  return numbers(curve.places ?? (setting("x") === "time" ? curve.times : curve.steps));
+}
+
+function placeText(x, step) {
+  const { kind, name } = chosenX();
+  if (kind === "time") return `after ${durationText(x)}`;
+  if (kind === "step") return `step ${wholeText(step ?? BigInt(x))}`;
+  return `${name} ${numberText(x, X_DIGITS)}`;
+}
+
+function spanText({ first, last }) {
+  const { kind, name } = chosenX();
+  const ends = [...new Set([first, last])];
+  if (kind === "time") return `after ${ends.map(durationText).join(" to ")}`;
+  if (kind !== "step")
+    return `at ${name} ${ends.map((x) => numberText(x)).join(" to ")}`;
+  const steps = ends.map((end) => wholeText(BigInt(end))).join(" to ");
+  return `at ${ends.length > 1 ? "steps" : "step"} ${steps}`;
+}
+
+function joined(curve, x) {
+  const byCurve = joinedCurves.get(x) ?? new Map();
+  joinedCurves.set(x, byCurve);
+  if (byCurve.has(curve)) return byCurve.get(curve);
+
+  const own = { xs: numbers(x.steps), ys: numbers(x.values) };
+  const places = Array.from(numbers(curve.steps), (step) =>
+    x.buckets || own.xs[lastAtOrBefore(own.xs, step)] === step
+      ? interpolated(own, step)
+      : NaN,
+  );
+  const order = [...places.keys()]
+    .filter((at) => Number.isFinite(places[at]))
+    .sort((a, b) => places[a] - places[b]);
+  const made = pointsAt(curve, order);
+  made.places = added(Float64Array.from(order, (at) => places[at]));
+  byCurve.set(curve, made);
+  return made;
+}
+
+function goesBack({ values }) {
+  return Array.from(numbers(values))
+    .filter((value) => Number.isFinite(value))
+    .some((value, at, all) => value < all[at - 1]);
+}
+
+function alongX(all) {
+  const { kind, name, curves: xs } = chosenX();
+  if (!xs) return { curves: kind === "time" ? all.map(inOrderOfTime) : all, notes: [] };
+
+  const xByRun = new Map(xs.map((x) => [x.run, x]));
+  const curves = [];
+  const [lacking, unjoined, back, thinned] = [0, 1, 2, 3].map(() => new Set());
+  for (const curve of all) {
+    const run = logs.runs[curve.run].name;
+    const x = xByRun.get(curve.run);
+    if (!x) {
+      lacking.add(run);
+      continue;
+    }
+    const made = joined(curve, x);
+    const kept = placesOf(made).length;
+    const lost = numbers(curve.steps).length - kept;
+    if (kept) curves.push(made);
+    if (lost) unjoined.add(`${curve.buckets ? "some" : wholeText(lost)} in ${run}`);
+    if (goesBack(x)) back.add(run);
+    if (x.buckets) thinned.add(run);
+  }
+
+  const notes = Object.entries({
+    [`Left out, as they have no ${name}:`]: lacking,
+    [`Points left out, as their step has no ${name}:`]: unjoined,
+    [`Drawn in the order of ${name}, which goes back:`]: back,
+    [`${ABOUT} ${name} is thinned, and interpolated:`]: thinned,
+  }).flatMap(([text, names]) => (names.size ? [noteOfNames(text, [...names])] : []));
+  return { curves, notes };
+}
+
+// ==== Snapshots: a chart or the table as a picture, black on white ====
+
+const SHEET = { width: 760, plot: 400, margin: 16, row: 18, key: 30 }; // in CSS pixels
+const SHEET_FONT = "13px Helvetica, Arial, sans-serif";
+const SHEET_SCALE = 2;
+const LONGEST_SIDE = 16000; // of a canvas, in pixels; some browsers allow no more
+const WIDEST_CELL = 320;
+
+class Sheet {
+  constructor() {
+    this.canvas = document.createElement("canvas");
+    this.pad = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d"));
+    this.pad.font = SHEET_FONT;
+    this.marks = [];
+  }
+
+  widthOf(text) {
+    return this.pad.measureText(text).width;
+  }
+
+  wrapped(text, room) {
+    const lines = [""];
+    for (const word of text.split(/(?<=[ /_,])/)) {
+      for (const piece of this.widthOf(word) <= room ? [word] : word) {
+        if (this.widthOf(lines[lines.length - 1] + piece) > room) lines.push("");
+        lines[lines.length - 1] += piece;
+      }
+    }
+    return lines;
+  }
+
+  write(lines, x, top, align = "left", colour = "#000") {
+    this.marks.push(() => {
+      Object.assign(this.pad, { textAlign: align, fillStyle: colour });
+      lines.forEach((line, at) =>
+        this.pad.fillText(line, x, top + (at + 0.5) * SHEET.row),
+      );
+    });
+    return top + lines.length * SHEET.row;
+  }
+
+  rule([x0, y0, x1, y1], { colour, dashes }, lineWidth = 1) {
+    this.marks.push(() => {
+      Object.assign(this.pad, { strokeStyle: colour, lineWidth });
+      this.pad.setLineDash(dashes);
+      this.pad.stroke(new Path2D(`M${x0} ${y0}L${x1} ${y1}`));
+    });
+  }
+
+  finished(width, top, notes) {
+    const lines = notes.flatMap((text) => this.wrapped(text, width - 2 * SHEET.margin));
+    const height =
+      this.write(lines, SHEET.margin, top + 6, "left", "#555") + SHEET.margin;
+    const scale = Math.min(SHEET_SCALE, LONGEST_SIDE / Math.max(width, height));
+    Object.assign(this.canvas, { width: width * scale, height: height * scale });
+    this.pad.scale(scale, scale);
+    Object.assign(this.pad, {
+      font: SHEET_FONT,
+      textBaseline: "middle",
+      fillStyle: "#fff",
+    });
+    this.pad.fillRect(0, 0, width, height);
+    for (const mark of this.marks) mark();
+    return this.canvas;
+  }
+}
+
+const BLACK_RULE = { colour: "#000", dashes: [] };
+const PALE_RULE = { colour: "#e4e4e4", dashes: [] };
+
+function writeLegend(sheet, lines, start) {
+  const room = SHEET.width - 2 * SHEET.margin;
+  const widest = Math.max(0, ...lines.map(({ name }) => sheet.widthOf(name)));
+  const across = Math.max(Math.floor(room / (widest + SHEET.key + SHEET.margin)), 1);
+  let [top, bottom] = [start, start];
+  for (const [at, { name, pen }] of lines.entries()) {
+    if (at % across === 0) top = bottom;
+    const left = SHEET.margin + ((at % across) * room) / across;
+    const middle = top + SHEET.row / 2;
+    sheet.rule([left, middle, left + SHEET.key - 6, middle], pen, 2);
+    const text = sheet.wrapped(name, room / across - SHEET.key);
+    bottom = Math.max(bottom, sheet.write(text, left + SHEET.key, top));
+  }
+  return bottom;
+}
+
+function chartPicture({ title, xName, frame: { x, y }, lines, notes }) {
+  const sheet = new Sheet();
+  const { margin, row, plot: height } = SHEET;
+  const room = SHEET.width - 2 * margin;
+  const top = sheet.write(sheet.wrapped(title, room), margin, margin) + row;
+  const bottom = top + height;
+
+  const [xTicks, yTicks] = [x.ticks(6), y.ticks(8)];
+  const labels = [...xTicks, ...yTicks].map(({ label }) => sheet.widthOf(label));
+  const left = margin + Math.ceil(Math.max(0, ...labels)) + 8;
+  const right = SHEET.width - left / 2 - margin;
+  const width = right - left;
+  for (const { value, label } of yTicks) {
+    const level = bottom - y.fraction(value) * height;
+    sheet.rule([left, level, right, level], PALE_RULE);
+    sheet.write([label], left - 8, level - row / 2, "right");
+  }
+  for (const { value, label } of xTicks) {
+    const place = left + x.fraction(value) * width;
+    sheet.rule([place, top, place, bottom], PALE_RULE);
+    sheet.write([label], place, bottom + 4, "center");
+  }
+  sheet.rule([left, top, left, bottom], BLACK_RULE);
+  sheet.rule([left, bottom, right, bottom], BLACK_RULE);
+
+  const curves = document.createElement("canvas");
+  paint(curves, { x, y, width, height }, lines, [], SHEET_SCALE);
+  const wide = curves.width / SHEET_SCALE; // with a rim on both sides
+  sheet.marks.push(() =>
+    sheet.pad.drawImage(curves, left - (wide - width) / 2, top, wide, height),
+  );
+
+  const name = sheet.wrapped(xName, width);
+  const below = sheet.write(name, left + width / 2, bottom + row + 6, "center");
+  return sheet.finished(SHEET.width, writeLegend(sheet, lines, below + 6), notes);
+}
+
+function tablePicture(columns, notes) {
+  const sheet = new Sheet();
+  const { margin } = SHEET;
+  const edges = [margin];
+  for (const { texts } of columns) {
+    const widest = Math.max(...texts.map((text) => sheet.widthOf(text)));
+    edges.push(edges[edges.length - 1] + Math.min(widest + 1, WIDEST_CELL) + margin);
+  }
+  const width = Math.max(edges[edges.length - 1], SHEET.width / 2);
+
+  let top = margin;
+  for (const row of columns[0].texts.keys()) {
+    const bottoms = columns.map(({ texts, isNumeric }, at) => {
+      const lines = sheet.wrapped(texts[row], WIDEST_CELL);
+      if (isNumeric) return sheet.write(lines, edges[at + 1] - margin, top, "right");
+      return sheet.write(lines, edges[at], top);
+    });
+    top = Math.max(...bottoms) + 6;
+    sheet.rule(
+      [margin, top - 3, width - margin, top - 3],
+      row ? PALE_RULE : BLACK_RULE,
+    );
+  }
+  return sheet.finished(width, top, notes);
+}
+
+// ==== Saving: a chart or the table as a file, a picture or CSV ====
+
+const URL_LIFE = 60e3; // in ms; the browser reads a file after the click has ended
+const LONGEST_STEM = 70; // characters, of up to three bytes in a file's name
+
+function offerFile(name, suffix, blob) {
+  const words = name.match(/[\p{L}\p{N}=-]+/gu) ?? ["chart"];
+  const download = `${words.join("_").slice(0, LONGEST_STEM)}.${suffix}`;
+  const link = element("a", { download, href: URL.createObjectURL(blob) });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), URL_LIFE);
+}
+
+function csvCell(cell) {
+  if (typeof cell !== "string")
+    return String(cell ?? "")
+      .replace("Infinity", "inf")
+      .replace("NaN", "nan");
+  const text = /^\s*[=+\-@]/.test(cell) ? `'${cell}` : cell;
+  return /[,;"]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+}
+
+function saveButtons(text, { name, picture, rows }) {
+  function savePicture() {
+    picture().toBlob((blob) => blob && offerFile(name(), "png", blob));
+  }
+  function saveCsv() {
+    const lines = rows().map((row) => `${row.map(csvCell).join(",")}\n`);
+    offerFile(name(), "csv", new Blob(lines, { type: "text/csv" }));
+  }
+  const kinds = [
+    button("as a picture", savePicture, { class: "link", hidden: "" }),
+    button("as CSV", saveCsv, { class: "link", hidden: "" }),
+  ];
+  function unfold() {
+    opener.ariaExpanded = String(kinds[0].hidden);
+    for (const kind of kinds) kind.hidden = !kind.hidden;
+  }
+  const opener = button(text, unfold, { class: "link", "aria-expanded": "false" });
+  return element("span", { class: "saving" }, [opener, ...kinds]);
+}
+
+function noteTexts(parent) {
+  return within(parent, ".note").map((each) =>
+    [...each.childNodes]
+      .map((part) => {
+        const isListed =
+          part.previousSibling instanceof Element && part instanceof Element;
+        return (isListed ? ", " : "") + part.textContent;
+      })
+      .join(""),
+  );
+}
+
+function chartRows({ series, title, frame }) {
+  const unit = frame.x.kind === "time" ? 1000 : 1;
+  const rows = series.flatMap(({ name, origin, xs, ys, band, extent, counts }) => {
+    const [lows, highs] = band ?? extent.slice(1);
+    return Array.from(xs, (x, at) => [
+      origin?.owner ?? name,
+      origin?.tag ?? title,
+      x / unit,
+      ys[at],
+      ...(highs && !Number.isNaN(highs[at]) ? [lows[at], highs[at]] : [null, null]),
+      counts?.[at] ?? 1,
+    ]);
+  });
+  return [["line", "tag", "x", "value", "low", "high", "n"], ...rows];
+}
+
+function chartSaving(charts) {
+  return charts.map((chart, at) =>
+    saveButtons(charts.length > 1 ? `Save chart ${at + 1}` : "Save", {
+      name: () => {
+        const isThinned = chart.series.some(({ origin }) => origin?.isThinned);
+        return (isThinned ? "thinned " : "") + chart.title;
+      },
+      picture: () =>
+        chartPicture({
+          title: chart.title,
+          xName: chart.xName,
+          frame: chart.frame,
+          lines: chart.series,
+          notes: noteTexts(chart.notes),
+        }),
+      rows: () => chartRows(chart),
+    }),
+  );
+}
+
+// ==== Cards: a frame for each tag, drawn only while it is in sight ====
+
+const OPEN_CARDS = 60; // so many of a section are unfolded at first
+
+const drawers = new WeakMap();
+
+const topicsByPlace = new Map();
+
+const sight = new IntersectionObserver(
+  (entries) => {
+    for (const { target, isIntersecting } of entries)
+      setInSight(target, isIntersecting);
+  },
+  // A bar covers the top. A card under it stays undrawn, or it would push the next on.
+  { rootMargin: "-44px 0px 100px" },
+);
+
+const sizes = new ResizeObserver((entries) => {
+  // Drawing changes a card's height, which it may not do within this call.
+  requestAnimationFrame(() => entries.forEach(({ target }) => redrawIfResized(target)));
+});
+
+function setInSight(root, isInSight) {
+  const drawer = drawers.get(root);
+  if (!drawer) return;
+  if (isInSight) {
+    drawer.width ||= root.clientWidth;
+    drawer.watcher.wake();
+    return;
+  }
+  drawer.watcher.sleep();
+  for (const chart of drawer.charts) chart.rest();
+  if (drawer.charts.length) drawer.watcher.forget();
+}
+
+function redrawIfResized(root) {
+  const drawer = drawers.get(root);
+  if (!drawer?.charts.length || !root.clientWidth || root.clientWidth === drawer.width)
+    return;
+  drawer.width = root.clientWidth;
+  for (const chart of drawer.charts) chart.rest();
+  drawer.watcher.forget();
+}
+
+function drawWhileInSight(root, draw, charts = []) {
+  drawers.set(root, { watcher: new Watcher(draw), charts, width: 0 });
+  sight.observe(root);
+  sizes.observe(root);
+  // The focus arrives before the card has scrolled into sight.
+  root.addEventListener("focusin", () => setInSight(root, true));
+}
+
+function cardFrame(topic, isLarge, lastTool) {
+  const { tools, body, charts, draw } = topic.content(isLarge);
+  const saving = isLarge ? chartSaving(charts) : [];
+  const toolbar = element("span", { class: "tools" }, [...tools, ...saving, lastTool]);
+  const title = element("span", { class: "title" }, [breakable(topic.tag)]);
+  const caption = element("figcaption", {}, [title, toolbar]);
+  const root = element("figure", { class: "card", "aria-label": topic.tag }, [
+    caption,
+    ...body,
+  ]);
+  drawWhileInSight(root, draw, charts);
+  return root;
+}
+
+function enlarge(place, image = "") {
+  change("image", image);
+  change("large", place);
+}
+
+function smallCard(section, topic) {
+  const place = `${section}:${topic.tag}`;
+  const root = cardFrame(
+    topic,
+    false,
+    button("Enlarge", () => enlarge(place)),
+  );
+  root.dataset.place = place;
+  return root;
+}
+
+function prefixOf(tag) {
+  const own = tag.replace(/\/text_summary$/, ""); // which add_text appends
+  return own.slice(0, own.indexOf("/") + 1);
+}
+
+function byPrefix(topics) {
+  const tags = topics.map((topic) => topic.tag);
+  const { values, best } = logs.defaults;
+  const ranked = tags.filter((tag) => values && columnsOf(tag).includes(best));
+  const prefixes = [...ranked.map(prefixOf), ...tags.map(prefixOf)];
+  const found = new Map(prefixes.map((prefix) => [prefix, []]));
+  for (const topic of topics) {
+    const siblings = found.get(prefixOf(topic.tag)) ?? [];
+    siblings.push(topic);
+    found.set(prefixOf(topic.tag), siblings);
+  }
+  return [...found]
+    .filter(([, members]) => members.length)
+    .map(([prefix, members]) => ({
+      prefix,
+      topics: members,
+      root: element("details"),
+    }));
+}
+
+function runFold(section, { prefix, topics, root }, startsOpen) {
+  const count = element("small");
+  const summary = element("summary", {}, [
+    element("h3", {}, [prefix || "no prefix"]),
+    count,
+  ]);
+  const grid = element("div", { class: "grid" });
+  fill(root, [summary, grid]);
+
+  // A filter unfolds what it finds, and keeps its own note of what is folded again.
+  const isFiltered = () => setting("tags") !== "";
+  const name = () => `${isFiltered() ? "found" : "open"}:${section}:${prefix}`;
+  const usual = () => startsOpen || isFiltered();
+  summary.addEventListener("click", (event) => {
+    event.preventDefault();
+    turn(name(), !root.open, usual());
+  });
+
+  let cards = [];
+  watch(() => {
+    const wanted = tagFilter();
+    const found = topics.filter((topic) => wanted(topic.tag)).length;
+    root.hidden = !found;
+    root.open = found > 0 && isOn(name(), usual());
+    root.style.setProperty("--cards", String(found));
+    count.textContent = wholeText(found);
+    if (root.open && !cards.length) {
+      cards = topics.map((topic) => smallCard(section, topic));
+      fill(grid, cards);
+    }
+    cards.forEach((card, at) => (card.hidden = !wanted(topics[at].tag)));
+  });
+}
+
+function foldsOf(section, topics) {
+  for (const topic of topics) topicsByPlace.set(`${section}:${topic.tag}`, topic);
+  const folds = byPrefix(topics);
+  let room = OPEN_CARDS;
+  for (const fold of [...folds].sort((a, b) => a.topics.length - b.topics.length)) {
+    const size = fold.topics.length;
+    // Folds of one size, as for each layer, start open all together or not at all.
+    const equals = folds.filter((other) => other.topics.length === size).length;
+    const startsOpen =
+      folds.length === 1 || (size <= room && size * equals <= OPEN_CARDS);
+    if (startsOpen) room -= size;
+    runFold(section, fold, startsOpen);
+  }
+  return folds;
+}
+
 // ==== Enlarged: a second, larger card over the page ====
 
 function shrink() {
@@ -11862,7 +13415,36 @@ function otherStepNotes(shown, chosen) {
   return names.length ? [noteOfNames("At another step:", [...new Set(names)])] : [];
 }
 
-// ==== Scalars: a chart of one tag, with a line for each run or group ====
+// ==== Inks: the pens of a chart that holds several tags ====
+//
+// The twin of charts/inks.py and of the inks of charts/chart.py.
+
+const MOST_UNORDERED_TAGS = 3; // more are taken to have an order, as layers do
+
+function rampColour(place, count) {
+  const along = ((logs.ramp.length - 1) * place) / Math.max(count - 1, 1);
+  const at = Math.min(Math.floor(along), logs.ramp.length - 2);
+  const parts = [1, 3, 5].map((start) => {
+    const [a, b] = [at, at + 1].map((stop) =>
+      parseInt(logs.ramp[stop].slice(start, start + 2), 16),
+    );
+    return Math.floor(a + (b - a) * (along - at));
+  });
+  return `#${parts.map((part) => part.toString(16).padStart(2, "0")).join("")}`;
+}
+
+function overlayPen(own, owners, place, tags) {
+  const id = -1 - place;
+  if (tags > MOST_UNORDERED_TAGS) {
+    const stroke = STROKES[owners.indexOf(own.id) % STROKES.length];
+    return { id, colour: rampColour(place, tags), ...stroke };
+  }
+  return owners.length > 1
+    ? { ...own, ...STROKES[place] }
+    : { ...penNumber(place), id };
+}
+
+// ==== Scalars: a chart with a line for each tag and each run or group ====
 
 const FLOAT32_DIGITS = 7;
 
@@ -11871,13 +13453,9 @@ function smoothing() {
   return weight > 0 && weight < 1 ? weight : 0;
 }
 
-function isByTime() {
-  return setting("x") === "time";
-}
-
 function curvePoints(curve) {
   const { buckets } = curve;
-  const xs = numbers(isByTime() ? curve.times : curve.steps);
+  const xs = placesOf(curve);
   const values = numbers(curve.values);
   const ys = buckets
     ? smoothed(numbers(buckets.means), smoothing(), numbers(buckets.counts))
@@ -11887,10 +13465,6 @@ function curvePoints(curve) {
 
 function isWithin(xs, x) {
   return x >= xs[0] && x <= xs[xs.length - 1];
-}
-
-function placeText(x, step) {
-  return isByTime() ? `after ${durationText(x)}` : `step ${wholeText(step)}`;
 }
 
 function readCurve(curve, x, own, { logged, drawn }) {
@@ -11903,7 +13477,7 @@ function readCurve(curve, x, own, { logged, drawn }) {
   const cells = {};
   if (smoothing()) cells.smoothed = numberText(smooth);
   cells.value = isExact ? numberText(value, FLOAT32_DIGITS) : ABOUT + numberText(value);
-  if (isByTime())
+  if (chosenX().kind !== "step")
     cells.step = (isExact ? "" : ABOUT) + wholeText(stepAt(curve.steps, at));
   if (curve.buckets && isExact) {
     const ends = [curve.buckets.lows, curve.buckets.highs].map((id) => numbers(id)[at]);
@@ -11928,27 +13502,21 @@ function runSeries(curve, line) {
   };
 }
 
-function spreadText(values, members, digits = 4) {
-  const { mean, std, count } = spread(values);
-  const deviation = count > 1 ? ` \u00b1${numberText(std, 2)}` : "";
-  const share = count > 0 && count < members ? ` (${count}/${members})` : "";
-  return numberText(mean, digits) + deviation + share;
-}
-
 function groupSeries(curves, line, size) {
   const members = curves.map(curvePoints);
-  const { xs, means, stds, counts } = meanCurve(members.map((member) => member.drawn));
-  const lows = means.map((mean, at) => mean - stds[at]);
-  const highs = means.map((mean, at) => mean + stds[at]);
+  const kind = chosenSpread();
+  const drawn = members.map((member) => member.drawn);
+  const { xs, means, lows, highs, counts } = meanCurve(drawn, kind);
 
   function read(x) {
     if (!isWithin(xs, x)) return null;
     const values = members.map((m) =>
       interpolated(smoothing() ? m.drawn : m.logged, x),
     );
-    const heading = smoothing() ? "smoothed mean" : "mean";
+    const centre = kind === "quartiles" ? "median" : "mean";
+    const heading = smoothing() ? `smoothed ${centre}` : centre;
     return {
-      value: spread(values).mean,
+      value: spread(values, kind).centre,
       cells: { [heading]: spreadText(values, size) },
     };
   }
@@ -11967,49 +13535,67 @@ function groupSeries(curves, line, size) {
       : undefined,
     extent: [means],
     band: [lows, highs],
+    counts,
     last: spreadText(curves.map(lastValue), size),
-    place: (at) => placeText(xs[at], BigInt(xs[at]).toString()),
+    place: (at) => placeText(xs[at]),
     read,
   };
   return { series, size, gap: size > 1 ? realGap(xs, counts, size) : null };
 }
 
-function spanText({ first, last }) {
-  const ends = [...new Set([first, last])];
-  if (isByTime()) return `after ${ends.map(durationText).join(" to ")}`;
-  const steps = ends.map((end) => wholeText(BigInt(end))).join(" to ");
-  return `at ${ends.length > 1 ? "steps" : "step"} ${steps}`;
-}
-
-function groupedSeries(curves) {
+function linesOfTag(curves) {
   const lines = linesOfRuns();
+  if (!groupingHparams().length) {
+    const all = curves.map((curve) => runSeries(curve, lines[curve.run]));
+    return all.map((series) => ({ series, size: 1, gap: null }));
+  }
+
   const shown = shownTrials();
   const ids = [...new Set(curves.map((curve) => lines[curve.run].pen.id))];
-  const groups = ids
+  return ids
     .sort((a, b) => a - b)
     .map((id) => {
       const members = curves.filter((curve) => lines[curve.run].pen.id === id);
       const line = lines[members[0].run];
-      return groupSeries(
-        members,
-        line,
-        line.trials.filter((trial) => shown.has(trial)).length,
-      );
+      const size = line.trials.filter((trial) => shown.has(trial)).length;
+      return groupSeries(members, line, size);
     });
-
-  const short = groups.flatMap(({ series, size, gap }) =>
-    gap ? [`${series.name} down to ${gap.fewest} of ${size} ${spanText(gap)}`] : [],
-  );
-  const notes = short.length ? [noteOfNames("Means over fewer runs:", short)] : [];
-  return { series: groups.map((group) => group.series), notes };
 }
 
-function ungroupedSeries(curves) {
-  const lines = linesOfRuns();
-  return {
-    series: curves.map((curve) => runSeries(curve, lines[curve.run])),
-    notes: [],
-  };
+function groupLineNotes(lines) {
+  if (!groupingHparams().length || !lines.length) return [];
+  const sizes = rangeOf(lines.map(({ size }) => size));
+  const runs =
+    (sizes[0] < sizes[1] ? `${sizes[0]} to ` : "") + counted(sizes[1], "run");
+  const words = logs.spreads[chosenSpread()];
+  const short = lines.flatMap(({ series, size, gap }) =>
+    gap ? [`${series.name} down to ${gap.fewest} of ${size} ${spanText(gap)}`] : [],
+  );
+  return [
+    note([`${words[0].toUpperCase()}${words.slice(1)} of ${runs}`]),
+    ...(short.length ? [noteOfNames("Means over fewer runs:", short)] : []),
+  ];
+}
+
+function linesOfTags(scalars, curves, prefix) {
+  const ofRuns = linesOfRuns();
+  const owners = [...new Set(curves.map(({ run }) => ofRuns[run].pen.id))];
+  owners.sort((a, b) => a - b);
+
+  return scalars.flatMap(({ tag, curves: all }, place) => {
+    const keys = new Set(all.map(({ run, column }) => `${run} ${column}`));
+    const own = curves.filter(({ run, column }) => keys.has(`${run} ${column}`));
+    const isThinned = own.some(({ buckets }) => buckets);
+    const lines = linesOfTag(own);
+    for (const { series } of lines) {
+      series.origin = { owner: series.name, tag, isThinned };
+      if (scalars.length === 1) continue;
+      const part = tag.slice(prefix.length);
+      series.name = owners.length > 1 ? `${series.name}: ${part}` : part;
+      series.pen = overlayPen(series.pen, owners, place, scalars.length);
+    }
+    return lines;
+  });
 }
 
 function totalOf(curves, count) {
@@ -12085,31 +13671,31 @@ function scaleOf(tag, curves, series) {
   return { scale, remark, isLog, isUsuallyLog };
 }
 
-function scalarContent(tag, all, isLarge) {
+function scalarContent(tag, chosen, isLarge, prefix = "") {
   const chart = new Chart(tag, tag, isLarge);
   const logButton = element("button", { type: "button" }, ["Log"]);
 
   function draw() {
-    const curves = ofShownRuns(all).map((each) =>
-      isByTime() ? inOrderOfTime(each) : each,
-    );
-    const isGrouped = groupingHparams().length > 0;
-    const { series, notes } = isGrouped
-      ? groupedSeries(curves)
-      : ungroupedSeries(curves);
+    const scalars = chosen();
+    const all = scalars.flatMap((each) => each.curves);
+    const { curves, notes } = alongX(ofShownRuns(all));
+    const lines = linesOfTags(scalars, curves, prefix);
+    const series = lines.map((line) => line.series);
     const { scale, remark, isLog, isUsuallyLog } = scaleOf(tag, curves, series);
 
     logButton.ariaPressed = String(isLog);
     logButton.onclick = () => turn(`log:${tag}`, !isLog, isUsuallyLog);
     chart.show({
       series,
-      xKind: isByTime() ? "time" : "step",
+      xKind: chosenX().kind,
+      xName: chosenX().name,
       yKind: scale.kind,
       yRange: parsedRange(setting("ylim"), scale.kind),
       scale,
       offersBulk: true,
       notes: [
         ...(remark ? [note([remark])] : []),
+        ...groupLineNotes(lines),
         ...notes,
         ...omissionNotes(curves, series, scale.kind === "log"),
       ],
@@ -12572,6 +14158,72 @@ function playOneAtATime() {
   document.addEventListener("play", pauseOthers, { capture: true });
 }
 
+// ==== Overlays: the scalars of a fold, a filter or --overlay in one chart ====
+
+function overlayGrid(title, tags, isShown, prefix = "") {
+  const scalars = () => scalarsOf(tags().filter(tagFilter()));
+  const topic = {
+    tag: title,
+    content: (/** @type {boolean} */ isLarge) =>
+      scalarContent(title, scalars, isLarge, prefix),
+  };
+  topicsByPlace.set(`overlay:${title}`, topic);
+
+  const grid = element("div", { class: "grid overlay" });
+  watch(() => {
+    grid.hidden = !isShown() || !tags().some(tagFilter());
+    if (!grid.hidden && !grid.firstChild) fill(grid, [smallCard("overlay", topic)]);
+  });
+  return grid;
+}
+
+function overlaySwitch(name, label, isOffered) {
+  const made = button("Overlay", () => turn(name, !isOn(name)), {
+    class: "link overlaying",
+    "aria-label": label,
+  });
+  watch(() => {
+    made.hidden = !isOffered();
+    made.ariaPressed = String(isOn(name));
+  });
+  return made;
+}
+
+function offerOnFold({ prefix, topics, root }) {
+  if (topics.length < 2) return;
+  const title = prefix ? `${prefix}*` : "Tags without a prefix";
+  const name = `overlay:${title}`;
+  const tags = () => topics.map(({ tag }) => tag);
+  // While there is a filter, that has the switch.
+  const isOffered = () => !setting("tags");
+  root.firstElementChild?.after(
+    overlaySwitch(name, `Overlay ${title}`, isOffered),
+    overlayGrid(title, tags, () => isOffered() && isOn(name), prefix),
+  );
+}
+
+function offerOverlays({ root, folds }) {
+  folds.forEach(offerOnFold);
+
+  const tags = () => logs.scalars.map(({ tag }) => tag);
+  const isOffered = () =>
+    setting("tags") !== "" && tags().filter(tagFilter()).length > 1;
+  const isChosen = () => isOffered() && isOn("overlay");
+  const given = logs.overlays.map(({ pattern, tags }) =>
+    overlayGrid(
+      pattern,
+      () => tags,
+      () => !isChosen(),
+    ),
+  );
+  root
+    .querySelector(".heading")
+    ?.append(overlaySwitch("overlay", "Overlay the filtered tags", isOffered));
+  root
+    .querySelector(".folds")
+    ?.before(element("div", {}, given), overlayGrid("Filtered tags", tags, isChosen));
+}
+
 // ==== Places: going to a part of the page, and the card that a link opens on ====
 
 const SETTLING = 1000; // in ms; so long after a jump, cards may still be growing
@@ -12676,16 +14328,18 @@ function groupChoice() {
     .map((hparam) => hparam.name);
   const boxes = names.map((name) => listBox("group", [name], true));
   const summary = element("summary");
+  const spreads = spreadMenu();
   watch(() => {
     const chosen = settingList("group").filter((name) => names.includes(name));
     boxes.forEach((box, at) => (box.checked = chosen.includes(names[at])));
+    spreads.hidden = !chosen.length;
     summary.textContent = chosen.length
       ? `Grouped by ${chosen.join(", ")}`
       : "Group by";
   });
   const labels = boxes.map((box, at) => element("label", {}, [box, names[at]]));
   return names.length
-    ? [element("details", { class: "grouping" }, [summary, ...labels])]
+    ? [element("details", { class: "grouping" }, [summary, ...labels, spreads])]
     : [];
 }
 
@@ -12973,7 +14627,97 @@ function keepReloading() {
   }, 500);
 }
 
-// ==== Rows: each trial's last or best values, as `compare` has them ====
+// ==== Summing: a curve as one number, in place of its last or best value ====
+//
+// The twin of analysis/summing.py. A test holds the two together.
+
+const latestMeans = new Map();
+
+function meanOfLast(values, wanted, counts) {
+  let [mean, taken, unfit] = [0, 0, 0];
+  for (let at = values.length - 1; at >= 0 && taken < wanted; at--) {
+    const count = Math.min(counts?.[at] || 1, wanted - taken);
+    taken += count;
+    const share = count / taken;
+    if (Number.isFinite(values[at])) mean += values[at] * share - mean * share;
+    else unfit += values[at];
+  }
+  return Number.isFinite(unfit) ? mean : unfit;
+}
+
+function meanOverSteps(steps, values, areMeans) {
+  const span = steps[steps.length - 1] - steps[0];
+  if (!span) return values[0];
+
+  let mean = 0;
+  for (let at = 1; at < steps.length; at++) {
+    const height = areMeans ? values[at] : values[at - 1] / 2 + values[at] / 2;
+    mean += height * ((steps[at] - steps[at - 1]) / span);
+  }
+  return mean;
+}
+
+function chosenSumming() {
+  const way = setting("values");
+  if (way === "area") return { way, amount: 0, words: "mean over steps" };
+  if (way !== "last" && way !== "at") return null;
+
+  // A field may be empty while it is being typed in; the words say what holds.
+  const typed = Math.floor(Number(setting(way === "at" ? "step" : "points")));
+  const amount = Number.isFinite(typed) ? typed : 0;
+  if (way === "at")
+    return { way, amount, words: `last value up to step ${wholeText(amount)}` };
+  const points = Math.max(amount, 1);
+  return { way, amount: points, words: `mean of the last ${counted(points, "point")}` };
+}
+
+function summedPoints({ steps, values, buckets, resultsFrom }) {
+  const all = numbers(steps);
+  const first = Number(resultsFrom ?? -Infinity);
+  const kept = Array.from(all, (_, at) => at).filter(
+    (at) => all[at] >= first && all[at] !== all[at + 1],
+  );
+  function picked(row) {
+    const whole = numbers(row);
+    return kept.map((at) => whole[at]);
+  }
+  return {
+    steps: picked(steps),
+    values: picked(buckets ? buckets.means : values),
+    counts: buckets ? picked(buckets.counts) : null,
+  };
+}
+
+function summedMean(curve, { way, amount }) {
+  const key = `${way} ${amount}`;
+  const known = latestMeans.get(curve);
+  if (known?.key === key) return known.found;
+
+  const { steps, values, counts } = summedPoints(curve);
+  let value =
+    way === "last"
+      ? meanOfLast(values, amount, counts)
+      : meanOverSteps(steps, values, Boolean(counts));
+  // The means of a thinned curve are those of its finite points.
+  if (counts && (way === "last" ? curve.badSince : curve.notFinite)) value = NaN;
+  const points = counts ? counts.reduce((a, b) => a + (b || 1), 0) : steps.length;
+  const found = { value, isExact: !counts, isShort: way === "last" && points < amount };
+  latestMeans.set(curve, { key, found });
+  return found;
+}
+
+function summingFields() {
+  return [
+    { way: "last", name: "points", label: "Number of last points", min: "1" },
+    { way: "at", name: "step", label: "Step", min: "" },
+  ].map(({ way, name, label, min }) => {
+    const field = element("input", { type: "number", "aria-label": label, min });
+    watch(() => (field.hidden = setting("values") !== way));
+    return bound(field, name);
+  });
+}
+
+// ==== Rows: each trial's last, best or summed-up values, as `compare` has them ====
 
 function allTrials() {
   const shown = shownRuns();
@@ -13026,9 +14770,19 @@ function valueUpTo(curve, step) {
   return { value: numbers(curve.buckets.pinned)[pin], isExact: true };
 }
 
+function valueAt(trial, curve, step) {
+  const [start, end] = resultSteps(curve);
+  const reached = Math.max(end, Number(logs.trials[trial.index].lastStep));
+  return start <= step && step <= reached ? valueUpTo(curve, step) : null;
+}
+
 function trialValue(trial, column, goal) {
   const curve = trial.curves.get(column);
   if (!curve) return null;
+  const summing = chosenSumming();
+  if (summing?.way === "at") return valueAt(trial, curve, summing.amount);
+  if (summing) return summedMean(curve, summing);
+
   const last = { value: lastValue(curve), isExact: true };
   if (!goal) return last;
   if (column === goal.column)
@@ -13067,6 +14821,11 @@ function alarmNotes(trials) {
   });
 }
 
+function namedWith(trial, columns) {
+  const more = columns.length > 1 ? ` and ${wholeText(columns.length - 1)} more` : "";
+  return columns.length ? [`${logs.trials[trial].name} (${columns[0]}${more})`] : [];
+}
+
 function missingMembers(members, columns, goal) {
   const finite = members.map((trial) =>
     columns.filter((name) => Number.isFinite(trialValue(trial, name, goal)?.value)),
@@ -13074,8 +14833,7 @@ function missingMembers(members, columns, goal) {
   const ofAny = new Set(finite.flat());
   return members.flatMap(({ index }, at) => {
     const lacking = columns.filter((c) => ofAny.has(c) && !finite[at].includes(c));
-    const more = lacking.length > 1 ? ` and ${wholeText(lacking.length - 1)} more` : "";
-    return lacking.length ? [`${logs.trials[index].name} (${lacking[0]}${more})`] : [];
+    return namedWith(index, lacking);
   });
 }
 
@@ -13087,12 +14845,46 @@ function groupNotes(groups, columns, goal) {
       configured.some((all) => all.some((at) => exact[at] !== exact[all[0]])),
     )
     .map(({ name }) => name);
+  const lone = groups
+    .filter((members) => members.length === 1 && chosenSpread() !== "std")
+    .map(([{ index }]) => logs.trials[index].name);
   const twins = logs.trials.filter((trial) => trial.isTwin).map(({ name }) => name);
   return [
     ...noteIfAny("Missing from means, where (3/4) is three runs of four", missing),
+    ...noteIfAny("One run has no interval", lone),
     ...noteIfAny("Hparams that vary within groups", mixed),
     ...noteIfAny("Counted once, under another name", twins),
   ];
+}
+
+function summingNotes(trials, columns) {
+  const summing = chosenSumming();
+  if (!summing) return [];
+  if (summing.way === "area") {
+    const ends = trials
+      .map(({ index }) => logs.trials[index])
+      .filter((t) => t.lastStep);
+    ends.sort((a, b) => Number(a.lastStep) - Number(b.lastStep));
+    const [, longest] = rangeOf(ends.map(({ lastStep }) => Number(lastStep)));
+    const names = ends
+      .filter(({ lastStep }) => Number(lastStep) < longest)
+      .map(({ name, lastStep }) => `${name} to ${wholeText(lastStep)}`);
+    return noteIfAny(`Means over fewer steps than up to ${wholeText(longest)}`, names);
+  }
+
+  const names = trials.flatMap((trial) => {
+    const short = columns.filter((name) => {
+      const found = trialValue(trial, name, null);
+      return trial.curves.has(name) && (!found || found.isShort);
+    });
+    return namedWith(trial.index, short);
+  });
+  const amount = wholeText(summing.amount);
+  const title =
+    summing.way === "at"
+      ? `No value at step ${amount}`
+      : `Means of fewer than ${amount} points`;
+  return noteIfAny(title, names);
 }
 
 function tableNotes(groups, columns, goal) {
@@ -13100,9 +14892,49 @@ function tableNotes(groups, columns, goal) {
   const unfit = goal ? misfits(trials, columns, goal) : [];
   return [
     ...alarmNotes(trials),
+    ...summingNotes(trials, columns),
     ...noteIfAny("Steps seem to count other things than the best's", unfit),
     ...(groupingHparams().length ? groupNotes(groups, columns, goal) : []),
   ];
+}
+
+// ==== Tabulated: the table as it is shown, for a picture or for CSV ====
+
+function cellText({ content, exact }) {
+  if (typeof content === "string") return content;
+  return typeof exact === "string" ? exact : (content.textContent ?? "");
+}
+
+function tableRows({ columns, rows }) {
+  const names = columns.map(({ name }) => name);
+  const downwards = columns.flatMap(({ name, kind, cell }) => {
+    const isTaken = kind === "hparam" && names.indexOf(name) < names.lastIndexOf(name);
+    const cells = rows.map(cell);
+    const details = new Set(cells.flatMap(({ details }) => Object.keys(details ?? {})));
+    return [
+      [
+        isTaken ? `${name} (hparam)` : name,
+        ...cells.map((c) => c.exact ?? cellText(c)),
+      ],
+      ...[...details].map((detail) => [
+        `${name} ${detail}`,
+        ...cells.map((each) => each.details?.[detail] ?? null),
+      ]),
+    ];
+  });
+  return [null, ...rows].map((_, at) => downwards.map((column) => column[at]));
+}
+
+function saveableTable(shown, notes) {
+  function picture() {
+    const { columns, rows, method } = shown();
+    const texts = columns.map(({ name, isNumeric, cell }) => ({
+      isNumeric,
+      texts: [name, ...rows.map(cell).map(cellText)],
+    }));
+    return tablePicture(texts, [...new Set([method, ...notes()])]);
+  }
+  return { name: () => shown().method, picture, rows: () => tableRows(shown()) };
 }
 
 // ==== Table: a row for each trial or group ====
@@ -13138,7 +14970,7 @@ function nameColumn() {
     const own = logs.runs.findIndex(({ trial }) => trial === members[0].index);
     const { pen } = lines[drawn.length ? rangeOf(drawn)[0] : own];
     const content = element("span", {}, [penLabel(name, pen), ...badges(members)]);
-    return { content, key: order };
+    return { content, key: order, exact: name };
   };
   const name = groupingHparams().length ? "group" : "run";
   return { id: "run", kind: "", name, isNumeric: false, cell };
@@ -13149,9 +14981,22 @@ function hparamColumn({ name, isNumeric, texts, exact, ranks }) {
     const [first, ...others] = trialsWithHparams(members);
     if (first === undefined || others.some((at) => exact[at] !== exact[first]))
       return BLANK;
-    return { content: texts[first], key: ranks[first] ?? NaN };
+    const whole = exact[first] ?? "";
+    const saved =
+      isNumeric && Number.isFinite(parseFloat(whole)) ? Number(whole) : whole;
+    return { content: texts[first], key: ranks[first] ?? NaN, exact: saved };
   }
   return { id: `hparam:${name}`, kind: "hparam", name, isNumeric, cell };
+}
+
+function numberCell(content, values) {
+  const kind = chosenSpread();
+  const { centre, low, high, reach, count } = spread(values, kind);
+  if (!groupingHparams().length) return { content, key: centre, exact: values[0] };
+
+  let details = {};
+  if (count > 1) details = kind === "std" ? { std: reach } : { low, high };
+  return { content, key: centre, exact: centre, details: { ...details, n: count } };
 }
 
 function metricColumn(name, goal) {
@@ -13159,7 +15004,10 @@ function metricColumn(name, goal) {
   const valuesOf = (/** @type {Row} */ { members }) =>
     members.flatMap((trial) => trialValue(trial, name, goal) ?? []);
   const meanOf = (/** @type {Row} */ row) =>
-    spread(valuesOf(row).map((each) => each.value)).mean;
+    spread(
+      valuesOf(row).map((each) => each.value),
+      chosenSpread(),
+    ).centre;
   const isRanked = name === goal?.column || setting("sort") === `metric:${name}`;
   const digits = tellingDigits(isRanked ? shownRows().map(meanOf) : []);
 
@@ -13171,10 +15019,11 @@ function metricColumn(name, goal) {
     const text = isGrouped
       ? spreadText(values, row.members.length, digits)
       : numberText(values[0], digits);
-    return { content: mark + text, key: spread(values).mean };
+    const made = numberCell(mark + text, values);
+    return mark ? { ...made, details: { ...made.details, approximate: "yes" } } : made;
   }
 
-  let kind = goal ? "at best step" : "last";
+  let kind = goal ? "at best step" : (chosenSumming()?.words ?? "last");
   if (goal?.column === name) kind = setting("values");
   return { id: `metric:${name}`, kind, name, isNumeric: true, cell };
 }
@@ -13186,7 +15035,7 @@ function bestStepColumn(goal) {
     const values = steps.map(Number);
     const content =
       members.length > 1 ? spreadText(values, members.length) : wholeText(steps[0]);
-    return { content, key: spread(values).mean };
+    return numberCell(content, values);
   });
 }
 
@@ -13207,7 +15056,11 @@ function lastStepColumn(rows) {
     const share = (/** @type {string} */ step) => `${(100 * Number(step)) / furthest}%`;
     content.style.setProperty("--all", share(steps[0]));
     content.style.setProperty("--any", share(steps[steps.length - 1]));
-    return { content, key: Number(steps[0]) };
+    return {
+      content,
+      key: Number(steps[0]),
+      exact: steps.length > 1 ? steps.join("..") : Number(steps[0]),
+    };
   });
 }
 
@@ -13308,7 +15161,16 @@ function tableRow(row, columns) {
   return element("tr", {}, cells);
 }
 
-function drawTable(scroller, notes) {
+function tableMethod(goal) {
+  let taken = chosenSumming()?.words ?? "last value";
+  if (goal) taken = `value at its ${setting("values")} ${goal.column}`;
+  const over = groupingHparams().length
+    ? `; ${logs.spreads[chosenSpread()]} of n runs`
+    : "";
+  return `Each run's ${taken}${over}`;
+}
+
+function shownTable() {
   const goal = chosenGoal();
   const rows = shownRows();
   const metrics = chosenMetrics(goal);
@@ -13317,7 +15179,11 @@ function drawTable(scroller, notes) {
   const key = columns.find((column) => column.id === order.id);
   const keys = new Map(rows.map((row) => [row, key ? key.cell(row).key : 0]));
   rows.sort((a, b) => compareKeys(keys.get(a) ?? 0, keys.get(b) ?? 0, order.sign));
+  return { goal, rows, metrics, columns, order, method: tableMethod(goal) };
+}
 
+function drawTable(scroller, notes) {
+  const { goal, rows, metrics, columns, order, method } = shownTable();
   const focused = scroller.querySelector("button:focus")?.getAttribute("data-column");
   const head = element(
     "tr",
@@ -13337,10 +15203,16 @@ function drawTable(scroller, notes) {
   const texts = rows.length ? [] : ["No run is shown."];
   if (metrics.omitted)
     texts.push(`${counted(metrics.omitted, "more scalar")}: find them by tag.`);
-  if (body.textContent.includes(ABOUT))
-    texts.push(`${ABOUT} The last value that thinning kept before that step.`);
+  if (body.textContent.includes(ABOUT)) {
+    const isMean = ["last", "area"].includes(setting("values"));
+    const what = isMean
+      ? "Of the means that thinning kept"
+      : "The last value that thinning kept before that step";
+    texts.push(`${ABOUT} ${what}.`);
+  }
   const groups = rows.map((row) => row.members);
   fill(notes, [
+    ...(groupingHparams().length ? [note([method])] : []),
     ...tableNotes(groups, metrics.names, goal),
     ...texts.map((text) => note([text])),
   ]);
@@ -13351,6 +15223,9 @@ function tableControls() {
     ["", "Last values"],
     ["lowest", "At the lowest"],
     ["highest", "At the highest"],
+    ["last", "Mean of the last"],
+    ["at", "At step"],
+    ["area", "Mean over steps"],
   ]);
   const column = menu(
     "best",
@@ -13359,8 +15234,8 @@ function tableControls() {
   );
   for (const field of [mode, column])
     field.addEventListener("input", () => change("sort", ""));
-  watch(() => (column.hidden = !setting("values")));
-  return logs.columns.length ? [mode, column] : [];
+  watch(() => (column.hidden = !["lowest", "highest"].includes(setting("values"))));
+  return logs.columns.length ? [mode, column, ...summingFields()] : [];
 }
 
 function tableCard() {
@@ -13381,13 +15256,17 @@ function tableCard() {
     drawTable(scroller, notes);
     showHint();
   });
-  return root;
+  const saving = saveButtons(
+    "Save",
+    saveableTable(shownTable, () => noteTexts(notes)),
+  );
+  return { root, controls: [...tableControls(), saving] };
 }
 
 // ==== Report: the viewer takes the place of the plain page ====
 
 const SCALAR_HINT =
-  "Drag to zoom. Where points crowd, the line is their mean, shaded to the extremes.";
+  "Drag to zoom; enlarge to save. Where points crowd, the line is their mean, shaded to the extremes.";
 const HISTOGRAM_HINT =
   "The median and the extremes; for up to three runs also the middle 38%, 68% and 87%.";
 
@@ -13424,25 +15303,22 @@ function scalarControls() {
   );
   const weight = element("output");
   watch(() => (weight.textContent = smoothing() ? String(smoothing()) : "off"));
-  const axis = menu("x", "Horizontal axis", [
-    ["step", "By step"],
-    ["time", "By time"],
-  ]);
   return [
     element("label", { class: "smoothing" }, ["Smoothing", slider, weight]),
-    axis,
+    axisMenu(),
   ];
 }
 
 function overviewSection(plain) {
   const hasTable =
     logs.columns.length > 0 || logs.hparams.some((hparam) => hparam.differs);
-  const body = [...(hasTable ? [tableCard()] : []), ...within(plain, ".beside-table")];
+  const table = hasTable ? tableCard() : null;
+  const body = [...(table ? [table.root] : []), ...within(plain, ".beside-table")];
   if (!body.length) return [];
   return [
     {
       title: "Overview",
-      root: sectionRoot("Overview", tableControls(), body),
+      root: sectionRoot("Overview", table?.controls ?? [], body),
       folds: [],
     },
   ];
@@ -13450,9 +15326,9 @@ function overviewSection(plain) {
 
 function chartSections() {
   const [scalars, histograms, prCurves] = [
-    logs.scalars.map(({ tag, curves }) => ({
-      tag,
-      content: (isLarge) => scalarContent(tag, curves, isLarge),
+    logs.scalars.map((each) => ({
+      tag: each.tag,
+      content: (isLarge) => scalarContent(each.tag, () => [each], isLarge),
     })),
     logs.histograms.map(({ tag, curves }) => ({
       tag,
@@ -13463,8 +15339,16 @@ function chartSections() {
       content: (isLarge) => prContent(each, isLarge),
     })),
   ];
+  const ofScalars = cardSection(
+    "Scalars",
+    "scalars",
+    scalars,
+    SCALAR_HINT,
+    scalarControls(),
+  );
+  ofScalars.forEach(offerOverlays);
   return [
-    ...cardSection("Scalars", "scalars", scalars, SCALAR_HINT, scalarControls()),
+    ...ofScalars,
     ...cardSection("Histograms", "histograms", histograms, HISTOGRAM_HINT),
     ...cardSection("PR curves", "pr", prCurves, "Precision over recall."),
   ];

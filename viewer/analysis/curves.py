@@ -6,7 +6,7 @@ import math
 from array import array
 from typing import List, NamedTuple, Optional, Sequence
 
-from viewer.analysis.statistics import _deviation, _mean
+from viewer.analysis.spreads import _Spread, _spread
 
 _MAX_TIME = 2**53  # in milliseconds; a wall time can be any double
 _MIN_MEAN_POINTS = 4096  # a mean's points are never thinned to fewer
@@ -14,10 +14,15 @@ _REAL_GAP = 0.05  # of a line's length; members seldom start and end at the same
 
 
 class _PlainCurve(NamedTuple):
-    """Numbers along steps, or along milliseconds. Those never go back."""
+    """Numbers along steps, milliseconds or another scalar. Those never go back."""
 
-    xs: Sequence[int]
+    xs: Sequence[float]
     numbers: Sequence[float]
+
+
+def _packed_places(xs: Sequence[float]) -> Sequence[float]:
+    """Steps stay whole numbers, as a float cannot hold every one."""
+    return array("d" if isinstance(xs[0], float) else "q", xs)
 
 
 def _elapsed(wall_times: Sequence[float]) -> Sequence[int]:
@@ -56,7 +61,7 @@ def _smoothed(numbers: Sequence[float], weight: float) -> Sequence[float]:
     return smoothed
 
 
-def _interpolated(curve: _PlainCurve, xs: Sequence[int]) -> Sequence[float]:
+def _interpolated(curve: _PlainCurve, xs: Sequence[float]) -> Sequence[float]:
     """Return a curve's numbers at other places, and NaN past its ends."""
     if curve.xs == xs:
         return curve.numbers
@@ -75,7 +80,7 @@ def _interpolated(curve: _PlainCurve, xs: Sequence[int]) -> Sequence[float]:
     return numbers
 
 
-def _shared_places(curves: Sequence[_PlainCurve]) -> Sequence[int]:
+def _shared_places(curves: Sequence[_PlainCurve]) -> Sequence[float]:
     """Return every x of any curve; or a sample, if they have few in common.
 
     Without that limit, the time for a mean would grow as the square of its members.
@@ -85,13 +90,17 @@ def _shared_places(curves: Sequence[_PlainCurve]) -> Sequence[int]:
     if len(xs) > limit:
         ends = [curve.xs[at] for curve in curves for at in (0, -1)]
         xs = sorted({*xs[:: math.ceil(len(xs) / limit)], *ends})
-    return array("q", xs)
+    return _packed_places(xs)
 
 
 class _MeanCurve:
-    """At each place, the mean of those curves that reach it and are finite there."""
+    """At each place, the mean of those curves that reach it and are finite there.
 
-    def __init__(self, curves: Sequence[_PlainCurve]) -> None:
+    If the kind of spread has the median for its centre, so has this curve.
+    """
+
+    def __init__(self, curves: Sequence[_PlainCurve], kind: str = "std") -> None:
+        self._kind = kind
         self.xs = curves[0].xs
         self.numbers = curves[0].numbers
         self._members = [self.numbers]
@@ -102,31 +111,26 @@ class _MeanCurve:
         self._members = [_interpolated(curve, self.xs) for curve in curves]
         self.numbers = array("d", [sum(row) / len(row) for row in zip(*self._members)])
         for index, mean in enumerate(self.numbers):
-            if not math.isfinite(mean):
-                finite = self._finite_at(index)
-                self.numbers[index] = _mean(finite) if finite else math.nan
+            if kind == "quartiles" or not math.isfinite(mean):
+                self.numbers[index] = self.spread(index).centre
 
     def counts(self) -> List[int]:
         """Say at each place over how many curves the mean is taken."""
         return [sum(map(math.isfinite, row)) for row in zip(*self._members)]
 
-    def deviation(self, index: int) -> float:
-        return _deviation(self._finite_at(index))
-
-    def _finite_at(self, index: int) -> List[float]:
-        numbers = [member[index] for member in self._members]
-        return list(filter(math.isfinite, numbers))
+    def spread(self, index: int) -> _Spread:
+        return _spread([member[index] for member in self._members], self._kind)
 
 
 class _Gap(NamedTuple):
     """Places in a row at which a group's mean lacks members."""
 
-    first: int
-    last: int
+    first: float
+    last: float
     fewest: int
 
 
-def _real_gap(xs: Sequence[int], counts: Sequence[int], size: int) -> Optional[_Gap]:
+def _real_gap(xs: Sequence[float], counts: Sequence[int], size: int) -> Optional[_Gap]:
     """Return the longest gap, unless it is a small part of the line."""
     found = None
     longest = _REAL_GAP * (xs[-1] - xs[0])

@@ -3,8 +3,6 @@
 import math
 from typing import Optional, Sequence
 
-from viewer.basics.number_text import _short_number
-
 _PLUS_OR_MINUS = "\u00b1"
 
 
@@ -43,16 +41,3 @@ def _deviation(numbers: Sequence[float]) -> float:
     largest = max(map(abs, halves)) or 1.0  # to divide by, so that no square overflows
     squares = sum((half / largest) ** 2 for half in halves)
     return math.sqrt(squares / (len(numbers) - 1)) * largest * 2
-
-
-def _spread_text(numbers: Sequence[float], members: int, digits: int = 4) -> str:
-    """Write the mean and deviation of the finite, and their count if not all are."""
-    finite = list(filter(math.isfinite, numbers))
-    text = _short_number(_mean(finite) if finite else math.nan, digits)
-    if len(finite) > 1:
-        deviation = _deviation(finite)
-        spread = f"{deviation:.0f}" if 10 <= deviation < 1e7 else f"{deviation:.2g}"
-        text += f" {_PLUS_OR_MINUS}{spread}"
-    if 0 < len(finite) < members:
-        text += f" ({len(finite)}/{members})"
-    return text

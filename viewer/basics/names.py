@@ -2,6 +2,7 @@
 
 import difflib
 import fnmatch
+import os
 import re
 from decimal import Decimal
 from typing import Callable, Dict, Iterable, List, Set, Tuple, Union
@@ -17,6 +18,7 @@ _NUMBER_IN_A_NAME = re.compile(
     r"((?:(?<![.0-9])(?:0\.[0-9]+|[0-9]+\.[0-9]+(?![.0-9]))|[0-9]+)"
     r"(?:e[-+][0-9]{1,3}(?![0-9]))?)"
 )
+_BETWEEN_WORDS = re.compile(r"([/_ ]+|(?<![0-9])[.-]|[.](?![0-9]))")  # not in numbers
 
 
 def _natural(name: str) -> Tuple[List[Union[str, Decimal]], str]:
@@ -25,6 +27,19 @@ def _natural(name: str) -> Tuple[List[Union[str, Decimal]], str]:
         return [], name
     parts = _NUMBER_IN_A_NAME.split(name)  # text and numbers by turns
     return [Decimal(part) if at % 2 else part for at, part in enumerate(parts)], name
+
+
+def _distinct_parts(names: List[str], mark: str = "") -> List[str]:
+    """Put a mark in place of the words that all names start with, and end with."""
+    words = list(map(_BETWEEN_WORDS.split, names))  # words and separators by turns
+    spare = min(map(len, words)) - 1  # each name keeps a word
+    start = min(len(os.path.commonprefix(words)), spare) // 2 * 2
+    backwards = [each[::-1] for each in words]
+    end = min(len(os.path.commonprefix(backwards)), spare - start) // 2 * 2
+    parts = ["".join(each[start : len(each) - end]) for each in words]
+    if len(set(names)) < 2 or not all(parts):
+        return names
+    return [(mark if start else "") + part + (mark if end else "") for part in parts]
 
 
 def _closest(name: str, names: Iterable[str]) -> str:

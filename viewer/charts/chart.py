@@ -1,9 +1,10 @@
-"""One tag's chart: its lines, the range that fits them, and the notes under it."""
+"""One chart: its lines, the range that fits them, and the notes under it."""
 
 import itertools
 import math
 from typing import Dict, Iterator, List, NamedTuple, Optional, Tuple
 
+from viewer.basics.names import _distinct_parts, _natural
 from viewer.basics.number_text import _duration_text, _short_number
 from viewer.basics.wording import _counted, _Note
 from viewer.charts.axes import (
@@ -15,6 +16,7 @@ from viewer.charts.axes import (
     _time_axis,
 )
 from viewer.charts.fitting import _chosen_scale, _Extent, _fitted_range, _Scale
+from viewer.charts.inks import _INK_DASHES, _MOST_UNORDERED_TAGS, _Ink, _Palette
 from viewer.charts.thinning import _ThinnedCurve, _Trace
 from viewer.charts.view import _View
 
@@ -22,7 +24,9 @@ from viewer.charts.view import _View
 class _Line(NamedTuple):
     """One run's or group's part in a chart."""
 
-    name: str
+    name: str  # in the legend
+    owner: str  # the run or group
+    tag: str
     curve: _ThinnedCurve
     logged: _Trace
     drawn: _Trace  # the same, unless it is smoothed
@@ -45,37 +49,80 @@ class _Line(NamedTuple):
             return None
         edges = list(numbers)
         if with_band:
-            for mean, deviation in zip(self.curve.drawn, self.curve.deviations):
-                ends = mean - deviation, mean + deviation
-                edges += [end for end in ends if floor < end < math.inf]
+            ends = itertools.chain(self.curve.lows, self.curve.highs)
+            edges += [end for end in ends if floor < end < math.inf]
         return _Extent(numbers[0], min(numbers), max(numbers), min(edges), max(edges))
 
 
 class _ThinnedChart:
-    """One tag of several runs or groups, ready to be drawn in so many columns.
+    """A tag, or several overlaid, ready to be drawn in so many columns.
 
-    Its curves are traced again, as a gallery's budget may have lowered the columns.
+    `curves` are by tag, and then by run or group. They are traced again, as a gallery's
+    budget may have lowered the columns.
     """
 
     def __init__(
-        self, curves: Dict[str, _ThinnedCurve], view: _View, columns: int
+        self,
+        title: str,
+        curves: Dict[str, Dict[str, _ThinnedCurve]],
+        view: _View,
+        columns: int,
     ) -> None:
+        self.title = title
+        self.tags = list(curves)
+        self.is_overlay = self.tags != [title]
         self._view = view
-        self.log = any(curve.is_positive for curve in curves.values())
+        self.log = any(c.is_positive for each in curves.values() for c in each.values())
         floor = 0 if self.log else -math.inf
 
+        owners = {owner for by_owner in curves.values() for owner in by_owner}
+        self._owners = sorted(owners, key=_natural)
         self.lines = []
-        for name, curve in curves.items():
-            logged = drawn = _Trace(curve.xs, curve.logged, floor, columns)
-            if view.smooth:
-                drawn = _Trace(curve.xs, curve.drawn, floor, columns)
-            self.lines.append(_Line(name, curve, logged, drawn))
+        for tag, part in zip(self.tags, _distinct_parts(self.tags)):
+            for owner, curve in curves[tag].items():
+                name = owner
+                if self.is_overlay:
+                    name = f"{owner}: {part}" if len(owners) > 1 else part
+                logged = drawn = _Trace(curve.xs, curve.logged, floor, columns)
+                if view.smooth:
+                    drawn = _Trace(curve.xs, curve.drawn, floor, columns)
+                self.lines.append(_Line(name, owner, tag, curve, logged, drawn))
+
+    def x_name(self) -> str:
+        return self._view.x_name()
+
+    def y_name(self) -> str:
+        """An overlay is called by its pattern, less the wildcards at the ends."""
+        return (
+            (self.title.strip("*?/_. ") or "value") if self.is_overlay else self.title
+        )
+
+    def inks(self, palette: _Palette, numbers: Dict[str, int]) -> List[_Ink]:
+        """Give each line an ink. Where its run has the colour, that goes by number."""
+        if not self.is_overlay:
+            return [palette.numbered(numbers[line.owner]) for line in self.lines]
+
+        places = {tag: at for at, tag in enumerate(self.tags)}
+        turns = {name: at % len(_INK_DASHES) for at, name in enumerate(self._owners)}
+
+        def ink(line: _Line) -> _Ink:
+            place = places[line.tag]
+            if len(places) > _MOST_UNORDERED_TAGS:
+                return _Ink(palette.ordered(place, len(places)), turns[line.owner])
+            if len(turns) > 1:
+                return _Ink(palette.numbered(numbers[line.owner]).colour, place)
+            return palette.numbered(place)
+
+        return list(map(ink, self.lines))
 
     def x_axis(self, gaps: int) -> _Axis:
+        first = min(line.curve.xs[0] for line in self.lines)
         last = max(line.curve.xs[-1] for line in self.lines)
         if self._view.by_time:
-            return _time_axis(last, gaps)
-        return _step_axis(min(line.curve.xs[0] for line in self.lines), last, gaps)
+            return _time_axis(int(last), gaps)
+        if first % 1 or last % 1 or (self._view.x_tag and last / 2 - first / 2 < 2):
+            return _linear_axis(first, last, gaps)
+        return _step_axis(int(first), int(last), gaps)
 
     def y_axis(self, gaps: int, with_bands: bool = False) -> _Axis:
         """Return the axis that was asked for, or one that has every line on it."""
@@ -104,7 +151,7 @@ class _ThinnedChart:
         gaps = []
         bad = []
         left_out = 0
-        for name, curve, _, drawn in self.lines:
+        for name, _, _, curve, _, drawn in self.lines:
             numbers = drawn.drawn_numbers()
             outside = [n for n in numbers if not 0 <= y.reach(n) <= 1]
             if outside:
@@ -144,8 +191,10 @@ class _ThinnedChart:
             return [_Note("linear scale, as no value is positive", [])]
         return []
 
-    def _span_text(self, first: int, last: int) -> str:
+    def _span_text(self, first: float, last: float) -> str:
         ends = sorted({first, last})
         if self._view.by_time:
-            return "after " + " to ".join(map(_duration_text, ends))
+            return "after " + " to ".join(_duration_text(int(end)) for end in ends)
+        if self._view.x_tag:
+            return f"at {self._view.x_tag} " + " to ".join(map(_short_number, ends))
         return f"at step {first}" if first == last else f"at steps {first} to {last}"

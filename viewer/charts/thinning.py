@@ -3,11 +3,19 @@
 import bisect
 import itertools
 import math
+import operator
 from array import array
 from typing import Iterable, List, NamedTuple, Optional, Sequence, Tuple
 
-from viewer.analysis.curves import _MeanCurve, _PlainCurve, _real_gap, _smoothed
-from viewer.analysis.statistics import _all_finite, _count_not_finite, _spread_text
+from viewer.analysis.curves import (
+    _MeanCurve,
+    _packed_places,
+    _PlainCurve,
+    _real_gap,
+    _smoothed,
+)
+from viewer.analysis.spreads import _spread_text
+from viewer.analysis.statistics import _all_finite, _count_not_finite
 from viewer.basics.number_text import _short_number
 from viewer.basics.sequences import _picked
 from viewer.charts.view import _View
@@ -21,17 +29,19 @@ class _Trace:
     """
 
     def __init__(
-        self, xs: Sequence[int], numbers: Sequence[float], floor: float, columns: int
+        self, xs: Sequence[float], numbers: Sequence[float], floor: float, columns: int
     ) -> None:
         self.xs = xs
         self.numbers = numbers
         self._floor = floor
 
         self.kept = {0, len(xs) - 1}  # indices, with those that mark a gap
-        for start, stop in self._columns(columns):
-            self.kept.update(
-                start + at for at in self._indices_to_keep(list(numbers[start:stop]))
-            )
+        if len(xs) <= 2 * columns:
+            self.kept.update(range(len(xs)))
+        else:
+            for start, stop in self._columns(columns):
+                own = self._indices_to_keep(list(numbers[start:stop]))
+                self.kept.update(start + at for at in own)
 
         # The indices of the points that are kept, in unbroken stretches.
         self.stretches = [
@@ -52,12 +62,10 @@ class _Trace:
     def _columns(self, count: int) -> Iterable[Tuple[int, int]]:
         """Return the range of indices of each column that has points."""
         xs = self.xs
-        edges: Sequence[int] = range(len(xs) + 1)
-        if len(xs) > 2 * count:
-            span = xs[-1] - xs[0]
-            starts = [xs[0] + (span * column) // count for column in range(count)]
-            edges = sorted({bisect.bisect_left(xs, start) for start in starts})
-            edges = [*edges, len(xs)]
+        span = xs[-1] - xs[0]
+        divide = operator.truediv if isinstance(span, float) else operator.floordiv
+        starts = [xs[0] + divide(span * column, count) for column in range(count)]
+        edges = sorted({0, len(xs), *(bisect.bisect_left(xs, at) for at in starts)})
         return zip(edges, edges[1:])
 
     def _indices_to_keep(self, numbers: List[float]) -> List[int]:
@@ -95,18 +103,16 @@ class _ThinnedCurve:
         self, members: Sequence[_Member], size: int, view: _View, columns: int
     ) -> None:
         curves = [member.curve for member in members]
-        logged = drawn = _MeanCurve(curves)
+        logged = drawn = _MeanCurve(curves, view.spread)
         if view.smooth:
-            drawn = _MeanCurve(
-                [
-                    _PlainCurve(xs, _smoothed(numbers, view.smooth))
-                    for xs, numbers in curves
-                ]
-            )
+            smooth = [_PlainCurve(xs, _smoothed(ys, view.smooth)) for xs, ys in curves]
+            drawn = _MeanCurve(smooth, view.spread)
 
         # As in the table. The mean curve may end with one member alone.
         lasts = [member.last for member in members]
-        self.last = _spread_text(lasts, size) if size > 1 else _short_number(lasts[0])
+        self.last = _short_number(lasts[0])
+        if size > 1:
+            self.last = _spread_text(lasts, size, view.spread)
 
         self.size = size
         self.bad_ends = {
@@ -128,10 +134,12 @@ class _ThinnedCurve:
         if view.smooth:
             kept |= _Trace(drawn.xs, drawn.numbers, floor, columns).kept
         indices = sorted(kept)
-        self.xs = array("q", _picked(logged.xs, indices))
+        self.xs = _packed_places(_picked(logged.xs, indices))
         self.logged = array("d", _picked(logged.numbers, indices))
         self.drawn = self.logged
         if view.smooth:
             self.drawn = array("d", _picked(drawn.numbers, indices))
-        self.deviations = array("d", map(drawn.deviation, indices) if size > 1 else ())
+        spreads = list(map(drawn.spread, indices)) if size > 1 else []
+        self.lows = array("d", [spread.low for spread in spreads])
+        self.highs = array("d", [spread.high for spread in spreads])
         self.counts = _picked(counts, indices) if counts else [1] * len(indices)

@@ -1,6 +1,6 @@
 """The choices that all charts share."""
 
-from typing import NamedTuple, Optional, Tuple
+from typing import NamedTuple, Optional, Sequence, Tuple
 
 # Each is legible on white and on black, and early ones are furthest apart.
 _COLOURS = """
@@ -17,3 +17,9 @@ class _View(NamedTuple):
     by_time: bool
     limits: Optional[Tuple[float, float]]  # of the y axis
     linear: bool = False  # without this, `log` or `limits`, the lines choose the scale
+    spread: str = "std"  # of groups; one of _SPREAD_WORDS
+    x_tag: Optional[str] = None  # the scalar that takes the place of the steps
+    overlays: Sequence[str] = ()  # patterns; the tags that match one share a chart
+
+    def x_name(self) -> str:
+        return self.x_tag or ("time" if self.by_time else "step")

@@ -82,7 +82,7 @@ def _arguments(argv: Sequence[str]) -> argparse.Namespace:
             help="an event file, a run, or a folder of runs",
         )
         for option in command.options:
-            subparser.add_argument(*option.flags, **option.settings)
+            option.add_to(subparser)
         _add_filters(subparser, "")
 
     args = parser.parse_args(_negative_limits_spaced(_command_before_dashes(argv)))

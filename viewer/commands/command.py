@@ -9,11 +9,20 @@ from viewer.terminal.console import _Console
 
 
 class _Option:
-    """The arguments of one call of add_argument."""
+    """The arguments of one call of add_argument.
 
-    def __init__(self, *flags: str, **settings: Any) -> None:
+    `short` is a released abbreviation that a later option would make ambiguous.
+    """
+
+    def __init__(self, *flags: str, short: str = "", **settings: Any) -> None:
         self.flags = flags
+        self.short = short
         self.settings = settings
+
+    def add_to(self, parser: argparse.ArgumentParser) -> None:
+        flags = [*self.flags, self.short] if self.short else self.flags
+        action = parser.add_argument(*flags, **self.settings)
+        action.option_strings = self.flags  # which --help and errors show
 
 
 class _Command(NamedTuple):

@@ -5,8 +5,10 @@ import contextlib
 import functools
 import math
 import re
-from typing import List, Pattern
+from typing import List, Optional, Pattern
 
+from viewer.analysis.spreads import _SPREAD_WORDS
+from viewer.analysis.summing import _Summing
 from viewer.charts.view import _View
 from viewer.commands.command import _Option, _switch, _whole_number
 from viewer.runs.history import _Hiding
@@ -63,6 +65,19 @@ _BEST = [
         help="take each run at the step where this scalar was lowest, and rank by it",
     ),
     _switch("--descending", "put the highest first, and let --best mean highest"),
+    _Option(
+        "--last",
+        type=functools.partial(_whole_number, 1),
+        metavar="N",
+        help="take the mean of each run's last N points",
+    ),
+    _Option(
+        "--at",
+        type=int,
+        metavar="STEP",
+        help="take each run's last value up to this step; none if it ended before",
+    ),
+    _switch("--area", "take each run's mean over its steps, by trapezoids"),
 ]
 _GROUPS = [
     _Option(
@@ -77,24 +92,42 @@ _GROUPS = [
         metavar="REGEX",
         help="the same for runs whose names are equal in the pattern's first group",
     ),
+    _Option(
+        "--spread",
+        choices=list(_SPREAD_WORDS),
+        help="give a group's mean with its standard deviation (the default), its 95%% "
+        "confidence interval or its extremes; or its median with the quartiles",
+    ),
 ]
 _VIEW = [
     _Option(
         "--smooth",
+        short="--s",
         type=_smoothing_weight,
         default=0.0,
         metavar="W",
         help="smooth as TensorBoard's slider does: from 0, the default, to below 1",
     ),
-    _switch("--log", "use a logarithmic scale for the values"),
+    _Option(
+        "--log",
+        short="--l",
+        action="store_true",
+        help="use a logarithmic scale for the values",
+    ),
     _switch("--linear", "use a linear scale, even for lines that are far apart"),
-    # Scripts may shorten --log to --l, which --linear would make ambiguous.
-    _Option("--l", action="store_true", dest="log", help=argparse.SUPPRESS),
     _Option(
         "--x",
-        choices=["step", "time"],
         default="step",
-        help="draw along the steps, or along the time since each curve's first point",
+        metavar="step|time|TAG",
+        help="draw along the steps, the time since each curve's first point, "
+        "or another scalar, joined by step",
+    ),
+    _Option(
+        "--overlay",
+        action="append",
+        default=[],
+        metavar="PATTERN",
+        help="draw the tags that match in one chart; repeatable",
     ),
     _Option(
         "--ylim",
@@ -125,15 +158,47 @@ def _chosen_hiding(
     return _Hiding.BOTH if args.rewind else _Hiding.RESTARTS
 
 
+def _chosen_summing(
+    parser: argparse.ArgumentParser, args: argparse.Namespace
+) -> Optional[_Summing]:
+    if "best" not in args:
+        return None
+    amounts = dict(best=args.best, last=args.last, at=args.at, area=args.area or None)
+    given = [way for way, amount in amounts.items() if amount is not None]
+    if len(given) > 1:
+        parser.error(
+            f"--{given[0]} and --{given[1]} are two ways of summing up; choose one"
+        )
+    if given in ([], ["best"]):
+        return None
+    return _Summing("area") if args.area else _Summing(given[0], amounts[given[0]])
+
+
+def _chosen_question(
+    parser: argparse.ArgumentParser, args: argparse.Namespace
+) -> _Question:
+    x = getattr(args, "x", "step")
+    if not x:
+        parser.error("--x: expected step, time or a tag, got nothing")
+    question = _Question(
+        getattr(args, "best", None),
+        getattr(args, "descending", False),
+        args.group or [],
+        args.group_names,
+        _chosen_hiding(parser, args),
+        _chosen_summing(parser, args),
+        args.spread or "std",
+        None if x in ("step", "time") else x,
+    )
+    if args.spread and not question.is_grouped():
+        parser.error("--spread is for groups of runs; add --group or --group-names")
+    return question
+
+
 def _combine_options(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
     """Check options against each other, and add `question` and `view` to `args`."""
     if "group" in args:
-        best = getattr(args, "best", None)
-        descending = getattr(args, "descending", False)
-        hiding = _chosen_hiding(parser, args)
-        args.question = _Question(
-            best, descending, args.group or [], args.group_names, hiding
-        )
+        args.question = _chosen_question(parser, args)
     if "ylim" in args:
         if args.ylim and args.ylim[0] >= args.ylim[1]:
             parser.error("--ylim: LOW must be below HIGH")
@@ -142,4 +207,13 @@ def _combine_options(parser: argparse.ArgumentParser, args: argparse.Namespace) 
         if args.log and args.linear:
             parser.error("--log and --linear exclude each other")
         limits = (args.ylim[0], args.ylim[1]) if args.ylim else None
-        args.view = _View(args.smooth, args.log, args.x == "time", limits, args.linear)
+        args.view = _View(
+            args.smooth,
+            args.log,
+            args.x == "time",
+            limits,
+            args.linear,
+            args.question.spread,
+            args.question.x_tag,
+            args.overlay,
+        )

@@ -1,18 +1,29 @@
-"""`plot`: charts in the terminal."""
+"""`plot`: charts in the terminal, as a figure, or as their numbers."""
 
 import argparse
 import shutil
+import sys
 
+from tfevents_lite import _replace_file
 from viewer.basics.wording import _Refusal
+from viewer.charts.figure import _FIGURE_COLUMNS, _paper_figure
+from viewer.charts.gallery import _Gallery
 from viewer.commands.command import _Command, _switch
 from viewer.commands.options import _GROUPS, _HIDING, _VIEW
+from viewer.commands.output import _destination, _spare_the_logs, _suffix, _wrote
 from viewer.runs.logs import _Logs
+from viewer.sweeps.sweep import _Sweep
 from viewer.terminal.console import _Console
+from viewer.terminal.csv_text import _lines_csv
 from viewer.terminal.following import _follow
 from viewer.terminal.plotter import _Plotter
 
 
 def _plot(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
+    if args.output:
+        _export(logs, args, console)
+        return
+
     plotter = _Plotter(logs, args)
     if args.follow:
         _follow(logs, plotter, console)
@@ -20,16 +31,60 @@ def _plot(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
 
     lines = plotter.lines(shutil.get_terminal_size().columns - 1, None)
     if not lines and not logs.damage():
-        where = " under such a tag" if args.tag else ""
-        raise _Refusal(
-            "; ".join([f"{logs}: no scalars{where}", *logs.wanted_tag.misses()])
-        )
+        raise _no_scalars(logs)
     console.write("".join(line + "\n" for line in lines))
+
+
+def _no_scalars(logs: _Logs) -> _Refusal:
+    where = "" if logs.wanted_tag.takes_all else " under such a tag"
+    return _Refusal(
+        "; ".join([f"{logs}: no scalars{where}", *logs.wanted_tag.misses()])
+    )
+
+
+def _export(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
+    suffix = _suffix(args.output)
+    if suffix not in (".svg", ".csv"):
+        raise _Refusal(f"{args.output}: expected a name that ends in .svg or .csv")
+    if args.follow:
+        raise _Refusal("--follow draws in the terminal, and cannot go with -o")
+    _spare_the_logs(logs, args.output)
+
+    gallery = _Gallery(
+        args.view, [_FIGURE_COLUMNS if suffix == ".svg" else sys.maxsize]
+    )
+    sweep = _Sweep(logs, args.question, tabulate=False)
+    sweep.check_groups()
+    sweep.read(gallery)
+    gallery.check(logs.wanted_tag.seen)
+    notes = [str(note) for note in gallery.notes() + sweep.notes()]
+    if not gallery.curves:
+        raise _Refusal(*_no_scalars(logs).args, *notes)
+
+    is_grouped = args.question.is_grouped()
+    if suffix == ".svg":
+        svg, notes = _paper_figure(gallery, is_grouped, notes)
+        _replace_file(args.output, [svg.encode("utf-8"), b"\n"])
+    else:
+        rows = _lines_csv(gallery)
+        _replace_file(args.output, (f"{row}\n".encode("utf-8") for row in rows))
+        notes = [gallery.method(is_grouped), *notes]
+    console.print([_wrote(args.output)])
+    for note in filter(None, notes):
+        console.note(note)
 
 
 _PLOT_COMMAND = _Command(
     "plot",
     _plot,
-    "a chart of each scalar, in the terminal",
-    [*_GROUPS, *_HIDING, *_VIEW, _switch("--follow", "draw again as the logs grow")],
+    "a chart of each scalar, in the terminal or as a figure",
+    [
+        *_GROUPS,
+        *_HIDING,
+        *_VIEW,
+        _switch("--follow", "draw again as the logs grow"),
+        _destination(
+            "FILE", "write a figure as .svg, or its lines as .csv", required=False
+        ),
+    ],
 )

@@ -1,6 +1,6 @@
 """The whole page.
 
-The page reads as it is: a table, sketches of the curves, media and text. Its script
+The page reads as it is: a table, figures of the curves, media and text. Its script
 puts a viewer in the place of that, which draws from the JSON and takes over the
 media. The page's policy lets it fetch nothing, and run no script but its own.
 """

@@ -18,12 +18,16 @@ from viewer.page.distributions import (
 from viewer.page.exhibits import _EXHIBITS
 from viewer.page.media_budget import _at_shared_steps, _ByRun, _sharing_the_room
 from viewer.page.scalars import _PageScalars
-from viewer.page.sketches import _SKETCH_COLUMNS, _SKETCH_POINTS
 from viewer.runs.logs import _Logs
 from viewer.runs.points import _LoggedEntry
 from viewer.sweeps.sweep import _Sweep
 from viewer.sweeps.table import _SweepTable
 from viewer.sweeps.trials import _Question, _SweepTrial
+
+# A point of the charts that need no script takes about 5 bytes. They are thinned until
+# the page has at most this many, but never to fewer columns than the last of these.
+_PLAIN_POINTS = 60_000
+_PLAIN_COLUMNS = (200, 100, 50, 25, 12)
 
 
 class _Findings:
@@ -43,13 +47,14 @@ class _Findings:
         self.run_indices = {run.name: at for at, run in enumerate(self.runs)}
 
         self.arrays = _Arrays()
-        self.sketches = _Gallery(view, _SKETCH_COLUMNS, _SKETCH_POINTS)
+        self.gallery = _Gallery(view, _PLAIN_COLUMNS, _PLAIN_POINTS)
         self.scalars = _PageScalars(question.best)
         self.histograms: Dict[str, List[_Json]] = {}
         self.logged: Dict[Tuple[str, str], _ByRun] = {}  # all else, by kind and tag
         self.dropped: List[str] = []  # entries that the rules for resumes removed
-        self.sweep.read(self.sketches, self._take)
+        self.sweep.read(self.gallery, self._take)
         self.sweep.check_tags()
+        self.gallery.check(logs.wanted_tag.seen)
         self.table = _SweepTable(self.sweep)
         self.chosen = self._choose(media)  # the part of `logged` that is embedded
 

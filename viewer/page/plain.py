@@ -11,7 +11,8 @@ from tfevents_lite import _PROJECTOR_CONFIG
 from viewer.basics.names import _natural
 from viewer.basics.wording import _counted, _Note
 from viewer.charts.chart import _ThinnedChart
-from viewer.charts.view import _COLOURS
+from viewer.charts.figure import _Figure, _figure_y
+from viewer.charts.inks import _ON_SCREEN
 from viewer.page.exhibits import _EXHIBITS, _entry_html
 from viewer.page.findings import _Findings
 from viewer.page.markup import (
@@ -23,10 +24,9 @@ from viewer.page.markup import (
     _section,
 )
 from viewer.page.media_budget import _omitted_steps
-from viewer.page.sketches import _sketch_x_axis, _svg_axes, _svg_line
 
-_DASHES = [("none", "solid"), ("7 4", "dashed"), ("2 3", "dotted")]  # SVG's and CSS's
-_LEGEND_LINES = 8  # more would crowd a sketch; the table has them all
+_BORDERS = ["solid", "dashed", "dotted"]  # CSS's words for an ink's dashes
+_LEGEND_LINES = 8  # more would crowd a chart; the table has them all
 _UNFOLDED_HPARAMS = 12
 
 _TENSORBOARD_ONLY = {"custom_scalars": "Custom layouts", "mesh": "Meshes"}
@@ -41,7 +41,7 @@ class _PlainPage:
 
         # Whatever has a colour: the runs, or else the groups first.
         names = [
-            *findings.sketches.names,
+            *findings.gallery.names,
             *findings.sweep.groups,
             *findings.run_indices,
         ]
@@ -70,12 +70,8 @@ class _PlainPage:
         """Give each run a colour. When those run out, they come again with dashes."""
         rules = []
         for pen in self._pens.values():
-            turn, index = divmod(pen, len(_COLOURS))
-            dashes, border = _DASHES[turn % len(_DASHES)]
-            colour = _COLOURS[index]
-            rules.append(
-                f".r{pen}{{--colour:{colour};--dashes:{dashes};--border:{border}}}"
-            )
+            colour, dashes = _ON_SCREEN.numbered(pen)
+            rules.append(f".r{pen}{{--colour:{colour};--border:{_BORDERS[dashes]}}}")
         return "\n".join(rules)
 
     def _label(self, name: str) -> str:
@@ -96,6 +92,7 @@ class _PlainPage:
         parts = []
         if table.differing or table.scalars:
             parts.append(self._sweep_table())
+            parts.append(_notes_html([table.method()] if table.is_summed_up() else []))
 
         # The viewer's table tells the rest itself, of the runs that are shown.
         lasting = table.notes_on_the_logs()
@@ -133,7 +130,10 @@ class _PlainPage:
         columns = [*scalars[:1], *table.asked, last_step, *filled, *scalars[1:]]
         columns += others + sparse
 
-        taken = "last" if self._found.sweep.question.best is None else "at best step"
+        question = self._found.sweep.question
+        taken = "last" if question.best is None else "at best step"
+        if question.summing:
+            taken = question.summing.words()
         head = f"<th>{table.names.name}"
         rows = [f"<tr><th><div>{self._label(name)}</div>" for name in table.names.texts]
         for column in columns:  # the ends of cells and rows go without saying
@@ -154,40 +154,22 @@ class _PlainPage:
         )
 
     def _scalars(self) -> str:
-        sketches = self._found.sketches
-        cards = [
-            _card(tag, self._sketch(sketches.chart(tag))) for tag in sketches.tags()
-        ]
+        gallery = self._found.gallery
+        cards = [_card(chart.title, self._figure(chart)) for chart in gallery.charts()]
         if not cards:
             return ""
-
-        words = ["By time" if sketches.view.by_time else "By step"]
-        if self._found.sweep.question.is_grouped():
-            words.append("mean and standard deviation")
-        if sketches.view.log:
-            words.append("log scale")
-        if sketches.view.smooth:
-            words.append(f"smoothed by {sketches.view.smooth:g}")
+        method = gallery.method(self._found.sweep.question.is_grouped())
+        notes = _notes_html(filter(None, [method, *gallery.notes()]))
         grid = '<div class="grid">' + "\n".join(cards) + "</div>"
-        return _section("Scalars", "", [_notes_html([", ".join(words)]), grid])
+        return _section("Scalars", "", [notes, grid])
 
-    def _sketch(self, chart: _ThinnedChart) -> str:
-        y = chart.y_axis(gaps=6, with_bands=True)
-        x = _sketch_x_axis(chart, y)
-        lines = [
-            f'<g class="r{self._pens[line.name]}">{_svg_line(line, x, y)}</g>'
-            for line in chart.lines
-        ]
-        numbers = [n for line in chart.lines for n in line.drawn.drawn_numbers()]
-        clip = any(not 0 <= y.reach(number) <= 1 for number in numbers)
-        content = _svg_axes(x, y, "".join(lines), clip)
-        if len(chart.lines) <= _LEGEND_LINES:
-            entries = [
-                f"<span>{self._label(line.name)} <b>{line.curve.last}</b></span>"
-                for line in chart.lines
-            ]
-            content += f'<div class="legend">{"".join(entries)}</div>'
-        return content + _notes_html(chart.notes(y))
+    def _figure(self, chart: _ThinnedChart) -> str:
+        labels = []
+        if len(chart.lines) <= _LEGEND_LINES or chart.is_overlay:
+            labels = [self._found.run_title(line.name) for line in chart.lines]
+        figure = _Figure()
+        figure.add(chart, chart.inks(_ON_SCREEN, self._pens), labels)
+        return figure.svg("", chart.title) + _notes_html(chart.notes(_figure_y(chart)))
 
     def _exhibits(self, kind: str, title: str) -> str:
         cards = []

@@ -11,6 +11,7 @@ from typing import Dict, List, Optional, Sequence, Tuple
 from viewer.analysis.curves import _elapsed, _elapsed_in_any_order
 from viewer.analysis.statistics import _all_finite, _count_not_finite, _mean
 from viewer.analysis.tag_order import _metrics_first
+from viewer.basics.names import _natural
 from viewer.basics.sequences import _picked
 from viewer.basics.wording import _printable
 from viewer.page.arrays import _Arrays, _float_code, _Json
@@ -204,6 +205,7 @@ class _PageScalars:
 
     def packed(self, arrays: _Arrays, columns: List[str]) -> List[_Json]:
         places = {name: at for at, name in enumerate(columns)}
+        ranks = {tag: at for at, tag in enumerate(sorted(self._curves, key=_natural))}
         clocks: Dict[Tuple[int, int], Sequence[int]] = {}  # by run and row of steps
 
         def packed(curve: _PageCurve) -> _Json:
@@ -225,6 +227,7 @@ class _PageScalars:
         return [
             dict(
                 tag=_printable(tag),
+                rank=ranks[tag],
                 curves=[
                     packed(c) for c in sorted(self._curves[tag], key=lambda c: c.run)
                 ],

@@ -5,11 +5,13 @@ import json
 import time
 from typing import Dict, List, Optional, Sequence
 
+from viewer.analysis.spreads import _SPREAD_WORDS
 from viewer.analysis.tag_order import _metrics_first
 from viewer.basics.names import _natural
 from viewer.basics.number_text import _age_text
+from viewer.basics.sequences import _low_median
 from viewer.basics.wording import _printable
-from viewer.charts.view import _COLOURS
+from viewer.charts.inks import _ON_SCREEN
 from viewer.page.arrays import _Json
 from viewer.page.distributions import _packed_pr_curve
 from viewer.page.findings import _Findings
@@ -19,6 +21,8 @@ from viewer.sweeps.columns import _cell_texts, _Column
 from viewer.sweeps.remarks import _OTHER_UNIT, _Alarm, _alarms
 from viewer.sweeps.sweep import _group_word
 from viewer.sweeps.trials import _SweepTrial, _twins
+
+_USUAL_LAST_POINTS = 10  # in the field for them, until another count is typed
 
 
 def _packed_hparam(
@@ -68,7 +72,10 @@ class _ScriptData:
         ]
         data = dict(
             defaults=self._defaults(),
-            colours=_COLOURS,
+            colours=_ON_SCREEN.colours,
+            ramp=_ON_SCREEN.ramp,
+            spreads=_SPREAD_WORDS,
+            overlays=self._overlays(),
             runs=self._runs(),
             trials=list(map(self._trial, self._trials)),
             alarms=list(map(self._alarm, _alarms(found.sweep))),
@@ -87,13 +94,17 @@ class _ScriptData:
 
     def _defaults(self) -> Dict[str, str]:
         question = self._question
-        view = self._found.sketches.view
+        view = self._found.gallery.view
         group = [self._pattern_name] if question.group_names else []
         first = next(iter(_metrics_first(self._columns)), "")
+        ends = [t.last_step for t in self._trials if t.last_step is not None]
         defaults = dict(
             smooth=f"{view.smooth:.15g}",
             log="on" if view.log else "off" if view.linear else "",
-            x="time" if view.by_time else "step",
+            x=f"tag:{_printable(view.x_tag)}" if view.x_tag else view.x_name(),
+            spread=question.spread,
+            points=str(_USUAL_LAST_POINTS),
+            step=str(_low_median(ends or [0])),
             ylim="~".join(map(repr, view.limits or ())),
             group="\n".join(map(_printable, [*group, *question.group])),
             best=_printable(question.best or first),
@@ -102,7 +113,19 @@ class _ScriptData:
             defaults["values"] = "highest" if question.descending else "lowest"
         elif question.descending:
             defaults.update(sort="run", order="down")
+        if question.summing:
+            way, amount = question.summing
+            defaults["values"] = way
+            if way != "area":
+                defaults["step" if way == "at" else "points"] = str(amount)
         return defaults
+
+    def _overlays(self) -> List[_Json]:
+        return [
+            dict(pattern=_printable(title), tags=list(map(_printable, tags)))
+            for title, tags in self._found.gallery.contents().items()
+            if tags != [title]
+        ]
 
     def _column_order(self) -> List[int]:
         places = {name: at for at, name in enumerate(self._columns)}

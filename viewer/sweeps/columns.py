@@ -3,7 +3,7 @@
 import math
 from typing import List, Optional, Sequence, Union
 
-from viewer.analysis.statistics import _deviation, _mean, _spread_text
+from viewer.analysis.spreads import _spread, _spread_text
 from viewer.basics.names import _natural
 from viewer.basics.number_text import _short_number, _telling_digits, _value_text
 from viewer.runs.hparams import _HParam
@@ -88,28 +88,29 @@ def _plain_column(
     return _Column(name, kind, cells, texts)
 
 
-def _mean_column(
-    name: str, kind: str, groups: List[List[Optional[float]]], is_ranked: bool
+def _group_column(
+    name: str,
+    kind: str,
+    groups: List[List[Optional[float]]],
+    is_ranked: bool,
+    spread: str,
 ) -> _Column:
-    """Return each group's mean. If some of its members have no number, it says so."""
-    means: List[Optional[float]] = []
-    deviations = []
-    counts = []
+    """Return each group's centre. If some of its members have no number, it says so."""
     givens = [[float(n) for n in members if n is not None] for members in groups]
-    for given in givens:
-        finite = list(filter(math.isfinite, given))
-        mean = _mean(finite) if finite else math.nan
-        means.append(mean if given else None)
-        deviations.append(_deviation(finite) if len(finite) > 1 else None)
-        counts.append(len(finite))
-
-    digits = _digits(means, is_ranked)
+    spreads = [_spread(given, spread) for given in givens]
+    centres = [each.centre if given else None for each, given in zip(spreads, givens)]
+    digits = _digits(centres, is_ranked)
     texts = [
-        _spread_text(given, len(members), digits) if given else ""
+        _spread_text(given, len(members), spread, digits) if given else ""
         for given, members in zip(givens, groups)
     ]
-    column = _Column(name, kind, means, texts)
-    column.details.append(_Column(f"{name} std", kind, deviations))
+
+    column = _Column(name, kind, centres, texts)
+    fields = {"std": "reach"} if spread == "std" else {"low": "low", "high": "high"}
+    for word, field in fields.items():
+        cells = [getattr(each, field) if each.finite > 1 else None for each in spreads]
+        column.details.append(_Column(f"{name} {word}", kind, cells))
+    counts = [each.finite for each in spreads]
     if counts != list(map(len, groups)):
         column.details.append(_Column(f"{name} n", kind, counts))
     return column

@@ -58,6 +58,28 @@ def _misfits(sweep: _Sweep) -> List[str]:
     return sorted((name for name in ends if is_apart(name, best)), key=_natural)
 
 
+def _unevenly_summed(sweep: _Sweep) -> List[_Note]:
+    """Name the trials that have less to sum up than was asked, or than others have."""
+    summing = sweep.question.summing
+    if summing is None:
+        return []
+    if summing.way == "area":
+        ends = {t.name: t.last_step for t in sweep.trials if t.last_step is not None}
+        longest = max(ends.values(), default=0)
+        names = sorted((n for n in ends if ends[n] < longest), key=ends.__getitem__)
+        items = [f"{name} to {ends[name]}" for name in names]
+        return [_Note(f"Means over fewer steps than up to {longest}", items)]
+
+    items = [
+        f"{each.name} ({_and_more(_metrics_first(each.short)[0], len(each.short) - 1)})"
+        for each in sweep.trials
+        if each.short
+    ]
+    if summing.way == "last":
+        return [_Note(f"Means of fewer than {summing.amount:,} points", items)]
+    return [_Note(f"No value at step {summing.amount}", items)]
+
+
 def _changed_hparams(sweep: _Sweep) -> Iterator[str]:
     for trial in sweep.trials:
         for name in sorted(trial.hparams.keys() & trial.last_hparams, key=_natural):

@@ -133,6 +133,7 @@ class _Sweep:
                 most=3,
             ),
             _Note("Steps go back, so attempts may be mixed", self._overlapping),
+            _Note("One run has no interval", self._lone_runs()),
             _Note("Not matched by --group-names", self._ungrouped),
             _Note("Counted once, under another name", self._twins),
             _Note("Sub-runs that --run leaves out", self._unchosen_sub_runs()),
@@ -144,7 +145,11 @@ class _Sweep:
             """A sub-run's tag may also be asked for by the name of its column."""
             column = _column_name(part, tag)
             answers = [self._logs.wanted_tag(name) for name in (tag, column)]
-            return any(answers) or column == self.question.best
+            return (
+                any(answers)
+                or column == self.question.best
+                or tag == self.question.x_tag
+            )
 
         run.catch_up(wanted, self.question.hiding)
         hidden = run.history.hidden()
@@ -155,6 +160,12 @@ class _Sweep:
         if self.question.hiding is _Hiding.NOTHING:
             if any(curve.results().goes_back for curve in run.history.curves.values()):
                 self._overlapping.append(run.name)
+
+    def _lone_runs(self) -> List[str]:
+        """Name the groups of one run, if a kind of spread was asked for."""
+        if self.question.spread == "std" or not self.question.is_grouped():
+            return []
+        return [name for name, trials in self.groups.items() if len(trials) == 1]
 
     def _unchosen_sub_runs(self) -> List[str]:
         parents = {trial.name for trial in self.trials if trial.hparams}

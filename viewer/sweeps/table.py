@@ -4,13 +4,20 @@ import operator
 import time
 from typing import Callable, Dict, List, Optional, Tuple
 
+from viewer.analysis.spreads import _SPREAD_WORDS
 from viewer.analysis.tag_order import _metrics_first
 from viewer.basics.names import _natural
 from viewer.basics.number_text import _age_text, _value_text
 from viewer.basics.wording import _Note
 from viewer.runs.hparams import _HParams
-from viewer.sweeps.columns import _Column, _mean_column, _plain_column
-from viewer.sweeps.remarks import _alarms, _changed_hparams, _misfits, _missing_members
+from viewer.sweeps.columns import _Column, _group_column, _plain_column
+from viewer.sweeps.remarks import (
+    _alarms,
+    _changed_hparams,
+    _misfits,
+    _missing_members,
+    _unevenly_summed,
+)
 from viewer.sweeps.sweep import _Sweep
 from viewer.sweeps.trials import _SweepTrial
 
@@ -55,12 +62,24 @@ class _SweepTable:
         by_name = {column.name: column for column in self.scalars}
         return [by_name[name] for name in _metrics_first(by_name)]
 
+    def is_summed_up(self) -> bool:
+        """Say whether a cell is more than one run's last or best value."""
+        return self._is_grouped or self._question.summing is not None
+
+    def method(self) -> str:
+        """Say how the numbers were summed up."""
+        taken = self._question.taken()
+        if not self._is_grouped:
+            return f"Each run's {taken}"
+        return f"Each run's {taken}; {_SPREAD_WORDS[self._question.spread]} of n runs"
+
     def notes(self) -> List[_Note]:
         """Say all that a reader of the numbers should know."""
         misfits = _misfits(self._sweep)
         notes = [
             *(alarm.note() for alarm in _alarms(self._sweep)),
             _Note("Steps seem to count other things than the best's", misfits),
+            *_unevenly_summed(self._sweep),
             _Note("Missing from means", list(_missing_members(self._sweep))),
             _Note("Hparams that vary within groups", self._mixed),
         ]
@@ -76,7 +95,8 @@ class _SweepTable:
     ) -> _Column:
         numbers = [[number(trial) for trial in group] for group in self._groups]
         if self._is_grouped:
-            return _mean_column(name, kind, numbers, name in self._ranked)
+            spread = self._question.spread
+            return _group_column(name, kind, numbers, name in self._ranked, spread)
         cells = [only for (only,) in numbers]
         return _plain_column(name, kind, cells, name in self._ranked)
 

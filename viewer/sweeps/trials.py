@@ -18,6 +18,7 @@ from typing import (
     Tuple,
 )
 
+from viewer.analysis.summing import _each_step_once, _Summing
 from viewer.analysis.tag_order import _culprit
 from viewer.basics.sequences import _low_median
 from viewer.runs.history import _Hiding
@@ -34,6 +35,17 @@ class _Question(NamedTuple):
     group: Sequence[str]  # hparams
     group_names: Optional[Pattern[str]]
     hiding: _Hiding = _Hiding.RESTARTS
+    summing: Optional[_Summing] = None  # in place of last or best values
+    spread: str = "std"  # of groups; one of _SPREAD_WORDS
+    x_tag: Optional[str] = None  # of charts, which is read whatever --tag says
+
+    def taken(self) -> str:
+        """Say what stands for a run's curve."""
+        if self.summing:
+            return self.summing.words()
+        if self.best is None:
+            return "last value"
+        return f"value at its {'highest' if self.descending else 'lowest'} {self.best}"
 
     def is_grouped(self) -> bool:
         return bool(self.group or self.group_names)
@@ -82,6 +94,7 @@ class _SweepTrial:
         # Scalars are named as columns are, with their run's part in front.
         self.values: Dict[str, Optional[float]] = {}
         self.best_step: Optional[int] = None
+        self.short: List[str] = []  # scalars that had too little to sum up
         self.last_step: Optional[int] = None
         self.last_time: Optional[float] = None
         self.ends: Dict[str, int] = {}  # the last step of each scalar that has several
@@ -109,6 +122,8 @@ class _SweepTrial:
         self.values = {name: curve.last for name, curve in curves.items()}
         if question.best is not None:
             self._go_to_best(curves, question.best, question.descending)
+        elif question.summing:
+            self._sum_up(curves, question.summing)
 
     def value(self, name: str) -> Optional[float]:
         return self.values.get(name)
@@ -127,6 +142,16 @@ class _SweepTrial:
                 self.values[name] = _value_at(curve, self.best_step)
             elif point:  # or it keeps its NaN, to show why it has no best step
                 self.values[name] = point[1]
+
+    def _sum_up(self, curves: Dict[str, _Curve], summing: _Summing) -> None:
+        self.short = []
+        for name, curve in curves.items():
+            results = curve.results()
+            steps, numbers = _each_step_once(results.steps, results.numbers)
+            self.values[name] = summing.value(steps, numbers, self.last_step)
+            is_few = summing.way == "last" and len(steps) < summing.amount
+            if is_few or self.values[name] is None:
+                self.short.append(name)
 
     def release(self) -> None:
         for run in self.runs.values():

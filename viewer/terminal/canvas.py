@@ -37,7 +37,8 @@ _ASCII_GLYPHS = _AxisGlyphs(*"|++-+")
 class _Pens:
     """How the terminal can draw, and tell runs apart."""
 
-    def __init__(self, run_count: int) -> None:
+    def __init__(self, run_count: int, colours: List[str] = _COLOURS) -> None:
+        self._colours = colours
         self._colour = _takes_control_codes() and not os.environ.get("NO_COLOR")
 
         sample = chr(_BRAILLE) + "".join(_BOX_GLYPHS)
@@ -51,7 +52,7 @@ class _Pens:
         return style + text + _PLAIN if self._colour else text
 
     def coloured(self, run: int, text: str, is_faint: bool = False) -> str:
-        colour = _xterm_colour(run % len(_COLOURS))
+        colour = _xterm_colour(self._colours[run % len(self._colours)])
         return self.styled(_FAINT + colour if is_faint else colour, text)
 
     def mark(self, run: int) -> str:
@@ -62,11 +63,11 @@ class _Pens:
         return _MARKS[run % len(_MARKS)]
 
 
-@functools.lru_cache(maxsize=len(_COLOURS))
-def _xterm_colour(index: int) -> str:
+@functools.lru_cache(maxsize=256)
+def _xterm_colour(colour: str) -> str:
     """Return the sequence for the closest of xterm's cube of 6 by 6 by 6 colours."""
     number = 0
-    for part in bytes.fromhex(_COLOURS[index][1:]):
+    for part in bytes.fromhex(colour[1:]):
         distances = [abs(level - part) for level in _CUBE_LEVELS]
         number = 6 * number + distances.index(min(distances))
     return f"\x1b[38;5;{16 + number}m"

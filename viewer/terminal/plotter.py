@@ -2,12 +2,13 @@
 
 import argparse
 import math
-from typing import Dict, List, Optional
+from typing import Dict, List, Optional, Tuple
 
-from viewer.basics.wording import _counted
+from viewer.basics.wording import _counted, _Note
 from viewer.charts.axes import _Axis
 from viewer.charts.chart import _ThinnedChart
 from viewer.charts.gallery import _Gallery
+from viewer.charts.inks import _MOST_UNORDERED_TAGS, _ON_SCREEN
 from viewer.charts.view import _View
 from viewer.runs.logs import _Logs
 from viewer.sweeps.sweep import _Sweep
@@ -55,17 +56,20 @@ class _Plotter:
         else:
             sweep.check_groups()
             sweep.read(gallery)
+            gallery.check(self._logs.wanted_tag.seen)
 
         for name in gallery.names:
             self._pen_of.setdefault(name, len(self._pen_of))
         self._pens = _Pens(len(gallery.names))
 
+        method = _with_plain_sign(gallery.method(self._question.is_grouped()))
+        methods = [_Note(method, [])] if method and gallery.curves else []
         notes = [
             self._pens.styled(_FAINT, line)
-            for note in sweep.notes()
+            for note in [*methods, *gallery.notes(), *sweep.notes()]
             for line in _note_lines(note, width, 3 if height is None else 1)
         ]
-        if not gallery.tags():
+        if not gallery.curves:
             return notes
         if height is not None:
             return self._charts(gallery, width, height - len(notes)) + notes
@@ -74,7 +78,7 @@ class _Plotter:
     def _charts(
         self, gallery: _Gallery, width: int, height: Optional[int]
     ) -> List[str]:
-        tags = gallery.tags()
+        tags = list(gallery.contents().items())
         across = max(min(width // _MIN_PLOT_WIDTH, len(tags), 2), 1)
         each_width = (width - 3 * (across - 1)) // across
         bands = [tags[at : at + across] for at in range(0, len(tags), across)]
@@ -87,8 +91,8 @@ class _Plotter:
         lines = []
         for band in bands:
             panels = [
-                self._panel(tag, gallery.chart(tag), each_width, each_height)
-                for tag in band
+                self._panel(gallery.chart(*each), each_width, each_height)
+                for each in band
             ]
             lines += [*_side_by_side(panels, each_width + 3), ""]
 
@@ -99,9 +103,10 @@ class _Plotter:
         return lines[:-1]
 
     def _panel(
-        self, tag: str, chart: _ThinnedChart, width: int, height: Optional[int]
+        self, chart: _ThinnedChart, width: int, height: Optional[int]
     ) -> List[str]:
-        title = self._pens.styled(_BOLD, _shortened(tag, width))
+        along = f" by {self._view.x_tag}" if self._view.x_tag else ""
+        title = self._pens.styled(_BOLD, _shortened(chart.title + along, width))
         if height is None:
             legend = self._legend(chart, width, len(chart.lines))
             rows = _PLOT_HEIGHT - 3  # less the title and the axis of steps
@@ -119,9 +124,20 @@ class _Plotter:
             rows = max(rows - len(notes), 3)
         return [title, *self._axes(chart, y, width, rows), *legend, *notes]
 
+    def _pens_for(self, chart: _ThinnedChart) -> Tuple[_Pens, List[int]]:
+        """Return a pen for each line. There are no dashes, so each has a colour."""
+        if not chart.is_overlay:
+            return self._pens, [self._pen_of[line.owner] for line in chart.lines]
+        count = len(chart.lines)
+        colours = _ON_SCREEN.colours
+        if len(chart.tags) > _MOST_UNORDERED_TAGS:
+            colours = [_ON_SCREEN.ordered(at, count) for at in range(count)]
+        return _Pens(count, colours), list(range(count))
+
     def _axes(self, chart: _ThinnedChart, y: _Axis, width: int, rows: int) -> List[str]:
         """Draw a chart's lines, with an axis to their left and one below."""
-        glyphs = self._pens.glyphs
+        pens, numbers = self._pens_for(chart)
+        glyphs = pens.glyphs
         gaps = max(len(y.ticks) - 1, 1)
         if gaps < rows and not y.linear:
             rows -= (rows - 1) % gaps  # so that each tick falls on a line
@@ -131,18 +147,18 @@ class _Plotter:
         columns = max(width - margin - 2, 2)
         x = chart.x_axis(max(columns // 10, 2))
         canvas = _DotCanvas(columns, rows)
-        for line in chart.lines:
+        for line, number in zip(chart.lines, numbers):
             for is_faint, indices in line.pieces():
                 xs = [x.fraction(line.drawn.xs[index]) for index in indices]
                 ys = [y.reach(line.drawn.numbers[index]) for index in indices]
                 for piece in _clipped(list(zip(xs, ys))):
-                    canvas.draw(self._pen_of[line.name], piece, is_faint)
+                    canvas.draw(number, piece, is_faint)
 
         lines = []
         for row in range(rows):
             edge = glyphs.left_tick if row in labels else glyphs.left
             label = labels.get(row, "").rjust(margin)
-            lines.append(f"{label} {edge}{canvas.line(row, self._pens)}")
+            lines.append(f"{label} {edge}{canvas.line(row, pens)}")
         return lines + _step_ruler(x, glyphs, margin + 2, columns)
 
     def _legend(self, chart: _ThinnedChart, width: int, most_lines: int) -> List[str]:
@@ -157,9 +173,9 @@ class _Plotter:
         name_width = max(map(_text_width, names))
 
         entries = []
-        for line, name, value in zip(chart.lines, names, values):
-            number = self._pen_of[line.name]
-            mark = self._pens.coloured(number, self._pens.mark(number))
+        pens, numbers = self._pens_for(chart)
+        for number, name, value in zip(numbers, names, values):
+            mark = pens.coloured(number, pens.mark(number))
             entries.append(f"  {mark} {_padded(name, name_width)}  {value}")
 
         entry_width = name_width + beside_name + 1  # and a gutter

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import textwrap
 from typing import Dict, List, Tuple
 
 from viewer.basics.wording import _Note
@@ -54,10 +55,12 @@ def _sweep_lines(
     shared = [f"{name}={text}" for name, text in table.shared.items()]
     left_out = [name for name in columns if name not in shown]
     notes = [_Note(table.shared_title, shared, _SHARED_HPARAMS), *table.notes()]
-    if table.best is not None:
+    if table.best is not None and not table.is_summed_up():
         notes.insert(
             0, _Note(f"Each run is taken at its {table.direction}", [table.best])
         )
+    if table.is_summed_up():
+        lines += ["", *textwrap.wrap(_with_plain_sign(table.method()), max(width, 20))]
     for note in [*notes, _Note("Left out for room (a pipe gets all)", left_out)]:
         if note.items:
             lines += ["", *_note_lines(note, width, _NOTE_LINES)]

@@ -3,6 +3,7 @@
 import { wholeText } from "./axes.js";
 import { breakable, button, element, fill } from "./elements.js";
 import { columnsOf, logs } from "./logs.js";
+import { chartSaving } from "./saving.js";
 import { change, isOn, setting, tagFilter, turn, watch, Watcher } from "./view.js";
 
 /**
@@ -90,7 +91,8 @@ export function drawWhileInSight(root, draw, charts = []) {
  */
 export function cardFrame(topic, isLarge, lastTool) {
   const { tools, body, charts, draw } = topic.content(isLarge);
-  const toolbar = element("span", { class: "tools" }, [...tools, lastTool]);
+  const saving = isLarge ? chartSaving(charts) : [];
+  const toolbar = element("span", { class: "tools" }, [...tools, ...saving, lastTool]);
   const title = element("span", { class: "title" }, [breakable(topic.tag)]);
   const caption = element("figcaption", {}, [title, toolbar]);
   const root = element("figure", { class: "card", "aria-label": topic.tag }, [
@@ -114,7 +116,7 @@ export function enlarge(place, image = "") {
  * @param {string} section
  * @param {Topic} topic
  */
-function smallCard(section, topic) {
+export function smallCard(section, topic) {
   const place = `${section}:${topic.tag}`;
   const root = cardFrame(
     topic,

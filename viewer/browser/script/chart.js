@@ -22,6 +22,8 @@ import { change, isOn, setting, turn } from "./view.js";
  * @property {string} last Its value in the legend
  * @property {Numbers[]} extent What the y axis must hold; the first gets the spot
  * @property {Numbers[]} [band] What it must hold too, without counting as the line
+ * @property {Numbers} [counts] Of how many runs each point is
+ * @property {{owner: string, tag: string, isThinned: boolean}} [origin] For a CSV
  * @property {(at: number) => string} place The tip's heading at one of its points
  * @property {(x: number, at: number | null) => Reading | null} read `at`: if its own
  *
@@ -30,6 +32,7 @@ import { change, isOn, setting, turn } from "./view.js";
  * @typedef {object} Drawing
  * @property {Series[]} series
  * @property {AxisKind} xKind
+ * @property {string} [xName] If its kind does not say it
  * @property {AxisKind} yKind
  * @property {Range} [xRange] In place of the data's
  * @property {Range} [yRange]
@@ -161,6 +164,8 @@ export class Chart {
    */
   constructor(key, title, isLarge) {
     this.key = key;
+    this.title = title;
+    this.xName = "";
     this.legendItems = isLarge ? 60 : LEGEND_ITEMS;
     /** @type {Series[]} */
     this.series = [];
@@ -225,12 +230,13 @@ export class Chart {
   }
 
   /**
-   * A zoom holds for one kind of axis.
+   * A zoom holds for one kind of axis, and along another scalar only for that.
    * @param {"x" | "y"} side
    * @param {AxisKind} kind
    */
   zoomName(side, kind = this.frame[side].kind) {
-    return `${side}.${kind}:${this.key}`;
+    const along = side === "x" && kind === "linear" ? this.xName : kind;
+    return `${side}.${along}:${this.key}`;
   }
 
   /**
@@ -262,6 +268,7 @@ export class Chart {
   /** @param {Drawing} drawing */
   show(drawing) {
     const { series, xKind, yKind } = drawing;
+    this.xName = drawing.xName ?? xKind;
     const xZoom = parsedRange(setting(this.zoomName("x", xKind)), xKind);
     const yZoom = parsedRange(setting(this.zoomName("y", yKind)), yKind);
     const ends = series.flatMap(({ xs }) => [xs[0], xs[xs.length - 1]]);

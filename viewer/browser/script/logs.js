@@ -12,6 +12,9 @@ import { required } from "./elements.js";
  * @typedef {object} Logs
  * @property {Record<string, string>} defaults Settings, from the command line
  * @property {string[]} colours
+ * @property {string[]} ramp The stops of the colours for tags that have an order
+ * @property {Record<string, string>} spreads Each kind of spread, in words
+ * @property {{pattern: string, tags: string[]}[]} overlays Those of --overlay
  * @property {Run[]} runs
  * @property {LoggedTrial[]} trials
  * @property {Alarm[]} alarms
@@ -20,7 +23,7 @@ import { required } from "./elements.js";
  * @property {string[]} columns The scalars' names in the table, in natural order
  * @property {number[]} columnOrder Their indices, in the order of showing
  * @property {number} otherUnit Last steps so many times apart count other things
- * @property {{tag: string, curves: Curve[]}[]} scalars
+ * @property {Scalar[]} scalars
  * @property {{tag: string, curves: Histograms[]}[]} histograms
  * @property {{tag: string, note: string, curves: PrCurve[]}[]} prCurves
  * @property {string[]} arrays A letter for the type, then little-endian base64
@@ -52,12 +55,15 @@ import { required } from "./elements.js";
  * @property {(string | null)[]} exact With all digits; null if it lacks this hparam
  * @property {(number | null)[]} ranks Its place in the order of the distinct values
  *
+ * @typedef {{tag: string, curves: Curve[], rank: number}} Scalar `rank`: by name
+ *
  * @typedef {object} Curve One scalar of one run, by step
  * @property {number} run
  * @property {number} column
  * @property {number} steps
  * @property {number} times In ms since its first point
  * @property {number} values
+ * @property {number} [places] Along another scalar, once it is joined to that
  * @property {Buckets} [buckets] If it is thinned
  * @property {[string, number][]} [best] The lowest and highest result, after its step
  * @property {string} [lastLogged] The last value, if steps were logged in another order
@@ -176,6 +182,53 @@ export function lastValue({ lastLogged, values }) {
 }
 
 /**
+ * The scalars of some tags, in the natural order of their names.
+ * @param {string[]} tags
+ */
+export function scalarsOf(tags) {
+  const wanted = new Set(tags);
+  return logs.scalars
+    .filter(({ tag }) => wanted.has(tag))
+    .sort((a, b) => a.rank - b.rank);
+}
+
+/**
+ * Give an array that the script has made an index.
+ * @param {Numbers | BigInt64Array} array
+ */
+export function added(array) {
+  const index = logs.arrays.push("") - 1;
+  unpacked.set(index, array);
+  return index;
+}
+
+/**
+ * A curve with some of another's points, in any order. Its last value stays.
+ * @param {Curve} curve
+ * @param {number[]} order
+ * @returns {Curve}
+ */
+export function pointsAt(curve, order) {
+  /** @param {number} index */
+  function picked(index) {
+    const all = exactArray(index);
+    return added(
+      all instanceof BigInt64Array
+        ? BigInt64Array.from(order, (at) => all[at])
+        : Float64Array.from(order, (at) => all[at]),
+    );
+  }
+
+  const made = { ...curve, buckets: curve.buckets && { ...curve.buckets } };
+  made.lastLogged = String(lastValue(curve));
+  for (const row of /** @type {const} */ (["steps", "times", "values"]))
+    made[row] = picked(made[row]);
+  for (const row of /** @type {const} */ (["lows", "highs", "means", "counts"]))
+    if (made.buckets) made.buckets[row] = picked(made.buckets[row]);
+  return made;
+}
+
+/**
  * The same curve, with its points in the order of their times.
  * @param {Curve} curve
  * @returns {Curve}
@@ -187,24 +240,7 @@ export function inOrderOfTime(curve) {
 
   const times = numbers(curve.times);
   const order = Array.from(times, (_, at) => at).sort((a, b) => times[a] - times[b]);
-  /** @param {number} index */
-  function reordered(index) {
-    const all = exactArray(index);
-    const added = logs.arrays.push("") - 1;
-    unpacked.set(
-      added,
-      all instanceof BigInt64Array
-        ? BigInt64Array.from(order, (at) => all[at])
-        : Float64Array.from(order, (at) => all[at]),
-    );
-    return added;
-  }
-
-  const made = { ...curve, buckets: curve.buckets && { ...curve.buckets } };
-  for (const row of /** @type {const} */ (["steps", "times", "values"]))
-    made[row] = reordered(made[row]);
-  for (const row of /** @type {const} */ (["lows", "highs", "means", "counts"]))
-    if (made.buckets) made.buckets[row] = reordered(made.buckets[row]);
+  const made = pointsAt(curve, order);
   byTime.set(curve, made);
   return made;
 }

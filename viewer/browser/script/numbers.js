@@ -3,6 +3,8 @@
 // smoothed, meanCurve and realGap have twins in analysis/curves.py, and a test holds
 // each pair together.
 
+import { spread } from "./spreads.js";
+
 /**
  * @import {Range} from "./axes.js"
  * @typedef {ArrayLike<number> & Iterable<number>} Numbers
@@ -76,25 +78,6 @@ export function interpolated({ xs, ys }, x) {
 }
 
 /**
- * The mean and sample standard deviation of the finite values.
- * @param {number[]} values
- */
-export function spread(values) {
-  const finite = values.filter((value) => Number.isFinite(value));
-  const count = finite.length;
-  const [low, high] = rangeOf(finite);
-  if (count < 2) return { count, mean: count ? low : NaN, std: NaN };
-  if (low === high) return { count, mean: low, std: 0 };
-
-  let mean = 0;
-  for (const value of finite) mean += value / count;
-  const unit = Math.max(-low, high); // to divide by, so that no square overflows
-  let squares = 0;
-  for (const value of finite) squares += (value / unit - mean / unit) ** 2;
-  return { count, mean, std: Math.sqrt(squares / (count - 1)) * unit };
-}
-
-/**
  * Where a group's mean is taken: where its members have points.
  * @param {Points[]} members
  */
@@ -108,22 +91,24 @@ function groupPositions(members) {
 }
 
 /**
- * The mean curve of several, with its spread.
+ * The mean curve of several, or the median one, with its spread.
  * @param {Points[]} members
+ * @param {string} kind Of the spread
  */
-export function meanCurve(members) {
+export function meanCurve(members, kind) {
   const xs = groupPositions(members);
   const spreads = Array.from(xs, (x, at) => {
     // Most members have their points at the same places, which saves the search.
     const values = members.map((m) =>
       m.xs[at] === x && m.xs[at + 1] !== x ? m.ys[at] : interpolated(m, x),
     );
-    return spread(values);
+    return spread(values, kind);
   });
   return {
     xs,
-    means: spreads.map((each) => each.mean),
-    stds: spreads.map((each) => each.std),
+    means: spreads.map((each) => each.centre),
+    lows: spreads.map((each) => each.low),
+    highs: spreads.map((each) => each.high),
     counts: spreads.map((each) => each.count),
   };
 }

@@ -239,12 +239,13 @@ function paintByMembers(pad, frame, line, strength, crowd) {
  * @param {Frame} frame
  * @param {Line[]} lines
  * @param {Line[]} stressed If there are any, the others fade
+ * @param {number} density Of the canvas's pixels
  */
-export function paint(canvas, frame, lines, stressed) {
-  canvas.width = Math.round((frame.width + 2 * RIM) * devicePixelRatio);
-  canvas.height = Math.round(frame.height * devicePixelRatio);
+export function paint(canvas, frame, lines, stressed, density = devicePixelRatio) {
+  canvas.width = Math.round((frame.width + 2 * RIM) * density);
+  canvas.height = Math.round(frame.height * density);
   const pad = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-  pad.scale(devicePixelRatio, devicePixelRatio);
+  pad.scale(density, density);
   pad.translate(RIM, 0);
 
   const others = lines.filter((line) => !stressed.includes(line));

@@ -5,6 +5,7 @@ import { button, element, fill, firstFew, note } from "./elements.js";
 import { logs } from "./logs.js";
 import { scrollAndStay } from "./places.js";
 import { filterAdvice, linesOfRuns, listedRuns, penLabel, shownRuns } from "./runs.js";
+import { spreadMenu } from "./spreads.js";
 import {
   changeList,
   resetView,
@@ -94,16 +95,18 @@ function groupChoice() {
     .map((hparam) => hparam.name);
   const boxes = names.map((name) => listBox("group", [name], true));
   const summary = element("summary");
+  const spreads = spreadMenu();
   watch(() => {
     const chosen = settingList("group").filter((name) => names.includes(name));
     boxes.forEach((box, at) => (box.checked = chosen.includes(names[at])));
+    spreads.hidden = !chosen.length;
     summary.textContent = chosen.length
       ? `Grouped by ${chosen.join(", ")}`
       : "Group by";
   });
   const labels = boxes.map((box, at) => element("label", {}, [box, names[at]]));
   return names.length
-    ? [element("details", { class: "grouping" }, [summary, ...labels])]
+    ? [element("details", { class: "grouping" }, [summary, ...labels, spreads])]
     : [];
 }
 

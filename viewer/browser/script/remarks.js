@@ -4,8 +4,11 @@ import { wholeText } from "./axes.js";
 import { noteOfNames } from "./chart.js";
 import { element } from "./elements.js";
 import { logs } from "./logs.js";
+import { rangeOf } from "./numbers.js";
 import { misfits, trialValue } from "./rows.js";
 import { groupingHparams, trialsWithHparams } from "./runs.js";
+import { chosenSpread } from "./spreads.js";
+import { chosenSumming } from "./summing.js";
 
 /** @import {Goal, Trial} from "./rows.js" */
 
@@ -47,6 +50,16 @@ function alarmNotes(trials) {
 }
 
 /**
+ * A trial's name with the first of some columns; nothing if there are none.
+ * @param {number} trial
+ * @param {string[]} columns
+ */
+function namedWith(trial, columns) {
+  const more = columns.length > 1 ? ` and ${wholeText(columns.length - 1)} more` : "";
+  return columns.length ? [`${logs.trials[trial].name} (${columns[0]}${more})`] : [];
+}
+
+/**
  * Name each member that has no number where others of its group have one.
  * @param {Trial[]} members
  * @param {string[]} columns
@@ -59,8 +72,7 @@ function missingMembers(members, columns, goal) {
   const ofAny = new Set(finite.flat());
   return members.flatMap(({ index }, at) => {
     const lacking = columns.filter((c) => ofAny.has(c) && !finite[at].includes(c));
-    const more = lacking.length > 1 ? ` and ${wholeText(lacking.length - 1)} more` : "";
-    return lacking.length ? [`${logs.trials[index].name} (${lacking[0]}${more})`] : [];
+    return namedWith(index, lacking);
   });
 }
 
@@ -77,12 +89,51 @@ function groupNotes(groups, columns, goal) {
       configured.some((all) => all.some((at) => exact[at] !== exact[all[0]])),
     )
     .map(({ name }) => name);
+  const lone = groups
+    .filter((members) => members.length === 1 && chosenSpread() !== "std")
+    .map(([{ index }]) => logs.trials[index].name);
   const twins = logs.trials.filter((trial) => trial.isTwin).map(({ name }) => name);
   return [
     ...noteIfAny("Missing from means, where (3/4) is three runs of four", missing),
+    ...noteIfAny("One run has no interval", lone),
     ...noteIfAny("Hparams that vary within groups", mixed),
     ...noteIfAny("Counted once, under another name", twins),
   ];
+}
+
+/**
+ * Name the trials that have less to sum up than was asked, or than others have.
+ * @param {Trial[]} trials
+ * @param {string[]} columns
+ */
+function summingNotes(trials, columns) {
+  const summing = chosenSumming();
+  if (!summing) return [];
+  if (summing.way === "area") {
+    const ends = trials
+      .map(({ index }) => logs.trials[index])
+      .filter((t) => t.lastStep);
+    ends.sort((a, b) => Number(a.lastStep) - Number(b.lastStep));
+    const [, longest] = rangeOf(ends.map(({ lastStep }) => Number(lastStep)));
+    const names = ends
+      .filter(({ lastStep }) => Number(lastStep) < longest)
+      .map(({ name, lastStep }) => `${name} to ${wholeText(lastStep)}`);
+    return noteIfAny(`Means over fewer steps than up to ${wholeText(longest)}`, names);
+  }
+
+  const names = trials.flatMap((trial) => {
+    const short = columns.filter((name) => {
+      const found = trialValue(trial, name, null);
+      return trial.curves.has(name) && (!found || found.isShort);
+    });
+    return namedWith(trial.index, short);
+  });
+  const amount = wholeText(summing.amount);
+  const title =
+    summing.way === "at"
+      ? `No value at step ${amount}`
+      : `Means of fewer than ${amount} points`;
+  return noteIfAny(title, names);
 }
 
 /**
@@ -96,6 +147,7 @@ export function tableNotes(groups, columns, goal) {
   const unfit = goal ? misfits(trials, columns, goal) : [];
   return [
     ...alarmNotes(trials),
+    ...summingNotes(trials, columns),
     ...noteIfAny("Steps seem to count other things than the best's", unfit),
     ...(groupingHparams().length ? groupNotes(groups, columns, goal) : []),
   ];

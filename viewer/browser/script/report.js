@@ -1,5 +1,6 @@
 // ==== Report: the viewer takes the place of the plain page ====
 
+import { axisMenu } from "./along.js";
 import { foldsOf, setInSight } from "./cards.js";
 import { paintedCharts } from "./chart.js";
 import { button, element, fill, note, required, within } from "./elements.js";
@@ -7,13 +8,14 @@ import { followEnlarged } from "./enlarged.js";
 import { histogramContent } from "./histograms.js";
 import { loadLogs, logs } from "./logs.js";
 import { mediaContent, playOneAtATime } from "./media.js";
+import { offerOverlays } from "./overlays.js";
 import { sidePanel } from "./panel.js";
 import { followPlace } from "./places.js";
 import { prContent } from "./precision.js";
 import { keepReloading } from "./reloading.js";
 import { scalarContent, smoothing } from "./scalars.js";
-import { tableCard, tableControls } from "./table.js";
-import { bound, followFragment, menu, tagFilter, watch } from "./view.js";
+import { tableCard } from "./table.js";
+import { bound, followFragment, tagFilter, watch } from "./view.js";
 
 /**
  * @import {Topic} from "./cards.js"
@@ -22,7 +24,7 @@ import { bound, followFragment, menu, tagFilter, watch } from "./view.js";
  */
 
 const SCALAR_HINT =
-  "Drag to zoom. Where points crowd, the line is their mean, shaded to the extremes.";
+  "Drag to zoom; enlarge to save. Where points crowd, the line is their mean, shaded to the extremes.";
 const HISTOGRAM_HINT =
   "The median and the extremes; for up to three runs also the middle 38%, 68% and 87%.";
 
@@ -70,13 +72,9 @@ function scalarControls() {
   );
   const weight = element("output");
   watch(() => (weight.textContent = smoothing() ? String(smoothing()) : "off"));
-  const axis = menu("x", "Horizontal axis", [
-    ["step", "By step"],
-    ["time", "By time"],
-  ]);
   return [
     element("label", { class: "smoothing" }, ["Smoothing", slider, weight]),
-    axis,
+    axisMenu(),
   ];
 }
 
@@ -87,12 +85,13 @@ function scalarControls() {
 function overviewSection(plain) {
   const hasTable =
     logs.columns.length > 0 || logs.hparams.some((hparam) => hparam.differs);
-  const body = [...(hasTable ? [tableCard()] : []), ...within(plain, ".beside-table")];
+  const table = hasTable ? tableCard() : null;
+  const body = [...(table ? [table.root] : []), ...within(plain, ".beside-table")];
   if (!body.length) return [];
   return [
     {
       title: "Overview",
-      root: sectionRoot("Overview", tableControls(), body),
+      root: sectionRoot("Overview", table?.controls ?? [], body),
       folds: [],
     },
   ];
@@ -102,9 +101,9 @@ function overviewSection(plain) {
 function chartSections() {
   /** @type {Topic[][]} */
   const [scalars, histograms, prCurves] = [
-    logs.scalars.map(({ tag, curves }) => ({
-      tag,
-      content: (isLarge) => scalarContent(tag, curves, isLarge),
+    logs.scalars.map((each) => ({
+      tag: each.tag,
+      content: (isLarge) => scalarContent(each.tag, () => [each], isLarge),
     })),
     logs.histograms.map(({ tag, curves }) => ({
       tag,
@@ -115,8 +114,16 @@ function chartSections() {
       content: (isLarge) => prContent(each, isLarge),
     })),
   ];
+  const ofScalars = cardSection(
+    "Scalars",
+    "scalars",
+    scalars,
+    SCALAR_HINT,
+    scalarControls(),
+  );
+  ofScalars.forEach(offerOverlays);
   return [
-    ...cardSection("Scalars", "scalars", scalars, SCALAR_HINT, scalarControls()),
+    ...ofScalars,
     ...cardSection("Histograms", "histograms", histograms, HISTOGRAM_HINT),
     ...cardSection("PR curves", "pr", prCurves, "Precision over recall."),
   ];

@@ -1,13 +1,14 @@
-// ==== Rows: each trial's last or best values, as `compare` has them ====
+// ==== Rows: each trial's last, best or summed-up values, as `compare` has them ====
 
 import { lastValue, logs, numbers } from "./logs.js";
 import { lastAtOrBefore, rangeOf } from "./numbers.js";
 import { shownRuns, shownTrials } from "./runs.js";
+import { chosenSumming, summedMean } from "./summing.js";
 
 /**
  * @import {Curve} from "./logs.js"
  *
- * @typedef {{value: number, isExact: boolean}} Found
+ * @typedef {{value: number, isExact: boolean, isShort?: boolean}} Found
  * @typedef {{column: string, isHighest: boolean}} Goal
  *
  * @typedef {object} Trial
@@ -94,7 +95,19 @@ function valueUpTo(curve, step) {
 }
 
 /**
- * A trial's value in a column: its last, or that at its best step.
+ * The last value up to a step; null if the trial ended before.
+ * @param {Trial} trial
+ * @param {Curve} curve
+ * @param {number} step
+ */
+function valueAt(trial, curve, step) {
+  const [start, end] = resultSteps(curve);
+  const reached = Math.max(end, Number(logs.trials[trial.index].lastStep));
+  return start <= step && step <= reached ? valueUpTo(curve, step) : null;
+}
+
+/**
+ * A trial's value in a column: its last, that at its best step, or as it is summed up.
  * @param {Trial} trial
  * @param {string} column
  * @param {Goal | null} goal
@@ -103,6 +116,10 @@ function valueUpTo(curve, step) {
 export function trialValue(trial, column, goal) {
   const curve = trial.curves.get(column);
   if (!curve) return null;
+  const summing = chosenSumming();
+  if (summing?.way === "at") return valueAt(trial, curve, summing.amount);
+  if (summing) return summedMean(curve, summing);
+
   const last = { value: lastValue(curve), isExact: true };
   if (!goal) return last;
   if (column === goal.column)

@@ -17,7 +17,7 @@ import { choicesOf, filterWords, hasWord, passes, settingList } from "./view.js"
  * @typedef {{name: string, trials: number[]}} Group
  */
 
-const STROKES = [
+export const STROKES = [
   { dashes: [], border: "solid" },
   { dashes: [7, 4], border: "dashed" },
   { dashes: [2, 3], border: "dotted" },
@@ -173,7 +173,7 @@ export function allGroups() {
  * @param {number} id
  * @returns {Pen}
  */
-function penNumber(id) {
+export function penNumber(id) {
   const turn = Math.floor(id / logs.colours.length) % STROKES.length;
   return { id, colour: logs.colours[id % logs.colours.length], ...STROKES[turn] };
 }

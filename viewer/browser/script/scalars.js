@@ -1,10 +1,12 @@
-// ==== Scalars: a chart of one tag, with a line for each run or group ====
+// ==== Scalars: a chart with a line for each tag and each run or group ====
 
-import { ABOUT, counted, durationText, numberText, wholeText } from "./axes.js";
+import { alongX, chosenX, placesOf, placeText, spanText } from "./along.js";
+import { ABOUT, counted, numberText, wholeText } from "./axes.js";
 import { Chart, extentOf, noteOfNames, parsedRange } from "./chart.js";
 import { element, note } from "./elements.js";
 import { chosenScale, plainScale } from "./fitting.js";
-import { inOrderOfTime, lastValue, logs, numbers, stepAt } from "./logs.js";
+import { overlayPen } from "./inks.js";
+import { lastValue, logs, numbers, stepAt } from "./logs.js";
 import {
   interpolated,
   lastAtOrBefore,
@@ -12,16 +14,16 @@ import {
   rangeOf,
   realGap,
   smoothed,
-  spread,
 } from "./numbers.js";
 import { groupingHparams, linesOfRuns, ofShownRuns, shownTrials } from "./runs.js";
+import { chosenSpread, spread, spreadText } from "./spreads.js";
 import { isOn, setting, turn } from "./view.js";
 
 /**
  * @import {Content} from "./cards.js"
  * @import {Series} from "./chart.js"
  * @import {Scale} from "./fitting.js"
- * @import {Curve} from "./logs.js"
+ * @import {Curve, Scalar} from "./logs.js"
  * @import {Numbers} from "./numbers.js"
  * @import {Pen} from "./runs.js"
  * @import {Reading} from "./tip.js"
@@ -34,17 +36,13 @@ export function smoothing() {
   return weight > 0 && weight < 1 ? weight : 0;
 }
 
-function isByTime() {
-  return setting("x") === "time";
-}
-
 /**
  * A curve's points along the chosen axis: as logged, and as drawn.
  * @param {Curve} curve
  */
 export function curvePoints(curve) {
   const { buckets } = curve;
-  const xs = numbers(isByTime() ? curve.times : curve.steps);
+  const xs = placesOf(curve);
   const values = numbers(curve.values);
   const ys = buckets
     ? smoothed(numbers(buckets.means), smoothing(), numbers(buckets.counts))
@@ -58,15 +56,6 @@ export function curvePoints(curve) {
  */
 export function isWithin(xs, x) {
   return x >= xs[0] && x <= xs[xs.length - 1];
-}
-
-/**
- * The tip's heading.
- * @param {number} x
- * @param {string} step
- */
-function placeText(x, step) {
-  return isByTime() ? `after ${durationText(x)}` : `step ${wholeText(step)}`;
 }
 
 /**
@@ -87,7 +76,7 @@ function readCurve(curve, x, own, { logged, drawn }) {
   const cells = {};
   if (smoothing()) cells.smoothed = numberText(smooth);
   cells.value = isExact ? numberText(value, FLOAT32_DIGITS) : ABOUT + numberText(value);
-  if (isByTime())
+  if (chosenX().kind !== "step")
     cells.step = (isExact ? "" : ABOUT) + wholeText(stepAt(curve.steps, at));
   if (curve.buckets && isExact) {
     const ends = [curve.buckets.lows, curve.buckets.highs].map((id) => numbers(id)[at]);
@@ -118,28 +107,16 @@ function runSeries(curve, line) {
 }
 
 /**
- * "0.5 +-0.1", and how many count if not all do.
- * @param {number[]} values
- * @param {number} members
- */
-export function spreadText(values, members, digits = 4) {
-  const { mean, std, count } = spread(values);
-  const deviation = count > 1 ? ` \u00b1${numberText(std, 2)}` : "";
-  const share = count > 0 && count < members ? ` (${count}/${members})` : "";
-  return numberText(mean, digits) + deviation + share;
-}
-
-/**
- * The mean of a group's curves, in a band of one standard deviation.
+ * The mean or median of a group's curves, in the band of their spread.
  * @param {Curve[]} curves
  * @param {{name: string, pen: Pen}} line
  * @param {number} size
  */
 function groupSeries(curves, line, size) {
   const members = curves.map(curvePoints);
-  const { xs, means, stds, counts } = meanCurve(members.map((member) => member.drawn));
-  const lows = means.map((mean, at) => mean - stds[at]);
-  const highs = means.map((mean, at) => mean + stds[at]);
+  const kind = chosenSpread();
+  const drawn = members.map((member) => member.drawn);
+  const { xs, means, lows, highs, counts } = meanCurve(drawn, kind);
 
   /**
    * @param {number} x
@@ -150,9 +127,10 @@ function groupSeries(curves, line, size) {
     const values = members.map((m) =>
       interpolated(smoothing() ? m.drawn : m.logged, x),
     );
-    const heading = smoothing() ? "smoothed mean" : "mean";
+    const centre = kind === "quartiles" ? "median" : "mean";
+    const heading = smoothing() ? `smoothed ${centre}` : centre;
     return {
-      value: spread(values).mean,
+      value: spread(values, kind).centre,
       cells: { [heading]: spreadText(values, size) },
     };
   }
@@ -172,55 +150,81 @@ function groupSeries(curves, line, size) {
       : undefined,
     extent: [means],
     band: [lows, highs],
+    counts,
     last: spreadText(curves.map(lastValue), size),
-    place: (at) => placeText(xs[at], BigInt(xs[at]).toString()),
+    place: (at) => placeText(xs[at]),
     read,
   };
   return { series, size, gap: size > 1 ? realGap(xs, counts, size) : null };
 }
 
-/** @param {{first: number, last: number}} span */
-function spanText({ first, last }) {
-  const ends = [...new Set([first, last])];
-  if (isByTime()) return `after ${ends.map(durationText).join(" to ")}`;
-  const steps = ends.map((end) => wholeText(BigInt(end))).join(" to ");
-  return `at ${ends.length > 1 ? "steps" : "step"} ${steps}`;
-}
-
 /**
- * A line for each group, and a note of those that lack members.
+ * One tag's lines, each with how many runs it stands for, and where it lacks some.
  * @param {Curve[]} curves
  */
-function groupedSeries(curves) {
+function linesOfTag(curves) {
   const lines = linesOfRuns();
+  if (!groupingHparams().length) {
+    const all = curves.map((curve) => runSeries(curve, lines[curve.run]));
+    return all.map((series) => ({ series, size: 1, gap: null }));
+  }
+
   const shown = shownTrials();
   const ids = [...new Set(curves.map((curve) => lines[curve.run].pen.id))];
-  const groups = ids
+  return ids
     .sort((a, b) => a - b)
     .map((id) => {
       const members = curves.filter((curve) => lines[curve.run].pen.id === id);
       const line = lines[members[0].run];
-      return groupSeries(
-        members,
-        line,
-        line.trials.filter((trial) => shown.has(trial)).length,
-      );
+      const size = line.trials.filter((trial) => shown.has(trial)).length;
+      return groupSeries(members, line, size);
     });
-
-  const short = groups.flatMap(({ series, size, gap }) =>
-    gap ? [`${series.name} down to ${gap.fewest} of ${size} ${spanText(gap)}`] : [],
-  );
-  const notes = short.length ? [noteOfNames("Means over fewer runs:", short)] : [];
-  return { series: groups.map((group) => group.series), notes };
 }
 
-/** @param {Curve[]} curves */
-function ungroupedSeries(curves) {
-  const lines = linesOfRuns();
-  return {
-    series: curves.map((curve) => runSeries(curve, lines[curve.run])),
-    notes: [],
-  };
+/**
+ * How the groups' lines were summed up, and over how many runs.
+ * @param {ReturnType<typeof linesOfTag>} lines
+ */
+function groupLineNotes(lines) {
+  if (!groupingHparams().length || !lines.length) return [];
+  const sizes = rangeOf(lines.map(({ size }) => size));
+  const runs =
+    (sizes[0] < sizes[1] ? `${sizes[0]} to ` : "") + counted(sizes[1], "run");
+  const words = logs.spreads[chosenSpread()];
+  const short = lines.flatMap(({ series, size, gap }) =>
+    gap ? [`${series.name} down to ${gap.fewest} of ${size} ${spanText(gap)}`] : [],
+  );
+  return [
+    note([`${words[0].toUpperCase()}${words.slice(1)} of ${runs}`]),
+    ...(short.length ? [noteOfNames("Means over fewer runs:", short)] : []),
+  ];
+}
+
+/**
+ * The lines of one tag or of several, which then tell them apart by name and pen.
+ * @param {Scalar[]} scalars
+ * @param {Curve[]} curves Those of theirs that are drawn, along the chosen axis
+ * @param {string} prefix What names leave off each tag
+ */
+function linesOfTags(scalars, curves, prefix) {
+  const ofRuns = linesOfRuns();
+  const owners = [...new Set(curves.map(({ run }) => ofRuns[run].pen.id))];
+  owners.sort((a, b) => a - b);
+
+  return scalars.flatMap(({ tag, curves: all }, place) => {
+    const keys = new Set(all.map(({ run, column }) => `${run} ${column}`));
+    const own = curves.filter(({ run, column }) => keys.has(`${run} ${column}`));
+    const isThinned = own.some(({ buckets }) => buckets);
+    const lines = linesOfTag(own);
+    for (const { series } of lines) {
+      series.origin = { owner: series.name, tag, isThinned };
+      if (scalars.length === 1) continue;
+      const part = tag.slice(prefix.length);
+      series.name = owners.length > 1 ? `${series.name}: ${part}` : part;
+      series.pen = overlayPen(series.pen, owners, place, scalars.length);
+    }
+    return lines;
+  });
 }
 
 /**
@@ -316,36 +320,37 @@ function scaleOf(tag, curves, series) {
 }
 
 /**
- * @param {string} tag
- * @param {Curve[]} all
+ * @param {string} tag Or the title of an overlay
+ * @param {() => Scalar[]} chosen What it holds
  * @param {boolean} isLarge
+ * @param {string} prefix What the legend leaves off an overlay's tags
  * @returns {Content}
  */
-export function scalarContent(tag, all, isLarge) {
+export function scalarContent(tag, chosen, isLarge, prefix = "") {
   const chart = new Chart(tag, tag, isLarge);
   const logButton = element("button", { type: "button" }, ["Log"]);
 
   function draw() {
-    const curves = ofShownRuns(all).map((each) =>
-      isByTime() ? inOrderOfTime(each) : each,
-    );
-    const isGrouped = groupingHparams().length > 0;
-    const { series, notes } = isGrouped
-      ? groupedSeries(curves)
-      : ungroupedSeries(curves);
+    const scalars = chosen();
+    const all = scalars.flatMap((each) => each.curves);
+    const { curves, notes } = alongX(ofShownRuns(all));
+    const lines = linesOfTags(scalars, curves, prefix);
+    const series = lines.map((line) => line.series);
     const { scale, remark, isLog, isUsuallyLog } = scaleOf(tag, curves, series);
 
     logButton.ariaPressed = String(isLog);
     logButton.onclick = () => turn(`log:${tag}`, !isLog, isUsuallyLog);
     chart.show({
       series,
-      xKind: isByTime() ? "time" : "step",
+      xKind: chosenX().kind,
+      xName: chosenX().name,
       yKind: scale.kind,
       yRange: parsedRange(setting("ylim"), scale.kind),
       scale,
       offersBulk: true,
       notes: [
         ...(remark ? [note([remark])] : []),
+        ...groupLineNotes(lines),
         ...notes,
         ...omissionNotes(curves, series, scale.kind === "log"),
       ],

@@ -4,7 +4,7 @@ import { ABOUT, counted, numberText, tellingDigits, wholeText } from "./axes.js"
 import { drawWhileInSight } from "./cards.js";
 import { breakable, button, element, fill, note, within } from "./elements.js";
 import { logs } from "./logs.js";
-import { compareKeys, rangeOf, spread } from "./numbers.js";
+import { compareKeys, rangeOf } from "./numbers.js";
 import { badges, tableNotes } from "./remarks.js";
 import { allTrials, bestStep, trialValue } from "./rows.js";
 import {
@@ -14,7 +14,10 @@ import {
   penLabel,
   trialsWithHparams,
 } from "./runs.js";
-import { spreadText } from "./scalars.js";
+import { noteTexts, saveButtons } from "./saving.js";
+import { chosenSpread, spread, spreadText } from "./spreads.js";
+import { chosenSumming, summingFields } from "./summing.js";
+import { saveableTable } from "./tabulated.js";
 import { change, menu, setting, tagFilter, watch } from "./view.js";
 
 /**
@@ -23,7 +26,13 @@ import { change, menu, setting, tagFilter, watch } from "./view.js";
  * @import {Goal, Trial} from "./rows.js"
  *
  * @typedef {{name: string, order: number, members: Trial[]}} Row
- * @typedef {{content: Child, key: number, isAlarm?: boolean}} Cell NaN sorts last
+ *
+ * @typedef {object} Cell
+ * @property {Child} content
+ * @property {number} key To sort by; NaN is last
+ * @property {boolean} [isAlarm]
+ * @property {string | number} [exact] For a CSV, in place of the content's text
+ * @property {Record<string, string | number>} [details] More columns of a CSV
  *
  * @typedef {object} TableColumn
  * @property {string} id Its name in the settings
@@ -69,7 +78,7 @@ function nameColumn() {
     const own = logs.runs.findIndex(({ trial }) => trial === members[0].index);
     const { pen } = lines[drawn.length ? rangeOf(drawn)[0] : own];
     const content = element("span", {}, [penLabel(name, pen), ...badges(members)]);
-    return { content, key: order };
+    return { content, key: order, exact: name };
   };
   const name = groupingHparams().length ? "group" : "run";
   return { id: "run", kind: "", name, isNumeric: false, cell };
@@ -86,9 +95,29 @@ function hparamColumn({ name, isNumeric, texts, exact, ranks }) {
     const [first, ...others] = trialsWithHparams(members);
     if (first === undefined || others.some((at) => exact[at] !== exact[first]))
       return BLANK;
-    return { content: texts[first], key: ranks[first] ?? NaN };
+    const whole = exact[first] ?? "";
+    const saved =
+      isNumeric && Number.isFinite(parseFloat(whole)) ? Number(whole) : whole;
+    return { content: texts[first], key: ranks[first] ?? NaN, exact: saved };
   }
   return { id: `hparam:${name}`, kind: "hparam", name, isNumeric, cell };
+}
+
+/**
+ * A cell for a run's number or a group's, with the details of `compare --csv`.
+ * @param {string} content
+ * @param {number[]} values
+ * @returns {Cell}
+ */
+function numberCell(content, values) {
+  const kind = chosenSpread();
+  const { centre, low, high, reach, count } = spread(values, kind);
+  if (!groupingHparams().length) return { content, key: centre, exact: values[0] };
+
+  /** @type {Record<string, number>} */
+  let details = {};
+  if (count > 1) details = kind === "std" ? { std: reach } : { low, high };
+  return { content, key: centre, exact: centre, details: { ...details, n: count } };
 }
 
 /**
@@ -101,7 +130,10 @@ function metricColumn(name, goal) {
   const valuesOf = (/** @type {Row} */ { members }) =>
     members.flatMap((trial) => trialValue(trial, name, goal) ?? []);
   const meanOf = (/** @type {Row} */ row) =>
-    spread(valuesOf(row).map((each) => each.value)).mean;
+    spread(
+      valuesOf(row).map((each) => each.value),
+      chosenSpread(),
+    ).centre;
   const isRanked = name === goal?.column || setting("sort") === `metric:${name}`;
   const digits = tellingDigits(isRanked ? shownRows().map(meanOf) : []);
 
@@ -114,10 +146,11 @@ function metricColumn(name, goal) {
     const text = isGrouped
       ? spreadText(values, row.members.length, digits)
       : numberText(values[0], digits);
-    return { content: mark + text, key: spread(values).mean };
+    const made = numberCell(mark + text, values);
+    return mark ? { ...made, details: { ...made.details, approximate: "yes" } } : made;
   }
 
-  let kind = goal ? "at best step" : "last";
+  let kind = goal ? "at best step" : (chosenSumming()?.words ?? "last");
   if (goal?.column === name) kind = setting("values");
   return { id: `metric:${name}`, kind, name, isNumeric: true, cell };
 }
@@ -130,7 +163,7 @@ function bestStepColumn(goal) {
     const values = steps.map(Number);
     const content =
       members.length > 1 ? spreadText(values, members.length) : wholeText(steps[0]);
-    return { content, key: spread(values).mean };
+    return numberCell(content, values);
   });
 }
 
@@ -159,7 +192,11 @@ function lastStepColumn(rows) {
     const share = (/** @type {string} */ step) => `${(100 * Number(step)) / furthest}%`;
     content.style.setProperty("--all", share(steps[0]));
     content.style.setProperty("--any", share(steps[steps.length - 1]));
-    return { content, key: Number(steps[0]) };
+    return {
+      content,
+      key: Number(steps[0]),
+      exact: steps.length > 1 ? steps.join("..") : Number(steps[0]),
+    };
   });
 }
 
@@ -296,10 +333,19 @@ function tableRow(row, columns) {
 }
 
 /**
- * @param {HTMLElement} scroller
- * @param {HTMLElement} notes
+ * Say how the numbers were summed up, as `compare` does.
+ * @param {Goal | null} goal
  */
-function drawTable(scroller, notes) {
+function tableMethod(goal) {
+  let taken = chosenSumming()?.words ?? "last value";
+  if (goal) taken = `value at its ${setting("values")} ${goal.column}`;
+  const over = groupingHparams().length
+    ? `; ${logs.spreads[chosenSpread()]} of n runs`
+    : "";
+  return `Each run's ${taken}${over}`;
+}
+
+function shownTable() {
   const goal = chosenGoal();
   const rows = shownRows();
   const metrics = chosenMetrics(goal);
@@ -308,7 +354,15 @@ function drawTable(scroller, notes) {
   const key = columns.find((column) => column.id === order.id);
   const keys = new Map(rows.map((row) => [row, key ? key.cell(row).key : 0]));
   rows.sort((a, b) => compareKeys(keys.get(a) ?? 0, keys.get(b) ?? 0, order.sign));
+  return { goal, rows, metrics, columns, order, method: tableMethod(goal) };
+}
 
+/**
+ * @param {HTMLElement} scroller
+ * @param {HTMLElement} notes
+ */
+function drawTable(scroller, notes) {
+  const { goal, rows, metrics, columns, order, method } = shownTable();
   const focused = scroller.querySelector("button:focus")?.getAttribute("data-column");
   const head = element(
     "tr",
@@ -328,21 +382,30 @@ function drawTable(scroller, notes) {
   const texts = rows.length ? [] : ["No run is shown."];
   if (metrics.omitted)
     texts.push(`${counted(metrics.omitted, "more scalar")}: find them by tag.`);
-  if (body.textContent.includes(ABOUT))
-    texts.push(`${ABOUT} The last value that thinning kept before that step.`);
+  if (body.textContent.includes(ABOUT)) {
+    const isMean = ["last", "area"].includes(setting("values"));
+    const what = isMean
+      ? "Of the means that thinning kept"
+      : "The last value that thinning kept before that step";
+    texts.push(`${ABOUT} ${what}.`);
+  }
   const groups = rows.map((row) => row.members);
   fill(notes, [
+    ...(groupingHparams().length ? [note([method])] : []),
     ...tableNotes(groups, metrics.names, goal),
     ...texts.map((text) => note([text])),
   ]);
 }
 
-/** The choice between last and best values. */
-export function tableControls() {
+/** The choice of what stands for a curve. */
+function tableControls() {
   const mode = menu("values", "Values in the table", [
     ["", "Last values"],
     ["lowest", "At the lowest"],
     ["highest", "At the highest"],
+    ["last", "Mean of the last"],
+    ["at", "At step"],
+    ["area", "Mean over steps"],
   ]);
   const column = menu(
     "best",
@@ -351,8 +414,8 @@ export function tableControls() {
   );
   for (const field of [mode, column])
     field.addEventListener("input", () => change("sort", ""));
-  watch(() => (column.hidden = !setting("values")));
-  return logs.columns.length ? [mode, column] : [];
+  watch(() => (column.hidden = !["lowest", "highest"].includes(setting("values"))));
+  return logs.columns.length ? [mode, column, ...summingFields()] : [];
 }
 
 export function tableCard() {
@@ -373,5 +436,9 @@ export function tableCard() {
     drawTable(scroller, notes);
     showHint();
   });
-  return root;
+  const saving = saveButtons(
+    "Save",
+    saveableTable(shownTable, () => noteTexts(notes)),
+  );
+  return { root, controls: [...tableControls(), saving] };
 }
