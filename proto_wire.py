@@ -8708,6 +8708,39 @@ def _page(findings: _Findings) -> str:
     )
 
 
+# ---- viewer/page/reloading.py --------------------------------------------------------
+# Pages that reload themselves, for `report --follow`.
+
+
+# The page's script looks for this element, and does the same more gently.
+_RELOADS = '<noscript id="reloads"><meta http-equiv="refresh" content="10"></noscript>'
+
+_WAITING_PAGE = """<!DOCTYPE html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<link rel="icon" href="data:,">
+<title>Nothing to show yet</title>
+<script>
+if (document.getElementById("reloads")) setTimeout(() => location.reload(), 2000);
+</script>
+<body style="font-family: system-ui, sans-serif; margin: 2em">
+<h1>Nothing to show yet</h1>
+{reasons}
+</html>
+"""
+
+
+def _reloading(page: str) -> str:
+    return page.replace("<title>", _RELOADS + "\n<title>", 1)
+
+
+def _waiting_page(reasons: List[str]) -> str:
+    paragraphs = [f"<p>{_html(reason)}</p>" for reason in reasons]
+    return _WAITING_PAGE.format(reasons="\n".join(paragraphs))
+
+
 # ==== viewer/commands/ ================================================================
 # One module for each command, and the options that several share.
 
@@ -11663,6 +11696,7 @@ function resetView() {
 
 function afterChange() {
   for (const watcher of watchers) watcher.update();
+  if (location.protocol === "about:") return; // in a notebook's frame, which has no URL
   clearTimeout(saveTimer);
   saveTimer = setTimeout(
     () => history.replaceState(null, "", `#${settings}`),
@@ -13369,7 +13403,8 @@ function shrink() {
 }
 
 function openDialog(topic) {
-  const root = cardFrame(topic, true, button("Close", shrink, { autofocus: "" }));
+  const close = button("Close", shrink);
+  const root = cardFrame(topic, true, close);
   const dialog = element("dialog", { "aria-label": topic.tag }, [root]);
   dialog.addEventListener("click", (event) => {
     if (event.target === dialog) shrink(); // on the backdrop
@@ -13377,6 +13412,7 @@ function openDialog(topic) {
   dialog.addEventListener("close", shrink); // by Escape
   document.body.append(dialog);
   dialog.showModal();
+  close.focus({ preventScroll: true }); // a notebook's frame may not use autofocus
   setInSight(root, true);
 
   return () => {

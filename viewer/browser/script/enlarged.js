@@ -15,7 +15,8 @@ function shrink() {
  * @returns {() => void} Takes the dialog away again
  */
 function openDialog(topic) {
-  const root = cardFrame(topic, true, button("Close", shrink, { autofocus: "" }));
+  const close = button("Close", shrink);
+  const root = cardFrame(topic, true, close);
   const dialog = element("dialog", { "aria-label": topic.tag }, [root]);
   dialog.addEventListener("click", (event) => {
     if (event.target === dialog) shrink(); // on the backdrop
@@ -23,6 +24,7 @@ function openDialog(topic) {
   dialog.addEventListener("close", shrink); // by Escape
   document.body.append(dialog);
   dialog.showModal();
+  close.focus({ preventScroll: true }); // a notebook's frame may not use autofocus
   setInSight(root, true);
 
   return () => {

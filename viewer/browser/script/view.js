@@ -133,6 +133,7 @@ export function resetView() {
 
 function afterChange() {
   for (const watcher of watchers) watcher.update();
+  if (location.protocol === "about:") return; // in a notebook's frame, which has no URL
   clearTimeout(saveTimer);
   saveTimer = setTimeout(
     () => history.replaceState(null, "", `#${settings}`),
