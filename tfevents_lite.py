@@ -1593,18 +1593,20 @@ class _EventLog:
         self._flush_secs = flush_secs
         self._files: Dict[str, _EventFile] = {}  # by folder
         self._open_sub_runs: List[str] = []
-        self._starts = 0  # how often a new file has been begun
-        self._may_reopen = True
+        self._starts = 0  # calls of _start_file, by which one notices another inside it
+        self._may_reopen = True  # until a mount refuses to append to a parked file
         self._flushed_at = time.time()
         self._checked_at = self._check_due = self._flushed_at
         self.created: Deque[str] = collections.deque(maxlen=_MAX_REMEMBERED)  # paths
 
+        # These are for the section Runs, and stand here as they are each process's own.
         # A job begins when it first saves a state, or logs at a step above 0.
         self.has_begun = False
         self.when_begun: Optional[Callable[[], None]] = None  # to be called just before
         self.ending = ""  # as it was logged, until another file is started
 
     def begin(self) -> None:
+        """Note that the job has begun, and do what has waited for that."""
         waiting = self.when_begun
         self.when_begun = None
         self.has_begun = True
@@ -1968,7 +1970,7 @@ class _Library:
 
     module = ""
     array_type = ""  # its name in that module
-    saved_as = "numpy"  # in the outline of a state
+    saved_as = "numpy"  # in a state: whose array it comes back as, without `like`
 
     def owns(self, value: object) -> bool:
         return _is_a(value, self.module, self.array_type)
@@ -1980,7 +1982,7 @@ class _Library:
     def dtype_taken_in(self, array: _Foreign) -> str:
         """The dtype that the intake will give it, or "" if only that can tell."""
         dtype = _dtype_name(array)
-        return dtype if self.module and dtype in _DTYPES else ""
+        return dtype if self is not _NO_LIBRARY and dtype in _DTYPES else ""
 
     def identity(self, array: _Foreign) -> object:
         """What tied arrays, and only those, have in common."""
@@ -2017,12 +2019,14 @@ class _NumPy(_Library):
         if _is_masked(array) and array.mask.any():
             array = array.astype(widest) if math.isnan(missing) else array
             array = array.filled(missing)
-        if array.dtype.name not in _DTYPES:
-            array = array.astype(widest)
+        dtype = array.dtype.name  # NumPy is slow to say
+        if dtype not in _DTYPES:
+            dtype = widest
+            array = array.astype(dtype)
 
         data = _loaded("numpy").ascontiguousarray(array).reshape(-1).view("uint8").data
         order = _byte_order(array.dtype.byteorder)
-        return _from_bytes(array.shape, array.dtype.name, data, order)
+        return _from_bytes(array.shape, dtype, data, order)
 
     def dtype_taken_in(self, array: _Foreign) -> str:
         return "" if _is_masked(array) else super().dtype_taken_in(array)
@@ -2158,9 +2162,7 @@ def _holds_codes(tensor: _Foreign, is_wrapped: bool = False) -> bool:
     """Whether its elements stand for other numbers, as a quantizer's do."""
     if getattr(tensor, "quant_state", None) is not None:  # bitsandbytes, in any dtype
         return True
-    if hasattr(
-        tensor, "__tensor_flatten__"
-    ):  # torchao's pass for floats, and wrap codes
+    if hasattr(tensor, "__tensor_flatten__"):  # torchao wraps codes to pass for floats
         wrapped = [getattr(tensor, name) for name in tensor.__tensor_flatten__()[0]]
         return any(_holds_codes(each, True) for each in filter(_is_tensor, wrapped))
     if tensor.is_floating_point() or tensor.is_complex():
@@ -2246,9 +2248,8 @@ def _stored_values(tensor: _Foreign) -> _Foreign:
     """Return a plain tensor with all of this one's values that are not zero."""
     tensor = _local_tensor(tensor).detach()
     if tensor.layout is not _loaded("torch").strided:
-        tensor = (
-            (tensor if tensor.is_sparse else tensor.to_sparse()).coalesce().values()
-        )
+        as_coo = tensor if tensor.is_sparse else tensor.to_sparse()
+        tensor = as_coo.coalesce().values()
     if _is_plain_tensor(tensor) or not tensor.numel():
         return tensor
     array = _TORCH.take_in(tensor, math.nan)
@@ -2333,10 +2334,8 @@ def _new_sparse_tensor(
             "its outline has a sparse tensor with indices of another dtype"
         )
     options: Dict[str, object] = dict(size=shape, dtype=parts[-1].dtype, device="cpu")
-    if hasattr(
-        torch.sparse, "check_sparse_tensor_invariants"
-    ):  # or else it always does
-        options.update(check_invariants=True)
+    if hasattr(torch.sparse, "check_sparse_tensor_invariants"):
+        options.update(check_invariants=True)  # an older torch always checks
     tensor = getattr(torch, f"{layout}_tensor")(*parts, **options)
     return tensor.coalesce() if is_coalesced else tensor
 
@@ -2362,7 +2361,7 @@ def _is_part(value: _Foreign) -> bool:
 
 
 def _expect_whole(value: _T) -> _T:
-    """Every number and array of a library passes here as it comes in."""
+    """Refuse a rank's part of a tensor, which would pass for all of it."""
     if _is_part(value):
         raise ValueError(
             "this rank holds only a part of the tensor, and gathering it here "
@@ -2528,7 +2527,7 @@ class _Jax(_Library):
         return _from_numpy(_loaded("numpy").asarray(array))
 
     def why_no_norm(self, array: _Foreign) -> str:
-        """An older random key is unsigned too."""
+        """Quantizers pack their codes as unsigned integers, as do older random keys."""
         return _HOLDS_CODES if _dtype_name(array).startswith("uint") else ""
 
     def norm(self, array: _Foreign) -> _NumberLike:
@@ -2730,9 +2729,7 @@ class _Intake(NamedTuple):
     """
 
     missing: float = math.nan  # False is a zero that changes no dtype, as pixels need
-    exact_in: str = (
-        ""  # for a save: refuse integers that this type of float would round
-    )
+    exact_in: str = ""  # for a save: refuse integers that this float dtype would round
 
     def array(self, value: _ArrayLike, depth: int = 0) -> Array:
         depth = _deeper(depth)
@@ -3584,16 +3581,12 @@ _PNG_FILTER_UP = b"\x02"
 _ALL_AXES = "NTHWC"  # number, time, height, width, channels
 
 
-class _Layouts(NamedTuple):
-    """The orders of axes that a method recognises."""
-
-    default: str
-    fallbacks: Tuple[str, ...]  # tried where the default cannot be right
-
-
-_IMAGE_LAYOUTS = _Layouts("CHW", ("HWC", "HW"))
-_BATCH_LAYOUTS = _Layouts("NCHW", ("NHWC", "NHW"))
-_VIDEO_LAYOUTS = _Layouts("NTCHW", ("NTHWC", "TCHW", "THWC"))
+# The orders of axes that a method recognises: its default, and then the fallbacks that
+# are tried where the default cannot be right.
+_Layouts = Tuple[str, ...]
+_IMAGE_LAYOUTS = "CHW", "HWC", "HW"
+_BATCH_LAYOUTS = "NCHW", "NHWC", "NHW"
+_VIDEO_LAYOUTS = "NTCHW", "NTHWC", "TCHW", "THWC"
 
 
 class _Clips(NamedTuple):
@@ -3682,8 +3675,8 @@ def _fitting_axes(axes: str, shape: Sequence[int], layouts: _Layouts) -> str:
 
     if fits(axes):
         return axes
-    fallbacks = list(filter(fits, layouts.fallbacks))
-    if axes == layouts.default and len(fallbacks) == 1:
+    fallbacks = list(filter(fits, layouts[1:]))
+    if axes == layouts[0] and len(fallbacks) == 1:
         return fallbacks[0]
     raise ValueError(
         f"expected {axes} with 1, 3 or 4 channels, got shape {shape}; check dataformats"
@@ -4811,22 +4804,14 @@ def _layout_entry(tag: str, layout: Mapping[str, Mapping[str, _Chart]]) -> _Entr
 _EVENT_ONEOF = set(_FIELDS_BY_NAME["Event"]) - {"wall_time", "step", "source_metadata"}
 _VALUE_ONEOF = set(_FIELDS_BY_NAME["Value"]) - {"tag", "node_name", "metadata"}
 
-
-class _Dashboard(NamedTuple):
-    """What a dashboard needs of a tensor."""
-
-    content: str  # the message in its plugin's metadata
-    holds_strings: bool
-
-
-_DASHBOARDS = {
-    "scalars": _Dashboard("VersionedPluginData", holds_strings=False),
-    "histograms": _Dashboard("VersionedPluginData", holds_strings=False),
-    "images": _Dashboard("VersionedPluginData", holds_strings=True),
-    "audio": _Dashboard("VersionedPluginData", holds_strings=True),
-    "text": _Dashboard("VersionedPluginData", holds_strings=True),
-    "pr_curves": _Dashboard("PrCurvePluginData", holds_strings=False),
-    "mesh": _Dashboard("MeshPluginData", holds_strings=False),
+_DASHBOARDS = {  # each with the message in its plugin's metadata
+    "scalars": "VersionedPluginData",
+    "histograms": "VersionedPluginData",
+    "images": "VersionedPluginData",
+    "audio": "VersionedPluginData",
+    "text": "VersionedPluginData",
+    "pr_curves": "PrCurvePluginData",
+    "mesh": "MeshPluginData",
 }
 
 
@@ -4903,23 +4888,23 @@ def _check_value(value: _Parsed) -> None:
     if name == "hparams":
         _validate("HParamsPluginData", plugin.blob("content"))
     elif name in _DASHBOARDS:
-        _validate(_DASHBOARDS[name].content, plugin.blob("content"))
+        _validate(_DASHBOARDS[name], plugin.blob("content"))
 
 
 def _check_tensor(tensor: _Parsed, kind: str) -> None:
-    dashboard = _DASHBOARDS[kind]
+    holds_strings = kind in ("images", "audio", "text")
     dtype = tensor.number("dtype")
     shape = [dim.number("size") for dim in tensor.child("tensor_shape").children("dim")]
     if not _suits_dashboard(shape, kind):
         raise ValueError(f"the {kind} dashboard cannot show a tensor of shape {shape}")
 
     item_sizes = {each.tensorflow: each.size for each in _DTYPES.values()}
-    if dtype not in ([_DT_STRING] if dashboard.holds_strings else item_sizes):
+    if dtype not in ([_DT_STRING] if holds_strings else item_sizes):
         raise ValueError(f"the {kind} dashboard cannot show a tensor of dtype {dtype}")
 
     size = _product(shape)
     content = tensor.blob("tensor_content")
-    if dashboard.holds_strings:
+    if holds_strings:
         is_full = len(tensor.blobs("string_val")) in (1, size) and not content
     elif content:
         is_full = len(content) == size * item_sizes[dtype]
@@ -5168,13 +5153,11 @@ def _graph_def(model: Union[Iterable[Node], _Serialized]) -> bytes:
 
     if _is_serialized(model):
         data = _serialized("GraphDef", model)
-        is_empty = "node" not in _Parsed("GraphDef", data).names()
     else:
         _expect(model, Iterable, "Nodes, a GraphDef or a torch module")
         nodes = _unique(map(_node_def, model))  # the page merges nodes of one name
         data = _encode("GraphDef", dict(node=list(nodes.values())))
-        is_empty = not nodes
-    if is_empty:
+    if "node" not in _Parsed("GraphDef", data).names():
         raise ValueError("expected at least one node")
     return data
 
@@ -5461,15 +5444,16 @@ def _torch_graph(
                 raise ValueError("kwargs and profile need torch 2 or later")
             return _trace(rehearsal, strict), []
 
-    # The recorder goes first in any case. It raises the model's own errors, it finds
-    # the weights that a run writes, and it is the warm-up for a profile.
+    # The recorder goes first, even if its nodes are not used. It raises the model's own
+    # errors, finds the weights that a run writes, and is the warm-up for a profile.
     recorder = _first_recording(rehearsal)
     if profile:
-        return _profile(rehearsal, recorder.with_gradients)
+        return _profile(rehearsal)
 
     # The tracer holds every activation, so it is not tried where it is sure to fail.
     others = [each for each in rehearsal.arguments if not _is_traceable(each)]
-    is_refused = _tensors_in(others) or (strict and recorder.gave_a_mapping)
+    hides_tensors = bool(_tensors_in(others))  # it would take those for constants
+    is_refused = hides_tensors or (strict and recorder.gave_a_mapping)
     if keywords is None and not is_refused:
         try:
             return _trace(rehearsal, strict), []
@@ -5481,16 +5465,12 @@ def _torch_graph(
 
 def _first_recording(rehearsal: "_Rehearsal") -> "_Recorder":
     """Record without gradients and under watch, unless the model refuses either."""
-    with_gradients = False
     while True:
-        recorder = _Recorder(rehearsal, with_gradients, is_timed=False)
         try:
-            with rehearsal.run():
-                recorder.record()
-            return recorder
+            return _Recorder(rehearsal, is_timed=False)
         except RuntimeError as error:
-            if "require grad" in str(error) and not with_gradients:
-                with_gradients = True
+            if "require grad" in str(error) and not rehearsal.with_gradients:
+                rehearsal.with_gradients = True
             elif "no rule registered" in str(error) and rehearsal.is_watched:
                 rehearsal.is_watched = False  # flex_attention and cond, up to torch 2.8
             elif type(error) is RuntimeError:
@@ -5501,15 +5481,11 @@ def _first_recording(rehearsal: "_Rehearsal") -> "_Recorder":
                 raise
 
 
-def _profile(
-    rehearsal: "_Rehearsal", with_gradients: bool
-) -> Tuple[List[Node], List[_NodeStats]]:
+def _profile(rehearsal: "_Rehearsal") -> Tuple[List[Node], List[_NodeStats]]:
     """Give each node its shortest time of three passes, as other work only adds."""
     times: Dict[str, List[int]] = collections.defaultdict(list)
     for _ in range(3):
-        recorder = _Recorder(rehearsal, with_gradients, is_timed=True)
-        with rehearsal.run():
-            recorder.record()
+        recorder = _Recorder(rehearsal, is_timed=True)
         stats = recorder.stats()
         for node in stats:
             times[node["node_name"]].append(node["all_end_rel_micros"])
@@ -5586,6 +5562,7 @@ class _Rehearsal:
             # DataParallel and DDP would have moved the inputs there.
             moved = model.scatter(self.arguments, self.keywords, model.device_ids[:1])
             (self.arguments,), (self.keywords,) = moved
+        self.with_gradients = False
         self.is_watched = _has_recorder()  # for writes to the weights
         self._knows_what_is_written = False
         self._copies: List[Tuple[_Foreign, _Foreign]] = []  # memory, and a copy of it
@@ -5595,7 +5572,8 @@ class _Rehearsal:
         """Put the model in eval mode. Afterwards put back all that may have changed.
 
         The model's own train() comes first, as it may write. The other steps each put
-        back one thing, in any order. The caller may add one to the stack that it gets.
+        back one thing, in any order. Those on `undo` may be given up, all together;
+        those on `always` never are, and the caller gets that stack to add its own.
         """
         held = _held_by(self.model, [*self.arguments, *self.keywords.values()])
         tensors = [each for each in held if _is_tensor(each) and not _is_lazy(each)]
@@ -5686,7 +5664,7 @@ def _give_up_if_written(undo: contextlib.ExitStack, weights: List[_Foreign]) -> 
 
     def check() -> None:
         if str(_norms(by_name)) != before:
-            undo.pop_all()
+            undo.pop_all()  # drops the steps that were added earlier, and so run later
 
     undo.callback(check)
 
@@ -5772,9 +5750,9 @@ def _restore_later(undo: contextlib.ExitStack, item: Any) -> None:
             undo.callback(setattr, item, name, buffer)
     elif _is_a(item, "torch.nn", "Module"):  # a lazy one changes its class
         undo.callback(object.__setattr__, item, "__class__", type(item))
-    elif _is_a(item, "torch", "Generator") or _is_a(
-        item, "numpy.random", "RandomState"
-    ):
+    elif _is_a(item, "torch", "Generator"):
+        undo.callback(item.set_state, item.get_state())
+    elif _is_a(item, "numpy.random", "RandomState"):
         undo.callback(item.set_state, item.get_state())
     elif _is_a(item, "numpy.random", "Generator"):
         undo.callback(setattr, item.bit_generator, "state", item.bit_generator.state)
@@ -5839,13 +5817,9 @@ class _Source(NamedTuple):
 class _Recorder:
     """Runs a model once, and makes a Node of each call of a torch function."""
 
-    def __init__(
-        self, rehearsal: _Rehearsal, with_gradients: bool, is_timed: bool
-    ) -> None:
+    def __init__(self, rehearsal: _Rehearsal, is_timed: bool) -> None:
         self.nodes: List[Node] = []
-        self.with_gradients = with_gradients
         self.gave_a_mapping = False
-        self._rehearsal = rehearsal
         self._is_timed = is_timed
         self._names = _NodeNames()
         self._scopes: Dict[int, str] = {}  # by the identity of a module
@@ -5854,12 +5828,14 @@ class _Recorder:
         self._last_writes: Dict[int, _Source] = {}  # in place, by _memory_of
         self._measured: List[Tuple[str, int, _Stopwatch]] = []  # node, bytes and time
         self._thread = get_ident()
+        with rehearsal.run():
+            self._record(rehearsal)
 
-    def record(self) -> None:
+    def _record(self, rehearsal: _Rehearsal) -> None:
         torch = _loaded("torch")
-        model = self._rehearsal.model
-        arguments = self._rehearsal.arguments
-        keywords = self._rehearsal.keywords
+        model = rehearsal.model
+        arguments = rehearsal.arguments
+        keywords = rehearsal.keywords
         named = {**dict(zip(_argument_names(model), arguments)), **keywords}
         for keys, item in _contents(named):
             if _is_tensor(item) and not self._source_of(item):
@@ -5885,7 +5861,7 @@ class _Recorder:
             stack.enter_context(hooks.register_module_forward_pre_hook(self._enter))
             stack.enter_context(hooks.register_module_forward_hook(self._leave))
             stack.enter_context(torch.inference_mode(False))
-            stack.enter_context(torch.set_grad_enabled(self.with_gradients))
+            stack.enter_context(torch.set_grad_enabled(rehearsal.with_gradients))
             with Listen():
                 output = model(*arguments, **keywords)
 
@@ -6278,6 +6254,16 @@ class _TracedGraph:
 # ======================================================================================
 #
 # Methods that take an _EventLog need its lock held.
+#
+# A job has several lives, each of which resumes from a state. An onlooker, such as an
+# evaluator, resumes too, and must hide nothing. So a resume has two halves:
+#
+#     set_back      at once, in memory: each tag counts on from where it was at the save
+#     write_start   once the job begins, by saving or by logging above step 0: a START
+#                   event hides what the last life logged after the save
+#
+# What a life logs before it begins is its "set-up". With no state, the START hides the
+# set-up too, which is therefore written again after it.
 
 _SESSION_START = 1  # SessionLog.SessionStatus, in event.proto
 _SESSION_STOP = 2
@@ -6337,20 +6323,13 @@ def _holds_training(path: str, created_after: float = -math.inf) -> bool:
     return is_young and any(event.number("step") > 0 for event in events)
 
 
-def _highest_step_by(moment: float, folder: str) -> int:
-    """Return the highest step that a run had logged by then, or -1."""
-    events = itertools.chain.from_iterable(map(_events_in, _event_files(folder)))
-    steps = (e.number("step") for e in events if e.number("wall_time") <= moment)
-    return max(steps, default=-1)
-
-
 # ---- Steps ----
 
 
 class _Tag:
     """What is remembered of one tag."""
 
-    peak = -1  # its highest step, if that is not its last
+    peak = -1  # the highest step that it has fallen back from
 
     def __init__(self, step: int) -> None:
         self.step = step  # the last one
@@ -6387,6 +6366,15 @@ class _Cut(NamedTuple):
     unlisted: int = -1  # no other key was past this step
     saved_at: Optional[float] = None  # None: only `step` is known, and cuts every tag
 
+    def for_folder(self, folder: str) -> "_Cut":
+        """Return the cut of a run that the state does not list: its files must tell."""
+        if self.saved_at is None:
+            return self
+        events = itertools.chain.from_iterable(map(_events_in, _event_files(folder)))
+        earlier = (each for each in events if each.number("wall_time") <= self.saved_at)
+        last = max((each.number("step") for each in earlier), default=-1)
+        return self._replace(unlisted=last)
+
     def hides_all(self) -> bool:
         return self.step < 0 and self.saved_at is None
 
@@ -6406,16 +6394,12 @@ class _Cut(NamedTuple):
         return _session_record(_SESSION_START, message, min(last + 1, 2**63 - 1), now)
 
 
-def _only_step(step: int) -> _Cut:
-    return _Cut(step, {}, unlisted=step)
-
-
 class _Tags:
     """A _Tag for each key: a tag, or for a mere count of steps, a method and a tag.
 
-    It keeps only two generations of keys, which bounds memory. Once keys have been
-    forgotten, an unknown key might be one of them. It then counts on from the highest
-    step forgotten, so that its curve is never rewound.
+    It keeps only two generations of keys, which bounds memory. An unknown key may thus
+    be a forgotten one, or one of an earlier life that its state does not list. It
+    counts on from _forgotten_step, which none of those was past, so no curve rewinds.
     """
 
     def __init__(self) -> None:
@@ -6436,25 +6420,24 @@ class _Tags:
             known = self._older.pop(key, None)
             if known is None:
                 known = _Tag(self._forgotten_step)
-                known.peak = self._forgotten_step if self._older else -1
+                if self._older:  # so this very life may have logged it that far
+                    known.peak = self._forgotten_step
             if len(self.recent) >= _MAX_REMEMBERED:
                 self._start_generation()
             self.recent[key] = known
         return known
 
-    def progress(self, step: int, now: float) -> _Cut:
-        highest = {
-            key: known.highest()
-            for key, known in self._remembered()
-            if known.highest() != self._forgotten_step
-        }
-        return _Cut(step, highest, self._forgotten_step, now)
+    def progress(self) -> Tuple[List[Tuple[object, int]], int]:
+        """Return the keys with their highest steps, and the step of all other keys."""
+        steps = [(key, known.highest()) for key, known in self._remembered()]
+        unlisted = self._forgotten_step
+        return [(key, step) for key, step in steps if step != unlisted], unlisted
 
     def set_back(self, cut: _Cut) -> None:
-        """Count on from there, but for the tags that this process logged as set-up.
+        """Count on from there, but leave the tags of this life's set-up as they are.
 
-        Those are the ones that have stayed at step 0. If the job starts over before any
-        scalar has left step 0, they are all, as two texts of one tag have two steps.
+        Those are the tags that have stayed at step 0. Two texts of one tag have two
+        steps, so with no state, and no scalar past step 0, all count as set-up.
         """
         tags = [known for _, known in self._remembered()]
         has_trained = any(tag.kind == "scalars" and tag.highest() > 0 for tag in tags)
@@ -6551,7 +6534,7 @@ class _Run:
         if entry.event is not None:
             record = _stamped_record(entry.event, step, _wall_time(walltime))
             if step > 0 and not log.has_begun:
-                if not (is_counted and self._takes_as_set_up(entry, step)):
+                if not (is_counted and self._admit_as_set_up(entry, step)):
                     log.begin()
             log.append(self.folder, record, time.time())
             for tag, kind in entry.kinds:
@@ -6641,11 +6624,6 @@ class _Run:
             known.peak = max(known.peak, series.highest_step)
             self.warn_once(self._remember(tag, "scalars", last_step), last_step)
 
-    def set_back(self, cut: _Cut) -> None:
-        """Go on from an earlier point. Nothing is hidden until write_start()."""
-        self.cut = cut
-        self.tags.set_back(cut)
-
     def write_start(self, log: _EventLog, at: float) -> None:
         """Hide what lies past the cut. If that is everything, log the set-up again."""
         cut = cast(_Cut, self.cut)
@@ -6676,10 +6654,11 @@ class _Run:
                 records.append(_record(bytes(event.data)))
         return b"".join(dict.fromkeys(records))  # an earlier resume has repeated them
 
-    def _takes_as_set_up(self, entry: _Entry, step: int) -> bool:
-        """Let a first text or graph pass that is above step 0 only by counting on.
+    def _admit_as_set_up(self, entry: _Entry, step: int) -> bool:
+        """Move the cut past a life's first text or graph of a tag; say if it was one.
 
-        An onlooker logs it too, so it must not begin the job, nor be cut if that does.
+        It is above step 0 only by counting on from the last life's. An onlooker logs it
+        too, so it must not begin the job, nor be hidden when that does begin.
         """
         if not self.cut or len(entry.kinds) != 1:
             return False
@@ -6704,7 +6683,7 @@ class _Run:
     def _remember(self, tag: str, kind: str, step: int) -> List[_Problem]:
         """Note what was written under a tag, and return what is wrong with that."""
         known = self.tags.find_or_add(tag)
-        if step < known.step and known.kind:
+        if step < known.step and known.kind:  # with no kind, it was never at that step
             known.peak = known.highest()
         known.step = step
         known.kind = known.kind or kind
@@ -6728,7 +6707,8 @@ _CLASHES = "clashes"
 _REPEATS = "repeats"  # an earlier writer has made it, as at each restart of a job
 
 # If each writer of a sweep read all earlier files, the sweep would be quadratic.
-_CROWDED = 64  # event files in a run, past which another config is a clash by itself
+# So in a run of more event files than this, another config is a clash by itself.
+_CROWDED = 64
 _RECENT_TRIALS = 16  # so many are searched for a call that is repeated
 
 
@@ -6747,7 +6727,12 @@ class _Trial(NamedTuple):
     step: Optional[int]
 
     def verdict(self, log: _EventLog, run: _Run) -> str:
-        """Judge by the other writers' files. Reading stops at the first proof."""
+        """Judge by the other writers' files. Reading stops at the first proof.
+
+        REPEATS   they hold this config, and straight after it these very metrics
+        CLASHES   their first config is another, and the run has one of the metrics;
+                  or a metric would go back over a curve that is not this job's
+        """
         own = {tag for tag in self.metrics if run.kind_of(tag)}
         if run.config and own == set(self.metrics):
             return _FITS
@@ -6755,6 +6740,7 @@ class _Trial(NamedTuple):
         hparams = _config_in(event.child("summary").child("value"))
         names = _event_file_names(run.folder)
 
+        of_this_job = own.union(run.cut.highest if run.cut else ())
         shows_another: Optional[bool] = None  # None until a config is found
         has_metric = bool(own)
         would_rewind = False
@@ -6769,7 +6755,7 @@ class _Trial(NamedTuple):
             else:
                 has_metric = True
                 is_past = self.step is None or step >= self.step
-                would_rewind |= is_past and not self._counts_on(run, tag)
+                would_rewind |= is_past and tag not in of_this_job
                 if unmatched and is_past and self._has(tag, value):
                     unmatched.discard(tag)
                 else:
@@ -6790,9 +6776,8 @@ class _Trial(NamedTuple):
             # This writer's own curve is extended, never cut back.
             last = run.tags.find_or_add(tag).step
             goes_back = self.step is not None and self.step < last
-            run.append(
-                log, _scalar_entry(tag, number), None if goes_back else self.step
-            )
+            step = None if goes_back else self.step
+            run.append(log, _scalar_entry(tag, number), step)
 
     def count_as_logged(self, run: _Run) -> None:
         """Write nothing, but leave the run as if this writer had made the call."""
@@ -6829,11 +6814,6 @@ class _Trial(NamedTuple):
         stored = _encode_numbers("float", [value.number("simple_value")])
         return stored == _encode_numbers("float", [self.metrics[tag]])
 
-    @staticmethod
-    def _counts_on(run: _Run, tag: str) -> bool:
-        """Whether the curve is this job's, so that its last step is known."""
-        return bool(run.kind_of(tag) or (run.cut and tag in run.cut.highest))
-
 
 # ---- Sub-runs, and resuming all runs ----
 
@@ -6860,7 +6840,7 @@ class _SubRuns:
 
     # These stand here, as a writer that an earlier version has pickled lacks them.
     _on_disk = True
-    _cut_for: Optional[Callable[[str], _Cut]] = None  # gives a folder's cut
+    _cut: Optional[_Cut] = None  # of the last resume or purge, for runs not yet met
     _cutter = 0  # the id of the process that set it; a copy must not cut again
 
     def __init__(self, main: _Run, on_disk: bool) -> None:
@@ -6873,14 +6853,14 @@ class _SubRuns:
 
     def __getstate__(self) -> Dict[str, object]:
         copies = dict(_runs=self._runs.copy(), curves=self.curves.copy())
-        return dict(vars(self), **copies, _cut_for=None)
+        return dict(vars(self), **copies, _cut=None)
 
     def new_curve(self, log: _EventLog, main_tag: str, key: str) -> _Curve:
         """Start a key of add_scalars. A resume or purge reaches its run only now."""
         run = self._named(f"{main_tag.replace('/', '_')}_{key}")
         may_cut = self._cutter == os.getpid() and not self.has_forgotten
-        if self._cut_for and may_cut and not run.cut:
-            run.cut = self._cut_for(run.folder)
+        if self._cut and may_cut and not run.cut:
+            run.cut = self._cut.for_folder(run.folder)
             if not log.when_begun:
                 run.write_start(log, time.time())
         self.curves[main_tag, key] = _Curve(run)
@@ -6897,12 +6877,10 @@ class _SubRuns:
         has_room = run.config is None or (name != "" and run.config == trial.config)
         verdict = trial.verdict(log, run) if has_room else _CLASHES
         if verdict == _CLASHES:
-            searched = _RECENT_TRIALS
-            if len(_event_file_names(run.folder)) > _CROWDED:
-                searched = 0
+            is_crowded = len(_event_file_names(run.folder)) > _CROWDED
             stem = "hparams" if is_main else name
-            run, verdict = self._numbered_run(log, stem, trial, searched)
-            if not is_main:
+            run, verdict = self._numbered_run(log, stem, trial, is_crowded)
+            if not is_main:  # later calls with this name go there too
                 self._runs[name] = run
 
         if verdict == _REPEATS:
@@ -6911,32 +6889,25 @@ class _SubRuns:
             trial.log_to(log, run)
         return run
 
-    def progress(self, step: int) -> Dict[str, _Cut]:
-        """Return how far each run has got, by name. The main run's is ""."""
-        now = time.time()
+    def progress(self) -> Dict[str, object]:
+        """Return how far each run has got, by its own name. The main run's is ""."""
         runs = {name: run for name, run in self._runs.items() if run.name == name}
         runs[""] = self._main
-        return {name: run.tags.progress(step, now) for name, run in runs.items()}
+        return {name: run.tags.progress() for name, run in runs.items()}
 
     def purge(self, log: _EventLog, step: int) -> None:
         """Hide all from a step on: in the main run now, and in a curve's when used."""
-        self._main.cut = cut = _only_step(step - 1)
-        self._main.write_start(log, time.time())
-        self._cut_for = lambda folder: cut
+        self._main.cut = self._cut = _Cut(step - 1, {}, unlisted=step - 1)
         self._cutter = os.getpid()
+        self._main.write_start(log, time.time())
 
-    def resume(
-        self,
-        log: _EventLog,
-        listed: Mapping[str, _Cut],
-        cut_for: Callable[[str], _Cut],
-    ) -> None:
-        """Set each run back: by its name in `listed`, or else by its folder.
+    def resume(self, log: _EventLog, listed: Mapping[str, _Cut], others: _Cut) -> None:
+        """Set each run back: by its name in `listed`, or else as one of the `others`.
 
         In a job that has begun, this is a rollback, and hides the rest at once. Any
         other caller may be a mere onlooker, so nothing is hidden until it begins.
         """
-        self._cut_for = cut_for
+        self._cut = others
         self._cutter = os.getpid()
         cuts = {
             self._named(name) if name else self._main: cut
@@ -6944,11 +6915,12 @@ class _SubRuns:
         }
         for run in {self._main, *[curve.run for curve in self.curves.values()]}:
             if run not in cuts:
-                cuts[run] = cut_for(run.folder)
+                cuts[run] = others.for_folder(run.folder)
         for run in list(self._runs.values()):
             run.cut = None
         for run, cut in cuts.items():
-            run.set_back(cut)
+            run.cut = cut
+            run.tags.set_back(cut)
 
         if log.has_begun:
             for run in cuts:
@@ -6996,11 +6968,12 @@ class _SubRuns:
         return functools.reduce(_subfolder, name.split("/"), self._main.folder)
 
     def _numbered_run(
-        self, log: _EventLog, stem: str, trial: _Trial, searched: int
+        self, log: _EventLog, stem: str, trial: _Trial, is_crowded: bool
     ) -> Tuple[_Run, str]:
         """Claim the folder <stem>-<number>, with a number past those that are taken.
 
-        The next one and the last few that are taken may hold this very call.
+        A restarted job may have made this very call: in the next folder, if it repeats
+        its calls in order, or in one of the last few. A crowded run is a sweep's.
         """
         while True:
             self._last_trial += 1
@@ -7012,7 +6985,8 @@ class _SubRuns:
                 highest = _highest_trial_beside(self._folder(name))
 
             taken = range(self._last_trial, highest + 1)
-            for number in [*taken[:1], *taken[1:][-searched:]] if searched else []:
+            likeliest = {*taken[:1], *taken[-_RECENT_TRIALS:]}
+            for number in [] if is_crowded else sorted(likeliest):
                 name = f"{stem}-{number}"
                 if trial.verdict(log, _Run(self._folder(name))) == _REPEATS:
                     self._last_trial = number
@@ -7070,8 +7044,6 @@ def _log_folder(given: Optional[_Path], comment: str) -> str:
     if not given:
         given = f"runs/{time.strftime('%b%d_%H-%M-%S')}_{_host_name()}{comment}"
     folder = os.fsdecode(given)
-    if ":" not in folder:  # so it is no URL, and no pattern has to be compiled
-        return os.path.abspath(folder)
 
     # pathlib leaves only one of a URL's two slashes, and on Windows turns it round.
     as_url = folder.replace(os.sep, "/")
@@ -7916,9 +7888,7 @@ __all__ += [
 
 _MAX_HEADER = 100_000_000  # bytes; the safetensors package has the same limit
 _METADATA_KEY = "__metadata__"
-_STRINGS_KEY = (
-    "tfevents_lite_strings"  # in the metadata: which arrays are text or bytes
-)
+_STRINGS_KEY = "tfevents_lite_strings"  # in the metadata: the arrays that are strings
 _SAFETENSORS_DTYPES = {
     dtype.safetensors: name for name, dtype in _DTYPES.items() if dtype.safetensors
 }
@@ -8188,7 +8158,8 @@ class _SafetensorsFile:
             )
 
         header = _json_object(file.read(header_size))
-        self.is_ours = list(header)[-1:] == [_METADATA_KEY]  # others put that first
+        # Other programs put the metadata first, and the names in an order of their own.
+        self.is_ours = list(header)[-1:] == [_METADATA_KEY]
         metadata = header.pop(_METADATA_KEY, None) or {}
         self.metadata: Dict[str, str] = _expect(
             metadata, dict, "an object for metadata"
@@ -8399,8 +8370,7 @@ class _StateWriter:
                 return value
             return ["str", self._store(value.encode("utf-8", "surrogatepass"), keys)]
         if isinstance(value, (bytes, bytearray)):
-            kind = "bytes" if isinstance(value, bytes) else "bytearray"
-            return [kind, self._store(value, keys)]
+            return [_string_kind(value), self._store(value, keys)]
         if _is_tensor(value):
             return self._outline_tensor(value, keys)
         has_shape = isinstance(getattr(value, "shape", None), tuple)
@@ -8494,9 +8464,7 @@ def save_state(path: _Path, state: _Tree) -> None:
         _tidy_and_replace(path, _safetensors_chunks(*_take_state(state)))
 
 
-# ---- From a file's arrays to those of a library ----
-#
-# `dtype` is the one that was saved. It differs from the file's only for 8-bit floats.
+# ---- From a file's arrays to those of a library. `dtype` is as for _Library.make ----
 
 
 def _as_saved(
@@ -8617,8 +8585,7 @@ class _StateReader:
         if kind == "array":
             return self._build_array(content, like, keys)
         if kind == "sparse":
-            layout, shape, is_coalesced, parts = content
-            return self._build_sparse(layout, shape, is_coalesced, parts, like, keys)
+            return self._build_sparse(content, like, keys)
         if kind == "trainable":
             inner, is_parameter, requires_grad = content
             tensor = self.build(inner, like, keys)
@@ -8685,15 +8652,8 @@ class _StateReader:
                 return self._differ(keys, f"of shape {saved_shape}", str(shape))
             return _as_counterpart(like, unread, dtype)
 
-    def _build_sparse(
-        self,
-        layout: str,
-        shape: List[int],
-        is_coalesced: bool,
-        outlines: List[_Outline],
-        like: _Tree,
-        keys: _Keys,
-    ) -> _Tree:
+    def _build_sparse(self, content: List[Any], like: _Tree, keys: _Keys) -> _Tree:
+        layout, shape, is_coalesced, outlines = content
         if len(outlines) != len(_SPARSE_PARTS.get(layout, ())):
             raise ValueError(f"its outline has the unknown layout {layout!r:.80}")
         if like is not None and not _is_tensor(like):
@@ -8767,7 +8727,8 @@ def _stored_parts(outline: _Outline) -> Iterator[_Outline]:
 def _undo_false_ties(outline: _Outline, file: _WeightsFile) -> None:
     """Give each array in an outline its own name again, if any two tied ones differ.
 
-    On XLA, release 1.2 took all tensors of one shape for tied. Each is in the file.
+    On XLA, release 1.2 took all tensors of one shape for tied. Each is in the file,
+    whose header lists them in the outline's order. The outline is changed in place.
     """
     parts = list(_stored_parts(outline))
     pairs = [(part[1], own) for part, own in zip(parts, file.index)]
@@ -8992,10 +8953,19 @@ class _FileLabel(NamedTuple):
     cost: float = 0.0
     mode: str = ""
     has_nan: bool = False  # of a state, as far as it was checked
+    progress: str = ""  # of a state, unless it is of version 1.2
 
     def metadata(self) -> Dict[str, object]:
         fields = {key: getattr(self, key) for key in _LABEL_KEYS}
         return dict(tfevents_lite=_CHECKPOINT_VERSION, **fields)
+
+    def rank(self) -> Tuple[float, int]:
+        """The lowest is the best: the last state, or the first of the best costs."""
+        if not self.mode:
+            return 0, -self.number
+        if not math.isfinite(self.cost):  # the run has diverged, in whichever direction
+            return math.inf, self.number
+        return (-self.cost if self.mode == "max" else self.cost), self.number
 
 
 def _read_label(path: str) -> _FileLabel:
@@ -9018,18 +8988,8 @@ def _read_label(path: str) -> _FileLabel:
             cost=float(metadata["cost"]),
             mode=metadata["mode"],
             has_nan=has_nan,
+            progress=metadata.get("progress", ""),
         )
-
-
-def _by_cost(label: _FileLabel) -> Tuple[float, int]:
-    """A rank, of which the lowest is the best. Of equal costs, the first saved wins."""
-    if not math.isfinite(label.cost):  # the run has diverged, in whichever direction
-        return math.inf, label.number
-    return (-label.cost if label.mode == "max" else label.cost), label.number
-
-
-def _by_order(label: _FileLabel) -> Tuple[float, int]:
-    return 0, -label.number
 
 
 class _StateChunks:
@@ -9039,16 +8999,18 @@ class _StateChunks:
     ours is not.
     """
 
-    def __init__(self, state: _Tree, metadata: Mapping[str, object]) -> None:
+    def __init__(self, state: _Tree, label: _FileLabel) -> None:
         self.has_nan = False  # known once all chunks have been taken
         weights, outline = _take_state(state)
         self._arrays = [weights[name] for name in _storage_order(weights)]
 
-        # They are the narrowest and the last, so they are stored last.
+        # These two are the narrowest and the last, so they are stored last. They only
+        # keep their places in the header: __iter__ writes the real bytes.
         flag = _unused_name(_NAN_FLAG_NAME, weights)
         weights[flag] = _weight(bytes(1))
         weights[_unused_name(_CHECKSUM_NAME, weights)] = _weight(bytes(4))
-        metadata = {**outline, **metadata, "nan_flag": flag}
+        metadata = {**outline, **label.metadata()}
+        metadata.update(progress=label.progress, nan_flag=flag)
         self._chunks = iter(_safetensors_chunks(weights, metadata))
 
     def __iter__(self) -> Iterator[_Bytes]:
@@ -9057,9 +9019,8 @@ class _StateChunks:
         yield header
         for weight in self._arrays:
             chunk = next(self._chunks)
-            self.has_nan = self.has_nan or _holds_nan(
-                weight.source, weight.dtype, chunk
-            )
+            if not self.has_nan:
+                self.has_nan = _holds_nan(weight.source, weight.dtype, chunk)
             checksum = binascii.crc32(chunk, checksum)
             yield chunk
             del chunk  # or it would be held while the next is taken in
@@ -9071,18 +9032,11 @@ class _Shelf:
     """The files <stem>-<number>.safetensors of a folder, ranked. The best are kept."""
 
     def __init__(
-        self,
-        folder: str,
-        stem: str,
-        mode: str,
-        rank: Callable[[_FileLabel], Tuple[float, int]],
-        most: Optional[int],
-        one_per_step: bool = False,
+        self, folder: str, mode: str, most: Optional[int], one_per_step: bool = False
     ) -> None:
         self._folder = folder
-        self._stem = stem
-        self._mode = mode
-        self._rank = rank
+        self._mode = mode  # "" for states
+        self._stem = "ckpt" if mode else "state"
         self._most = most
         self._one_per_step = one_per_step
         self.labels: List[_FileLabel] = []  # as last seen, best first
@@ -9094,8 +9048,8 @@ class _Shelf:
 
     # ---- Reading, which another process may do while this one saves ----
 
-    def scan(self) -> List[Exception]:
-        """Read the labels. Return why any file has been passed over."""
+    def scan(self, must_open_all: bool = False) -> None:
+        """Read the labels, and warn of each file that is passed over."""
         numbers = self._numbers()
         labels, errors = self._read_labels(numbers)
         # A file that has gone since the listing has a successor that is not in it. A
@@ -9110,19 +9064,18 @@ class _Shelf:
                     f"{self.path(label.number)} was saved with mode {label.mode!r}, "
                     f"not {self._mode!r}"
                 )
-        self.labels = sorted(set(labels) - self._damaged, key=self._rank)
+        self.labels = sorted(set(labels) - self._damaged, key=_FileLabel.rank)
         self.next_number = max(numbers, default=0) + 1
-        return errors
-
-    def scan_and_warn(self) -> None:
-        for error in self.scan():
+        for error in errors:
+            if must_open_all and isinstance(error, OSError):
+                raise error
             _warn(f"passing over {error}")
 
     def follow_the_folder(self) -> None:
         """Scan again, unless the best is still there and no one else has saved."""
         has_best = self.labels and os.path.exists(self.path(self.labels[0].number))
         if not has_best or os.path.exists(self.path(self.next_number)):
-            self.scan_and_warn()
+            self.scan()
 
     def load_best(
         self, load: Callable[[str], Optional[_T]], step: Optional[int] = None
@@ -9142,7 +9095,7 @@ class _Shelf:
                 if best == already_retried:
                     raise
                 already_retried = best
-                self.scan_and_warn()
+                self.scan()
                 continue
             if loaded is not None:
                 return loaded
@@ -9172,10 +9125,11 @@ class _Shelf:
     # ---- Keeping ----
 
     def is_best(self, label: _FileLabel) -> bool:
-        return not self.labels or self._rank(label) < self._rank(self.labels[0])
+        return not self.labels or label.rank() < self.labels[0].rank()
 
     def would_keep(self, label: _FileLabel) -> bool:
-        return label in self._to_keep(sorted([*self.labels, label], key=self._rank))
+        ranked = sorted([*self.labels, label], key=_FileLabel.rank)
+        return label in self._to_keep(ranked)
 
     def save(self, label: _FileLabel, chunks: Iterable[_Bytes]) -> str:
         """Write a file. Only once it is safe, remove those that it puts out."""
@@ -9187,7 +9141,7 @@ class _Shelf:
         if self.is_best(label):  # the usual case needs no sort
             self.labels.insert(0, label)
         else:
-            self.labels = sorted([*self.labels, label], key=self._rank)
+            self.labels = sorted([*self.labels, label], key=_FileLabel.rank)
         self.prune()
         return path
 
@@ -9232,17 +9186,16 @@ def _checksum_is_right(path: str) -> bool:
     return checksum == 0x2144DF1C  # the CRC-32 of any data that ends in its own CRC-32
 
 
-def _progress_text(writer: Optional[Writer], step: int) -> str:
+def _progress_text(writer: Optional[Writer]) -> str:
     runs = {}
     if writer:
         with writer._event_log().lock:
-            for name, run in writer._sub_runs.progress(step).items():
-                runs[name] = [list(run.highest.items()), run.unlisted]
+            runs = writer._sub_runs.progress()
     return json.dumps(dict(time=time.time(), runs=runs), separators=(",", ":"))
 
 
-def _set_back(writer: Writer, step: int, progress_text: Optional[str]) -> None:
-    """Resume a writer. A state of version 1.2 has no progress, nor has no state."""
+def _set_back(writer: Writer, step: int, progress_text: str = "") -> None:
+    """Resume a writer. With no state, or one of version 1.2, there is no progress."""
     progress = json.loads(progress_text or '{"time": null, "runs": {}}')
     saved_at = progress["time"]
     listed = {}
@@ -9252,15 +9205,9 @@ def _set_back(writer: Writer, step: int, progress_text: Optional[str]) -> None:
         }
         listed[name] = _Cut(step, highest, unlisted, saved_at)
 
-    def cut_for(folder: str) -> _Cut:
-        if saved_at is None:
-            return _only_step(step)
-        # The writer that saved did not know this run, so only its files can tell.
-        return _Cut(step, {}, _highest_step_by(saved_at, folder), saved_at)
-
     log = writer._event_log()
     with log.lock:
-        writer._sub_runs.resume(log, listed, cut_for)
+        writer._sub_runs.resume(log, listed, others=_Cut(step, {}, step, saved_at))
 
 
 class _CostLog:
@@ -9291,7 +9238,7 @@ class _CostLog:
                     file.write(line.encode("utf-8"))
                 return
             except OSError as error:
-                if error.errno in _NO_ROOM or not last_byte:
+                if not (_is_refusal(error) and last_byte):
                     raise
                 self._can_append = False  # as on some mounted buckets
 
@@ -9369,16 +9316,14 @@ class Checkpoints:
         self._snapshot_every = snapshot_every
         self._writer = writer
         self._costs = _CostLog(self._folder, info)
-        self._weights = _Shelf(
-            self._folder, "ckpt", mode, _by_cost, best or keep, one_per_step=bool(best)
-        )
-        self._states = _Shelf(self._folder, "state", "", _by_order, latest)
+        self._weights = _Shelf(self._folder, mode, best or keep, bool(best))
+        self._states = _Shelf(self._folder, "", latest)
 
         self._left_to_skip = self._skip
         self._has_checked_weights = False
         self._tidied: Set[str] = set()
         os.makedirs(self._folder, exist_ok=True)
-        self._weights.scan_and_warn()
+        self._weights.scan()
 
     # ---- The best weights ----
 
@@ -9437,20 +9382,19 @@ class Checkpoints:
 
         if path:
             return load(os.fsdecode(path))
-        self._weights.scan_and_warn()
+        self._weights.scan()
         return self._weights.load_best(load)
 
     def saved(self) -> List[_SavedCheckpoint]:
         """Return the .path, .step and .cost of each kept checkpoint, best first."""
-        self._weights.scan_and_warn()
+        self._weights.scan()
         return [
             _SavedCheckpoint(self._weights.path(label.number), label.step, label.cost)
             for label in self._weights.labels
         ]
 
     def _earns_a_place(self, label: _FileLabel) -> bool:
-        score, _ = _by_cost(label)
-        if self._left_to_skip or score == math.inf:
+        if self._left_to_skip or not math.isfinite(label.cost):
             return False
         if self._ranks_all_updates:
             return self._weights.would_keep(label)
@@ -9468,15 +9412,10 @@ class Checkpoints:
         # Asking for chunks checks the weights at once, but reads no array yet. So each
         # format in use is asked, due or not, and bad weights fail at the first update.
         taken = _take_weights(weights)
-        checkpoint_chunks = _safetensors_chunks(taken, label.metadata())
-        snapshot_chunks = None
-        if self._snapshot_every:
-            snapshot_chunks = _text_chunks(taken)
+        checkpoint = _safetensors_chunks(taken, label.metadata())
+        snapshot = _text_chunks(taken) if self._snapshot_every else None
         self._has_checked_weights = True
-
-        checkpoint = checkpoint_chunks if is_checkpoint else None
-        snapshot = snapshot_chunks if is_snapshot else None
-        return checkpoint, snapshot
+        return checkpoint if is_checkpoint else None, snapshot if is_snapshot else None
 
     # ---- The latest states ----
 
@@ -9489,8 +9428,8 @@ class Checkpoints:
         self._states.follow_the_folder()
         with _ErrorsAbout(f"state at step {step!r}"):
             label = _FileLabel(self._states.next_number, _checked_step(step))
-            progress = _progress_text(self._writer, label.step)
-            chunks = _StateChunks(state, dict(label.metadata(), progress=progress))
+            label = label._replace(progress=_progress_text(self._writer))
+            chunks = _StateChunks(state, label)
 
         self._tidy(r"state-\d+\.safetensors")
         try:
@@ -9499,13 +9438,13 @@ class Checkpoints:
                 with log.lock:
                     log.begin()
                 self._writer.flush(sync=True)  # or a power cut could hole the curves
-        finally:
+        finally:  # a failing log never costs a state
             path = self._states.save(label, chunks)
         return path
 
     def states(self) -> List[_SavedState]:
         """Return the .path and .step of each kept state, newest first."""
-        self._states.scan_and_warn()
+        self._states.scan()
         return [
             _SavedState(self._states.path(label.number), label.step)
             for label in self._states.labels
@@ -9526,24 +9465,19 @@ class Checkpoints:
         with _ErrorsAbout("resume"):
             wanted = None if step is None else _checked_step(step)
 
-        def load(path: str) -> Optional[Tuple[_FileLabel, Optional[str], _Tree]]:
+        def load(path: str) -> Optional[Tuple[_FileLabel, _Tree]]:
             if not _checksum_is_right(path):
                 _warn(f"passing over {path}: it is damaged, as it fails its checksum")
                 return None
-            with open(path, "rb") as file:
-                progress = _SafetensorsFile(file).metadata.get("progress")
-            return _read_label(path), progress, load_state(path, like)
+            return _read_label(path), load_state(path, like)
 
-        for error in self._states.scan():
-            if isinstance(error, OSError):  # it may be whole, so it must not be lost
-                raise error
-            _warn(f"passing over {error}")
+        self._states.scan(must_open_all=True)  # what will not open may yet be whole
         loaded = self._states.load_best(load, wanted)
         if loaded is None:
             self._start_over(wanted)
             return None
 
-        label, progress, state = loaded
+        label, state = loaded
         sound = [each.step for each in self._states.labels if not each.has_nan]
         if label.has_nan and sound:
             _warn(
@@ -9551,7 +9485,7 @@ class Checkpoints:
                 f"step {sound[0]}, and resume(step={sound[0]}) goes back to it"
             )
         if self._writer:
-            _set_back(self._writer, label.step, progress)
+            _set_back(self._writer, label.step, label.progress)
         return _Resumed(label.step, state)
 
     def _start_over(self, wanted: Optional[int]) -> None:
@@ -9565,7 +9499,7 @@ class Checkpoints:
         if self._states.next_number > 1:
             _warn(f"no state in {self._folder} is whole, so the job starts over")
         if self._writer:
-            _set_back(self._writer, -1, None)
+            _set_back(self._writer, -1)
 
     def _tidy(self, names: str) -> None:
         """Remove the temporary files of killed saves, before the first save of ours.
