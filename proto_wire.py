@@ -8436,6 +8436,9 @@ class _PlainPage:
         labels = []
         if len(chart.lines) <= _LEGEND_LINES or chart.is_overlay:
             labels = [self._found.run_title(line.name) for line in chart.lines]
+        if self._found.sweep.question.is_grouped():
+            sizes = (line.curve.size for line in chart.lines)
+            labels = [f"{label} (n={size})" for label, size in zip(labels, sizes)]
         figure = _Figure()
         figure.add(chart, chart.inks(_ON_SCREEN, self._pens), labels)
         return figure.svg("", chart.title) + _notes_html(chart.notes(_figure_y(chart)))
@@ -12989,7 +12992,7 @@ class Sheet {
 
   wrapped(text, room) {
     const lines = [""];
-    for (const word of text.split(/(?<=[ /_,])/)) {
+    for (const word of text.split(/(?<=[ /_])/)) {
       for (const piece of this.widthOf(word) <= room ? [word] : word) {
         if (this.widthOf(lines[lines.length - 1] + piece) > room) lines.push("");
         lines[lines.length - 1] += piece;

@@ -39,6 +39,12 @@ CORRECTED_LINES = {
     ),
 }
 
+# A chart now says how it was summed up: lines to put so far before the output's end.
+ADDED_LINES = {
+    "--smooth 0.5": (0, ["", "Each run smoothed by 0.5"]),
+    "--group optimizer --x time": (1, ["Mean ± standard deviation of n runs"]),
+}
+
 # How to give each released flag. Any other takes the value 1.
 SWITCHES = {"--csv", "--descending", "--follow", "--log", "--rewind", "--wide"}
 VALUES = {"--group-names": "(a)", "--smooth": "0.5", "--sort": "time", "--ylim": "1 2"}
@@ -147,6 +153,9 @@ def test_damage_has_its_released_attributes():
 def test_command_lines_print_and_write_the_same(name, released):
     output = CORRECTED_OUTPUT.get(name, released["output"])
     output = [CORRECTED_LINES.get(line, line) for line in output]
+    for options, (back, lines) in ADDED_LINES.items():
+        if name.startswith("plot") and options in name:
+            output[len(output) - back : len(output) - back] = lines
     assert pin.command_line(name) == dict(released, output=output)
 
 

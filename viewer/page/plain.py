@@ -167,6 +167,9 @@ class _PlainPage:
         labels = []
         if len(chart.lines) <= _LEGEND_LINES or chart.is_overlay:
             labels = [self._found.run_title(line.name) for line in chart.lines]
+        if self._found.sweep.question.is_grouped():
+            sizes = (line.curve.size for line in chart.lines)
+            labels = [f"{label} (n={size})" for label, size in zip(labels, sizes)]
         figure = _Figure()
         figure.add(chart, chart.inks(_ON_SCREEN, self._pens), labels)
         return figure.svg("", chart.title) + _notes_html(chart.notes(_figure_y(chart)))

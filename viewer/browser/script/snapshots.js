@@ -42,7 +42,7 @@ class Sheet {
    */
   wrapped(text, room) {
     const lines = [""];
-    for (const word of text.split(/(?<=[ /_,])/)) {
+    for (const word of text.split(/(?<=[ /_])/)) {
       for (const piece of this.widthOf(word) <= room ? [word] : word) {
         if (this.widthOf(lines[lines.length - 1] + piece) > room) lines.push("");
         lines[lines.length - 1] += piece;
