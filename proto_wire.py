@@ -95,6 +95,7 @@ __all__ = [
     "read_hparams",
     "read_scalars",
     "read_table",
+    "show",
 ]
 
 
@@ -3273,7 +3274,7 @@ class _Logs:
     """The runs under some paths, in natural order. A path may be one event file.
 
     A run is named as TensorBoard would name it in the folder that the paths share.
-    With `wait`, a path that does not exist counts as empty.
+    With `follow`, they will be read again, and a missing path counts as empty.
     """
 
     def __init__(
@@ -3282,7 +3283,7 @@ class _Logs:
         runs: _Patterns = None,
         tags: _Patterns = None,
         progress: Optional[_Progress] = None,
-        wait: bool = False,
+        follow: bool = False,
     ) -> None:
         self.paths = [os.fsdecode(path) for path in paths]
         self.path = _common_folder(self.paths)
@@ -3290,7 +3291,7 @@ class _Logs:
         self.wanted_run = _Choice("run", runs)
         self.wanted_tag = _Choice("tag", tags)
         self._progress = progress
-        self._wait = wait
+        self.is_followed = follow
         self._search = _Search()
         self.refresh()
 
@@ -3337,7 +3338,7 @@ class _Logs:
             try:
                 runs = self._search.runs_under(path)
             except FileNotFoundError:
-                if not self._wait:
+                if not self.is_followed:
                     raise
                 runs = {}
             if not runs and len(self.paths) > 1:
@@ -5784,12 +5785,16 @@ class _SweepTrial:
         self.short: List[str] = []  # scalars that had too little to sum up
         self.last_step: Optional[int] = None
         self.last_time: Optional[float] = None
+        self.state = _RunState(_OPEN)
         self.ends: Dict[str, int] = {}  # the last step of each scalar that has several
         self.abandoned: List[str] = []  # see _History.abandoned
         self.bad_end: Optional[Tuple[int, str, int]] = None  # see _culprit
 
     def conclude(self, question: _Question) -> None:
         """Take from the runs' histories all that the table needs."""
+        self.state = _state_of(
+            [end for run in self.runs.values() for end in run.ends()]
+        )
         curves = self.curves()
         stale = set().union(*(run.history.abandoned() for run in self.runs.values()))
         self.abandoned = [name for name, curve in curves.items() if curve in stale]
@@ -5924,7 +5929,7 @@ def _health_of(run: _LoggedRun) -> _RunHealth:
     curves = run.history.curves
     return _RunHealth(
         run.name,
-        _state_of(run.ends()),
+        trial.state,
         trial.last_step,
         max(end.last_time() for end in run.ends()) or None,
         {tag: curve.last for tag, curve in curves.items()},
@@ -6150,10 +6155,14 @@ class _Alarm(NamedTuple):
 
 def _alarms(sweep: _Sweep) -> List[_Alarm]:
     chosen = "" if sweep.has_all_tags else " among those chosen"
+    failed = _Alarm("", "Failed", {})
     bad = _Alarm("NaN", "Ends NaN or infinite", {})
     empty = _Alarm("empty", f"No scalars{chosen}", {})
     stale = _Alarm("", "Values from an attempt that a resume took back", {})
     for trial in sweep.trials:
+        if trial.state.name == "failed":
+            message = trial.state.message
+            failed.details[trial] = f"({message})" if message else ""
         if trial.bad_end:
             step, name, others = trial.bad_end
             bad.details[trial] = f"from step {step} in {_and_more(name, others)}"
@@ -6162,7 +6171,7 @@ def _alarms(sweep: _Sweep) -> List[_Alarm]:
         if trial.abandoned:
             name = _metrics_first(trial.abandoned)[0]
             stale.details[trial] = f"({_and_more(name, len(trial.abandoned) - 1)})"
-    return [alarm for alarm in (bad, empty, stale) if alarm.details]
+    return [alarm for alarm in (failed, bad, empty, stale) if alarm.details]
 
 
 def _misfits(sweep: _Sweep) -> List[str]:
@@ -6241,7 +6250,7 @@ class _SweepTable:
         self.names = _Column(title, "run", list(sweep.groups))
         self.scalars = self._scalar_columns()
         self.asked = self._asked_columns()  # "n" and "best step"
-        self.progress = [self._last_steps(), self._ages()]
+        self.progress = [self._last_steps(), *self._states(), self._ages()]
 
         self.hparams: List[_Column] = []  # those with one value in each group
         self.differing: List[_Column] = []  # those of them that tell the rows apart
@@ -6335,6 +6344,17 @@ class _SweepTable:
             texts.append("..".join(map(str, steps)))
         return _Column("last step", "run", cells, texts)
 
+    def _states(self) -> List[_Column]:
+        """Return that column, unless no run has logged an ending."""
+        if all(trial.state.name == _OPEN for trial in self._sweep.trials):
+            return []
+        cells = []
+        for group in self._groups:
+            states = [trial.state for trial in group]
+            is_mixed = any(state.name != states[0].name for state in states)
+            cells.append(_states_counted(states) if is_mixed else states[0].name)
+        return [_Column("state", "run", cells)]
+
     def _ages(self) -> _Column:
         now = time.time()
         ages = [
@@ -6401,6 +6421,7 @@ class _Console:
         self.is_terminal = sys.stdout.isatty()
         self._progress_due = time.monotonic() + 1
         self._progress_width = 0
+        self._noted: Set[str] = set()
 
     def print(self, lines: Iterable[str]) -> None:
         """Print lines that may hold any text."""
@@ -6422,6 +6443,12 @@ class _Console:
         self.flush()
         self.clear_progress()
         print(f"{_PROGRAM}: note: {_printable(str(text))}", file=sys.stderr)
+
+    def note_once(self, text: str) -> None:
+        """The same, for a command that meets a cause at each look."""
+        if text not in self._noted:
+            self._noted.add(text)
+            self.note(text)
 
     def show_progress(self, path: str, offset: int, size: int) -> None:
         """Show how far a file has been read, after a second without output."""
@@ -8262,7 +8289,8 @@ class _Findings:
                     self.dropped.append(
                         f"{count:,} of {tag} in {self.run_title(run.name)}"
                     )
-        trial.release()
+        if not self.logs.is_followed:
+            trial.release()
 
     def _take_entries(
         self, run: int, logged: Dict[Tuple[str, str], List[_LoggedEntry]]
@@ -8633,6 +8661,7 @@ class _ScriptData:
             isTwin=trial in self._twins,
             lastStep="" if trial.last_step is None else str(trial.last_step),
             badEnd=dict(step=str(bad[0]), column=_printable(bad[1])) if bad else None,
+            state=trial.state.name,
             age=age,
             ageText=_age_text(age),
             pins=self._found.arrays.whole(self._found.scalars.pins[trial]),
@@ -8709,6 +8738,39 @@ def _page(findings: _Findings) -> str:
         sections=plain.sections(),
         logs=_ScriptData(findings).text(),
     )
+
+
+# ---- viewer/page/reloading.py --------------------------------------------------------
+# Pages that reload themselves, for `report --follow`.
+
+
+# The page's script looks for this element, and does the same more gently.
+_RELOADS = '<noscript id="reloads"><meta http-equiv="refresh" content="10"></noscript>'
+
+_WAITING_PAGE = """<!DOCTYPE html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<link rel="icon" href="data:,">
+<title>Nothing to show yet</title>
+<script>
+if (document.getElementById("reloads")) setTimeout(() => location.reload(), 2000);
+</script>
+<body style="font-family: system-ui, sans-serif; margin: 2em">
+<h1>Nothing to show yet</h1>
+{reasons}
+</html>
+"""
+
+
+def _reloading(page: str) -> str:
+    return page.replace("<title>", _RELOADS + "\n<title>", 1)
+
+
+def _waiting_page(reasons: List[str]) -> str:
+    paragraphs = [f"<p>{_html(reason)}</p>" for reason in reasons]
+    return _WAITING_PAGE.format(reasons="\n".join(paragraphs))
 
 
 # ==== viewer/commands/ ================================================================
@@ -9575,14 +9637,75 @@ _PICTURE_SUFFIXES = ".svg .png .jpg .jpeg .gif .webp .pdf .eps".split()
 
 def _report(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
     _spare_the_logs(logs, args.output)
-    page = _page(_Findings(logs, args.question, args.view, args.media)).encode("utf-8")
-    _replace_file(args.output, [page])
-    console.print([_wrote(args.output)])
     if _suffix(args.output) in _PICTURE_SUFFIXES:
         console.note(
             f"{args.output} is an HTML page; for a figure, use plot -o FILE.svg"
         )
+    if args.follow:
+        _follow_with_page(logs, args, console)
+    else:
+        _write_page(args.output, _report_page(logs, args))
+        console.print([_wrote(args.output)])
 
+
+def _report_page(logs: _Logs, args: argparse.Namespace) -> str:
+    return _page(_Findings(logs, args.question, args.view, args.media))
+
+
+def _write_page(path: str, page: str) -> None:
+    _replace_file(path, [page.encode("utf-8")])
+
+
+def _follow_with_page(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
+    """Write the page whenever the logs change. The last one no longer reloads."""
+    page = None
+    try:
+        for has_changed in _looks(logs):
+            newer = _page_so_far(logs, args, console) if has_changed else None
+            if newer:
+                _write_page(args.output, _reloading(newer))
+                is_first = page is None
+                page = newer
+                if is_first:
+                    console.print([f"{_wrote(args.output)}; following until Ctrl-C"])
+                    console.flush()
+    finally:
+        if page:
+            _write_page(args.output, page)
+
+
+def _page_so_far(
+    logs: _Logs, args: argparse.Namespace, console: _Console
+) -> Optional[str]:
+    """Return None if a file has gone while it was read; the next look notices that."""
+    try:
+        if logs.runs:
+            return _report_page(logs, args)
+        reasons = _missing_paths(logs) or [f"{logs}: no event files"]
+        reasons += logs.passed_over()
+    except _Refusal as refusal:  # the runs that an option needs may be yet to come
+        reasons = list(refusal.args)
+    except OSError as error:
+        console.note_once(str(error))
+        return None
+    finally:
+        console.clear_progress()
+
+    console.note_once(f"nothing to show yet: {'; '.join(reasons)}")
+    return _waiting_page(reasons)
+
+
+# What the page shows; show() takes these too.
+_PAGE_OPTIONS = [
+    *_BEST,
+    *_GROUPS,
+    *_HIDING,
+    *_VIEW,
+    _media_limit(
+        "steps to show of each image, audio or text tag; "
+        f"default all that fit in {_MEDIA_BYTES // 10**6} MB"
+    ),
+]
 
 _REPORT_COMMAND = _Command(
     "report",
@@ -9590,14 +9713,8 @@ _REPORT_COMMAND = _Command(
     "one HTML file to open or send",
     [
         _destination("FILE", "the page to write"),
-        *_BEST,
-        *_GROUPS,
-        *_HIDING,
-        *_VIEW,
-        _media_limit(
-            "steps to show of each image, audio or text tag; "
-            f"default all that fit in {_MEDIA_BYTES // 10**6} MB"
-        ),
+        *_PAGE_OPTIONS,
+        _switch("--follow", "write it again as the logs grow; the page reloads itself"),
     ],
 )
 
@@ -9731,7 +9848,6 @@ def _follow_as_json(logs: _Logs, checkup: _Checkup, console: _Console) -> None:
         console.note(f"{reason}; waiting for it")
 
     told: Dict[str, object] = {}
-    damage = set()
     for has_changed in _looks(logs):
         if has_changed:
             checkup.catch_up()
@@ -9741,11 +9857,8 @@ def _follow_as_json(logs: _Logs, checkup: _Checkup, console: _Console) -> None:
         told = dict(facts)
         console.print(map(_status_json, news))
         console.flush()
-
-        for text in map(str, logs.damage()):
-            if text not in damage:
-                damage.add(text)
-                console.note(text)
+        for damage in logs.damage():
+            console.note_once(str(damage))
 
 
 _STATUS_COMMAND = _Command(
@@ -10000,11 +10113,11 @@ _TERMINATED = 143
 
 def _chosen_logs(args: argparse.Namespace, progress: Optional[_Progress]) -> _Logs:
     """Find the runs of a command line. Only --follow can do without any."""
-    wait = getattr(args, "follow", False)
+    follow = getattr(args, "follow", False)
     logs = _Logs(
-        *args.paths, runs=args.run, tags=args.tag, progress=progress, wait=wait
+        *args.paths, runs=args.run, tags=args.tag, progress=progress, follow=follow
     )
-    if not (logs.runs or logs.damage() or wait):
+    if not (logs.runs or logs.damage() or follow):
         where = " in such a run" if args.run else ""
         raise _Refusal(
             "; ".join([f"{logs}: no event files{where}", *logs.passed_over()])
@@ -10111,6 +10224,82 @@ def main(argv: Optional[Sequence[_Path]] = None) -> int:
 
 
 _main = main  # the name that the installed scripts of release 1.1 call
+
+
+# ---- viewer/cli/notebook.py ----------------------------------------------------------
+# The report in a notebook's cell.
+
+
+# Without allow-same-origin, the page can reach neither the notebook nor its kernel.
+_FRAME = (
+    '<div style="height: 720px; padding-bottom: 14px; resize: vertical; '
+    'overflow: hidden"><iframe title="Report" sandbox="allow-scripts allow-downloads" '
+    'style="display: block; width: 100%; height: 100%; border: 0" '
+    'srcdoc="{page}"></iframe></div>'
+)
+_FILTERS = [_Option("--run", action="append"), _Option("--tag", action="append")]
+
+
+class _ShownReport:
+    """A report that a notebook displays."""
+
+    def __init__(self, path: str, page: str) -> None:
+        self._path = path
+        self._page = page
+
+    def __repr__(self) -> str:
+        return f"<report of {self._path!r}, for a notebook to display>"
+
+    def _repr_html_(self) -> str:
+        return _FRAME.format(page=html.escape(self._page))
+
+
+def _option_words(name: str, value: Any) -> List[str]:
+    """Spell a keyword argument as the command line has it."""
+    options = {
+        option.flags[0][2:].replace("-", "_"): option
+        for option in [*_PAGE_OPTIONS, *_FILTERS]
+        if option.settings.get("help") != argparse.SUPPRESS
+    }
+    if name not in options:
+        raise TypeError(f"show() has no option {name!r}; {_closest(name, options)}")
+
+    flag = options[name].flags[0]
+    settings = options[name].settings
+    if value is None:
+        return []
+    if settings.get("action") in ("store_true", "store_const"):
+        return [flag] if value else []
+
+    is_many = isinstance(value, (list, tuple, set))
+    items = list(map(str, value)) if is_many else [str(value)]
+    if "nargs" in settings:
+        return [flag, *items]
+    if is_many and settings.get("action") != "append":
+        raise TypeError(f"show(): expected one value for {name}, got {value!r}")
+    return [f"{flag}={item}" for item in items]
+
+
+def show(path: _Path, **options: Any) -> _ShownReport:
+    """Return the report of the runs under `path`, for a notebook to display.
+
+    The options are those of the `report` command, with _ for -: best="val/loss",
+    descending=True, ylim=(0, 1), and a list for one that may be repeated, as run, tag
+    and group. The page lies in the cell's output, so no port is opened.
+
+    An unknown option raises TypeError; a wrong value, or nothing to show, ValueError;
+    and a missing path OSError. Damage gives a warning.
+    """
+    path = os.fsdecode(path)
+    words = [word for item in options.items() for word in _option_words(*item)]
+    try:
+        args = _arguments(["report", "--output=unused", *words, "--", path])
+        logs = _chosen_logs(args, progress=None)
+        page = _report_page(logs, args)
+    except (_WrongCall, _Refusal) as error:
+        raise ValueError("; ".join(error.args)) from None
+    _warn_of(logs, logs.wanted_tag.misses())
+    return _ShownReport(path, page)
 
 
 # ==== viewer/browser/ =================================================================

@@ -10,6 +10,7 @@ collector.
 """
 
 from viewer.cli.main import main
+from viewer.cli.notebook import show
 from viewer.records.files import DamagedFile
 from viewer.runs.reading import (
     Point,
@@ -27,4 +28,5 @@ __all__ = [
     "read_hparams",
     "read_scalars",
     "read_table",
+    "show",
 ]

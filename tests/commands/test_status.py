@@ -327,6 +327,29 @@ def test_a_wrong_path_gets_one_line(tmp_path):
 # ==== Beside compare ====
 
 
+def test_compare_has_the_state_beside_the_last_step(sweep):
+    lines, _ = run("compare", sweep)
+    assert lines[0].split()[-4:] == ["last", "step", "state", "age"]
+    states = [line.split()[-2] for line in lines[1:5]]
+    assert states == ["finished", "failed", "open", "failed"]
+    assert "Failed: t2 (ValueError: no data), t10 (ValueError: no data)" in lines
+    assert "state" not in run("compare", sweep, "--run", "t3")[0][0]
+    assert run("compare", sweep, "--csv", notes=2)[0][0] == "run,val/loss"
+
+
+def test_a_group_counts_its_members_states(sweep):
+    lines, _ = run("compare", sweep, "--group-names", "(t)")
+    assert "  1 open, 1 finished, 2 failed  " in lines[1]
+
+
+def test_a_trial_is_open_while_a_sub_run_goes_on(tmp_path):
+    write_run(tmp_path / "a", config(rate=1), at(-9, stop("finished")))
+    write_run(tmp_path / "a" / "val", at(-5, scalar(1)))
+    write_run(tmp_path / "b", config(rate=2), scalar(1), at(-9, stop("finished")))
+    lines, _ = run("compare", tmp_path)
+    assert "  open  " in lines[1] and "  finished  " in lines[2]
+
+
 @st.composite
 def lives(draw):
     """A file of a job that goes on from some step, with or without a START."""

@@ -19,11 +19,11 @@ from viewer.terminal.console import _Console
 
 def _chosen_logs(args: argparse.Namespace, progress: Optional[_Progress]) -> _Logs:
     """Find the runs of a command line. Only --follow can do without any."""
-    wait = getattr(args, "follow", False)
+    follow = getattr(args, "follow", False)
     logs = _Logs(
-        *args.paths, runs=args.run, tags=args.tag, progress=progress, wait=wait
+        *args.paths, runs=args.run, tags=args.tag, progress=progress, follow=follow
     )
-    if not (logs.runs or logs.damage() or wait):
+    if not (logs.runs or logs.damage() or follow):
         where = " in such a run" if args.run else ""
         raise _Refusal(
             "; ".join([f"{logs}: no event files{where}", *logs.passed_over()])

@@ -67,7 +67,6 @@ def _follow_as_json(logs: _Logs, checkup: _Checkup, console: _Console) -> None:
         console.note(f"{reason}; waiting for it")
 
     told: Dict[str, object] = {}
-    damage = set()
     for has_changed in _looks(logs):
         if has_changed:
             checkup.catch_up()
@@ -77,11 +76,8 @@ def _follow_as_json(logs: _Logs, checkup: _Checkup, console: _Console) -> None:
         told = dict(facts)
         console.print(map(_status_json, news))
         console.flush()
-
-        for text in map(str, logs.damage()):
-            if text not in damage:
-                damage.add(text)
-                console.note(text)
+        for damage in logs.damage():
+            console.note_once(str(damage))
 
 
 _STATUS_COMMAND = _Command(

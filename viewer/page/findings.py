@@ -74,7 +74,8 @@ class _Findings:
                     self.dropped.append(
                         f"{count:,} of {tag} in {self.run_title(run.name)}"
                     )
-        trial.release()
+        if not self.logs.is_followed:
+            trial.release()
 
     def _take_entries(
         self, run: int, logged: Dict[Tuple[str, str], List[_LoggedEntry]]

@@ -147,6 +147,7 @@ class _ScriptData:
             isTwin=trial in self._twins,
             lastStep="" if trial.last_step is None else str(trial.last_step),
             badEnd=dict(step=str(bad[0]), column=_printable(bad[1])) if bad else None,
+            state=trial.state.name,
             age=age,
             ageText=_age_text(age),
             pins=self._found.arrays.whole(self._found.scalars.pins[trial]),

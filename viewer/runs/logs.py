@@ -26,7 +26,7 @@ class _Logs:
     """The runs under some paths, in natural order. A path may be one event file.
 
     A run is named as TensorBoard would name it in the folder that the paths share.
-    With `wait`, a path that does not exist counts as empty.
+    With `follow`, they will be read again, and a missing path counts as empty.
     """
 
     def __init__(
@@ -35,7 +35,7 @@ class _Logs:
         runs: _Patterns = None,
         tags: _Patterns = None,
         progress: Optional[_Progress] = None,
-        wait: bool = False,
+        follow: bool = False,
     ) -> None:
         self.paths = [os.fsdecode(path) for path in paths]
         self.path = _common_folder(self.paths)
@@ -43,7 +43,7 @@ class _Logs:
         self.wanted_run = _Choice("run", runs)
         self.wanted_tag = _Choice("tag", tags)
         self._progress = progress
-        self._wait = wait
+        self.is_followed = follow
         self._search = _Search()
         self.refresh()
 
@@ -90,7 +90,7 @@ class _Logs:
             try:
                 runs = self._search.runs_under(path)
             except FileNotFoundError:
-                if not self._wait:
+                if not self.is_followed:
                     raise
                 runs = {}
             if not runs and len(self.paths) > 1:

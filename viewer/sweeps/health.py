@@ -4,7 +4,7 @@ import time
 from typing import Dict, List, NamedTuple, Optional
 
 from viewer.analysis.tag_order import _metrics_first
-from viewer.runs.endings import _OPEN, _RunState, _state_of
+from viewer.runs.endings import _OPEN, _RunState
 from viewer.runs.logs import _Logs
 from viewer.runs.run import _LoggedRun
 from viewer.sweeps.trials import _Question, _SweepTrial
@@ -34,7 +34,7 @@ def _health_of(run: _LoggedRun) -> _RunHealth:
     curves = run.history.curves
     return _RunHealth(
         run.name,
-        _state_of(run.ends()),
+        trial.state,
         trial.last_step,
         max(end.last_time() for end in run.ends()) or None,
         {tag: curve.last for tag, curve in curves.items()},

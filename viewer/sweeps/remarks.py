@@ -26,10 +26,14 @@ class _Alarm(NamedTuple):
 
 def _alarms(sweep: _Sweep) -> List[_Alarm]:
     chosen = "" if sweep.has_all_tags else " among those chosen"
+    failed = _Alarm("", "Failed", {})
     bad = _Alarm("NaN", "Ends NaN or infinite", {})
     empty = _Alarm("empty", f"No scalars{chosen}", {})
     stale = _Alarm("", "Values from an attempt that a resume took back", {})
     for trial in sweep.trials:
+        if trial.state.name == "failed":
+            message = trial.state.message
+            failed.details[trial] = f"({message})" if message else ""
         if trial.bad_end:
             step, name, others = trial.bad_end
             bad.details[trial] = f"from step {step} in {_and_more(name, others)}"
@@ -38,7 +42,7 @@ def _alarms(sweep: _Sweep) -> List[_Alarm]:
         if trial.abandoned:
             name = _metrics_first(trial.abandoned)[0]
             stale.details[trial] = f"({_and_more(name, len(trial.abandoned) - 1)})"
-    return [alarm for alarm in (bad, empty, stale) if alarm.details]
+    return [alarm for alarm in (failed, bad, empty, stale) if alarm.details]
 
 
 def _misfits(sweep: _Sweep) -> List[str]:

@@ -9,6 +9,7 @@ from viewer.analysis.tag_order import _metrics_first
 from viewer.basics.names import _natural
 from viewer.basics.number_text import _age_text, _value_text
 from viewer.basics.wording import _Note
+from viewer.runs.endings import _OPEN, _states_counted
 from viewer.runs.hparams import _HParams
 from viewer.sweeps.columns import _Column, _group_column, _plain_column
 from viewer.sweeps.remarks import (
@@ -36,7 +37,7 @@ class _SweepTable:
         self.names = _Column(title, "run", list(sweep.groups))
         self.scalars = self._scalar_columns()
         self.asked = self._asked_columns()  # "n" and "best step"
-        self.progress = [self._last_steps(), self._ages()]
+        self.progress = [self._last_steps(), *self._states(), self._ages()]
 
         self.hparams: List[_Column] = []  # those with one value in each group
         self.differing: List[_Column] = []  # those of them that tell the rows apart
@@ -129,6 +130,17 @@ class _SweepTable:
             cells.append(steps[0] if steps else None)
             texts.append("..".join(map(str, steps)))
         return _Column("last step", "run", cells, texts)
+
+    def _states(self) -> List[_Column]:
+        """Return that column, unless no run has logged an ending."""
+        if all(trial.state.name == _OPEN for trial in self._sweep.trials):
+            return []
+        cells = []
+        for group in self._groups:
+            states = [trial.state for trial in group]
+            is_mixed = any(state.name != states[0].name for state in states)
+            cells.append(_states_counted(states) if is_mixed else states[0].name)
+        return [_Column("state", "run", cells)]
 
     def _ages(self) -> _Column:
         now = time.time()

@@ -21,6 +21,7 @@ from typing import (
 from viewer.analysis.summing import _each_step_once, _Summing
 from viewer.analysis.tag_order import _culprit
 from viewer.basics.sequences import _low_median
+from viewer.runs.endings import _OPEN, _RunState, _state_of
 from viewer.runs.history import _Hiding
 from viewer.runs.hparams import _HParams
 from viewer.runs.run import _LoggedRun
@@ -97,12 +98,16 @@ class _SweepTrial:
         self.short: List[str] = []  # scalars that had too little to sum up
         self.last_step: Optional[int] = None
         self.last_time: Optional[float] = None
+        self.state = _RunState(_OPEN)
         self.ends: Dict[str, int] = {}  # the last step of each scalar that has several
         self.abandoned: List[str] = []  # see _History.abandoned
         self.bad_end: Optional[Tuple[int, str, int]] = None  # see _culprit
 
     def conclude(self, question: _Question) -> None:
         """Take from the runs' histories all that the table needs."""
+        self.state = _state_of(
+            [end for run in self.runs.values() for end in run.ends()]
+        )
         curves = self.curves()
         stale = set().union(*(run.history.abandoned() for run in self.runs.values()))
         self.abandoned = [name for name, curve in curves.items() if curve in stale]

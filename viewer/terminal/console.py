@@ -5,7 +5,7 @@ import errno
 import os
 import sys
 import time
-from typing import Iterable, Iterator
+from typing import Iterable, Iterator, Set
 
 from viewer.analysis.statistics import _PLUS_OR_MINUS
 from viewer.basics.wording import _PROGRAM, _printable
@@ -18,6 +18,7 @@ class _Console:
         self.is_terminal = sys.stdout.isatty()
         self._progress_due = time.monotonic() + 1
         self._progress_width = 0
+        self._noted: Set[str] = set()
 
     def print(self, lines: Iterable[str]) -> None:
         """Print lines that may hold any text."""
@@ -39,6 +40,12 @@ class _Console:
         self.flush()
         self.clear_progress()
         print(f"{_PROGRAM}: note: {_printable(str(text))}", file=sys.stderr)
+
+    def note_once(self, text: str) -> None:
+        """The same, for a command that meets a cause at each look."""
+        if text not in self._noted:
+            self._noted.add(text)
+            self.note(text)
 
     def show_progress(self, path: str, offset: int, size: int) -> None:
         """Show how far a file has been read, after a second without output."""
