@@ -4901,7 +4901,9 @@ class _ThinnedChart:
         last = max(line.curve.xs[-1] for line in self.lines)
         if self._view.by_time:
             return _time_axis(int(last), gaps)
-        if first % 1 or last % 1 or (self._view.x_tag and last / 2 - first / 2 < 2):
+        # Another scalar is treated as steps are if it could be a count, as of tokens.
+        is_count = not (first % 1 or last % 1) and -(2**63) < first < last - 3 < 2**63
+        if self._view.x_tag and not is_count:
             return _linear_axis(first, last, gaps)
         return _step_axis(int(first), int(last), gaps)
 

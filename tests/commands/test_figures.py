@@ -96,6 +96,16 @@ def test_an_x_that_goes_back_is_said_to(seeds):
     assert notes == ["Drawn in the order of train/loss, which goes back: s0"]
 
 
+@pytest.mark.parametrize("xs", [[-1.7e308, 1.7e308], [5e-324, 1e-300], [3, 3]])
+def test_any_finite_x_has_an_axis(tmp_path, xs):
+    with Writer(tmp_path / "logs") as writer:
+        for step, x in enumerate(xs):
+            writer.add_scalar("x", x, step, new_style=True, double_precision=True)
+            writer.add_scalar("y", step, step)
+    drawn = figure(tmp_path / "logs", "--x", "x")
+    assert len(of_class(drawn, "line")) == 1 and len(of_class(drawn, "x")[0]) > 1
+
+
 def test_a_figure_names_its_axes_its_lines_and_its_method(seeds):
     drawn = figure(seeds, "--tag", "val/loss", "--group", "rate", "--spread", "range")
     assert drawn.get("width") == "234pt"
