@@ -10761,10 +10761,13 @@ dialog .axes {
 
 .scroll {
   padding: 0;
-  max-height: max(46vh, 300px);
   overflow: auto;
   isolation: isolate;
   scroll-padding-left: 40%;
+}
+/* Without the script, nothing would say that there are more rows. */
+.viewer .scroll {
+  max-height: max(46vh, 300px);
 }
 table {
   border-spacing: 0;
@@ -10785,9 +10788,11 @@ table {
 .scroll th div {
   width: max-content;
   max-width: min(24em, 38vw);
+  overflow-wrap: anywhere;
+}
+.viewer .scroll td div {
   max-height: 6em;
   overflow: auto;
-  overflow-wrap: anywhere;
 }
 .scroll tbody tr:last-child > * {
   border-bottom: 0;
@@ -10834,7 +10839,7 @@ table {
   display: block;
   font-size: 11px;
 }
-.scroll tr > :first-child {
+.viewer .scroll tr > :first-child {
   position: sticky;
   left: 0;
 }
@@ -10846,6 +10851,10 @@ table {
 }
 .scroll td.number {
   white-space: nowrap;
+}
+.scroll .cut {
+  color: transparent;
+  text-shadow: 0 0 9px var(--faint);
 }
 .scroll .number div {
   margin-left: auto;
@@ -10926,6 +10935,27 @@ table {
 .axes .y span {
   right: 100%;
   translate: -7px -50%;
+}
+.chart h3 {
+  margin-top: 6px;
+  font-size: 12px;
+}
+.axes:has(.x-name) {
+  margin-bottom: 38px;
+}
+.x-name,
+.y-name {
+  position: absolute;
+  margin: 0;
+  text-align: center;
+}
+.x-name {
+  inset: calc(100% + 19px) 0 auto;
+}
+.y-name {
+  inset: 0 auto 0 calc(-1 * var(--margin));
+  writing-mode: vertical-rl;
+  rotate: 180deg;
 }
 .empty {
   position: absolute;
@@ -11378,7 +11408,11 @@ summary > .scope > :first-child::before {
   .card {
     break-inside: avoid;
   }
-  .scroll {
+  .scroll .cut {
+    color: inherit;
+    text-shadow: none;
+  }
+  .viewer .scroll {
     max-height: none;
   }
 }
@@ -11442,6 +11476,13 @@ function tellingDigits(values) {
     if (texts.size === distinct.length) return digits;
   }
   return 17; // which tell any doubles apart
+}
+
+function fullText(value) {
+  const stored = Math.fround(value) === value ? Math.fround : Number;
+  let digits = 4;
+  while (digits < 17 && stored(roundedTo(value, digits)) !== value) digits++;
+  return numberText(value, digits).replace(/^-?\d{5,}/, (whole) => wholeText(whole));
 }
 
 function wholeText(value) {
@@ -11609,8 +11650,16 @@ function element(name, attributes = {}, children = []) {
 }
 
 function fill(parent, children) {
+  const lists = () => (parent.firstChild ? within(parent, "[data-list]") : []);
+  const opened = lists()
+    .filter((more) => more.ariaExpanded === "true")
+    .map((more) => more.dataset.list);
   parent.replaceChildren();
   for (const child of children) parent.append(child);
+
+  for (const more of opened.length ? lists() : []) {
+    if (opened.includes(more.dataset.list)) more.click();
+  }
 }
 
 function required(selector) {
@@ -11637,20 +11686,22 @@ function breakable(name) {
   return element("span", {}, children.slice(1));
 }
 
-function firstFew(items, limit, show) {
-  if (items.length <= limit + 1) return items.map(show);
+function someOf(name, items, few, show) {
+  if (items.length <= few.length + 1) return items.map(show);
 
-  const closed = `+${items.length - limit} more`;
-  let rest = [];
-  const more = button(closed, toggle, { class: "link", "aria-expanded": "false" });
+  const closed = `+${items.length - few.length} more`;
+  const attributes = { class: "link", "aria-expanded": "false", "data-list": name };
+  const more = button(closed, toggle, attributes);
+  let shown = few.map(show);
   function toggle() {
-    for (const item of rest) item.remove();
-    rest = rest.length ? [] : items.slice(limit).map(show);
-    more.before(...rest);
-    more.textContent = rest.length ? "fewer" : closed;
-    more.ariaExpanded = String(rest.length > 0);
+    const opens = shown.length === few.length;
+    for (const item of shown) item.remove();
+    shown = (opens ? items : few).map(show);
+    more.before(...shown);
+    more.textContent = opens ? "fewer" : closed;
+    more.ariaExpanded = String(opens);
   }
-  return [...items.slice(0, limit).map(show), more];
+  return [...shown, more];
 }
 
 // ==== Logs: the data that page/script_data.py has put into the page ====
@@ -11850,6 +11901,21 @@ function changeList(name, items, included) {
   change(name, [...others, ...(included ? items : [])].join("\n"));
 }
 
+function changeUntilBack(name, value) {
+  // A frame shares its history with the notebook around it.
+  if (window === top) {
+    history.replaceState({ without: name }, "");
+    history.pushState({ with: name }, "");
+  }
+  change(name, value);
+}
+
+function takeBack(name) {
+  if (history.state?.with !== name) return change(name, "");
+  history.replaceState(null, ""); // or a double click would go back twice
+  history.back();
+}
+
 function resetView() {
   settings = new URLSearchParams();
   afterChange();
@@ -11859,15 +11925,21 @@ function afterChange() {
   for (const watcher of watchers) watcher.update();
   if (location.protocol === "about:") return; // in a notebook's frame, which has no URL
   clearTimeout(saveTimer);
-  saveTimer = setTimeout(
-    () => history.replaceState(null, "", `#${settings}`),
-    SAVE_DELAY,
-  );
+  saveTimer = setTimeout(saveView, SAVE_DELAY);
+}
+
+function saveView() {
+  history.replaceState(history.state, "", `#${settings}`);
 }
 
 function followFragment(usual) {
   defaults = new Map(Object.entries(usual));
   settings = new URLSearchParams(location.hash.slice(1));
+  addEventListener("popstate", ({ state }) => {
+    if (!state?.without || !settings.has(state.without)) return;
+    change(state.without, "");
+    saveView(); // before "hashchange" would bring back the older view
+  });
   addEventListener("hashchange", () => {
     settings = new URLSearchParams(location.hash.slice(1));
     afterChange();
@@ -12436,7 +12508,7 @@ function followPointer(chart) {
     const [from, to] = [start, dragEnd(event, start)];
     endDrag();
     const sides = draggedSides(chart, from, to);
-    for (const side of sides) chart.zoom(side, from[side], to[side]);
+    chart.zoomIn(sides, from, to);
 
     const point = sides.length ? null : pointAt(to);
     if (point) chart.onPick(point.series.xs[point.at]);
@@ -12483,7 +12555,7 @@ function followKeys(chart) {
   function zoomBy(factor) {
     const hasCursor = !chart.tip.hidden && !Number.isNaN(cursor);
     const centre = hasCursor ? chart.frame.x.fraction(cursor) : 0.5;
-    chart.zoom("x", centre - centre * factor, centre + (1 - centre) * factor);
+    chart.zoomBy(factor, centre);
     if (hasCursor) moveTo(cursor);
   }
 
@@ -12525,8 +12597,21 @@ const COMPARISONS = {
   "<=": (a, b) => a <= b,
   ">": (a, b) => a > b,
   ">=": (a, b) => a >= b,
-  "=": (a, b) => a === b,
+  "=": isSameNumber,
 };
+
+const NUMBER = /\d*\.?\d+(e[-+]?\d+)?/g;
+const FLOAT32_ERROR = 1e-7;
+
+function isSameNumber(a, b) {
+  if (Number.isInteger(a)) return a === b;
+  return a === b || Math.abs(a - b) < FLOAT32_ERROR * Math.abs(a);
+}
+
+function hasNumber(text, wanted) {
+  const found = text.toLowerCase().match(NUMBER) ?? [];
+  return found.some((each) => isSameNumber(Number(each), wanted));
+}
 
 function parsedTest(word) {
   const [, key, sign, wanted] = word.match(/^(.+?)(!=|[<>]=?|=)(.*)$/) ?? [];
@@ -12541,6 +12626,13 @@ function filterAdvice() {
   return "Try part of a name, a*b, a badge such as NaN, or a test such as seed=0.";
 }
 
+function matchesAny(texts, word) {
+  const isNumber = word.match(NUMBER)?.[0] === word;
+  if (isNumber && texts.some((text) => hasNumber(text, Number(word)))) return true;
+  if (isNumber && word.includes("e-")) return false; // 2e-5 is no part of 1.2e-5
+  return texts.some((text) => hasWord(text, word));
+}
+
 function runMatches(run, word) {
   const { name, trial } = logs.runs[run];
   const { key, sign, wanted, hparam } = parsedTest(word);
@@ -12553,9 +12645,7 @@ function runMatches(run, word) {
     const values = logs.hparams
       .filter((h) => h.differs)
       .map((h) => h.exact[trial] ?? "");
-    return [name, logs.trials[trial].name, ...values].some((text) =>
-      hasWord(text, word),
-    );
+    return matchesAny([name, logs.trials[trial].name, ...values], word);
   }
 
   if (!wanted) return true; // it is still being typed
@@ -12662,6 +12752,32 @@ function penLabel(name, pen) {
   ]);
 }
 
+// ==== Legend: which lines a chart names while it has no room for all ====
+
+function legendItem({ name, pen, last }) {
+  const item = penLabel(name, pen);
+  item.append(element("b", {}, [last]));
+  return item;
+}
+
+function legendItems(series, room) {
+  if (series.length <= room + 1) return series.map(legendItem);
+
+  const ranked = [...series].sort((a, b) =>
+    compareKeys(a.final ?? NaN, b.final ?? NaN, -1),
+  );
+  const finite = ranked.filter(({ final }) => Number.isFinite(final));
+  const fromBothEnds = finite.flatMap((each, at) => [each, finite.at(-1 - at)]);
+  const wanted = new Set([
+    ...ranked.filter((s) => s.leads),
+    ...fromBothEnds,
+    ...ranked,
+  ]);
+  const chosen = [...wanted].slice(0, room);
+  const few = ranked.filter((each) => chosen.includes(each));
+  return someOf("legend", ranked, few, legendItem);
+}
+
 // ==== Tip: the values of all lines at one place ====
 
 const MOST_ROWS = 20;
@@ -12711,6 +12827,8 @@ function tipContent(all, near, at) {
   ]);
 
   const notes = [];
+  const inFull = readings.find(({ series }) => series === near)?.inFull;
+  if (inFull) notes.push(`Logged as ${inFull}`);
   if (table.textContent.includes(ABOUT))
     notes.push(`${ABOUT} between two of its points`);
   const absent = all.length - readings.length;
@@ -12742,6 +12860,7 @@ function placeTip(tip, chart, x) {
 
 const DIGIT_WIDTH = 6.6; // in pixels, at the size of the axes' labels
 const TICK_HEIGHT = 24; // the least room for a label of the y axis
+const NAME_WIDTH = 16; // for the name of the y axis
 const LEGEND_ITEMS = 5;
 const NAMES_IN_A_NOTE = 2;
 const REACH = 4; // in pixels; so far to the side the tip looks for a spike
@@ -12751,7 +12870,12 @@ const paintedCharts = new Set();
 function noteOfNames(text, names) {
   const show = (/** @type {string} */ name) =>
     element("span", { class: "name" }, [name]);
-  return note([text, " ", ...firstFew(names, NAMES_IN_A_NOTE, show)]);
+  const kind = text.replace(/[\d,]/g, ""); // a count may change with the view
+  return note([
+    text,
+    " ",
+    ...someOf(kind, names, names.slice(0, NAMES_IN_A_NOTE), show),
+  ]);
 }
 
 function parsedRange(text, kind) {
@@ -12818,7 +12942,7 @@ class Chart {
     this.key = key;
     this.title = title;
     this.xName = "";
-    this.legendItems = isLarge ? 60 : LEGEND_ITEMS;
+    this.legendRoom = isLarge ? 60 : LEGEND_ITEMS;
     this.series = [];
     this.frame = {
       x: new Axis("step", [0, 1]),
@@ -12826,6 +12950,7 @@ class Chart {
       width: 0,
       height: 0,
     };
+    this.wholeX = this.frame.x;
     this.size = null;
     this.onPick = () => {};
 
@@ -12847,9 +12972,11 @@ class Chart {
       this.spot,
       this.selection,
     ]);
+    this.heading = element("h3", { hidden: "" });
     this.legend = element("div", { class: "legend" });
     this.notes = element("div");
     this.root = element("div", { class: "chart" }, [
+      this.heading,
       this.axes,
       this.tip,
       this.legend,
@@ -12876,9 +13003,25 @@ class Chart {
     return `${side}.${along}:${this.key}`;
   }
 
-  zoom(side, from, to) {
+  zoomIn(sides, from, to) {
+    const { frame } = this;
+    for (const side of sides) {
+      const ends = [from[side], to[side]].map((end) => frame[side].value(end));
+      this.zoomTo(side, rangeOf(ends));
+    }
+  }
+
+  zoomBy(factor, centre) {
+    const { x } = this.frame;
+    const [first, last] = this.wholeX.range;
+    const low = Math.max(x.value(centre - centre * factor), first);
+    const high = Math.min(x.value(centre + (1 - centre) * factor), last);
+    if (low === first && high === last) this.resetZoom();
+    else this.zoomTo("x", [low, high]);
+  }
+
+  zoomTo(side, range) {
     const axis = this.frame[side];
-    const range = rangeOf([axis.value(from), axis.value(to)]);
     const isWideEnough = axis.kind !== "step" || range[1] - range[0] >= 1;
     if (!isDivisible(range) || !isWideEnough) return;
 
@@ -12899,25 +13042,25 @@ class Chart {
 
   show(drawing) {
     const { series, xKind, yKind } = drawing;
-    this.xName = drawing.xName ?? xKind;
+    this.xName = drawing.xName ?? drawing.names?.x ?? xKind;
     const xZoom = parsedRange(setting(this.zoomName("x", xKind)), xKind);
     const yZoom = parsedRange(setting(this.zoomName("y", yKind)), yKind);
     const ends = series.flatMap(({ xs }) => [xs[0], xs[xs.length - 1]]);
-    const x = new Axis(
-      xKind,
-      xZoom ?? drawing.xRange ?? rangeOf(ends.length ? ends : [0]),
-    );
+    const whole = drawing.xRange ?? rangeOf(ends.length ? ends : [0]);
+    this.wholeX = new Axis(xKind, whole);
+    const x = xZoom ? new Axis(xKind, xZoom) : this.wholeX;
     const { y, leavers, isEmpty } = this.fitY(drawing, x, yZoom);
 
     this.series = series;
     this.resetButton.hidden = !xZoom && !yZoom;
     this.hideTip();
-    this.showLegend();
+    fill(this.legend, legendItems(series, this.legendRoom));
     const notes = [...drawing.notes];
-    if (leavers.length && !yZoom) notes.unshift(noteOfNames("Off the chart:", leavers));
+    if (leavers.length) notes.unshift(noteOfNames("Off the chart:", leavers));
     fill(this.notes, notes);
 
-    this.layOut(x, y, isEmpty);
+    this.layOut(x, y, isEmpty, drawing.names ? NAME_WIDTH : 0);
+    if (drawing.names) this.showNames(drawing.names);
     if (drawing.marker !== undefined) this.mark(drawing.marker);
     this.repaint();
   }
@@ -12947,19 +13090,20 @@ class Chart {
     return { y, leavers: leaving(lines, y), isEmpty };
   }
 
-  layOut(x, y, isEmpty) {
+  layOut(x, y, isEmpty, margin) {
     const { room, height } = (this.size ??= this.measure());
     const yTicks = isEmpty
       ? []
       : y.ticks(Math.min(Math.floor(height / TICK_HEIGHT), 10));
     const overhang = labelWidth(x.ticks(4)) / 2;
-    const left = Math.max(labelWidth(yTicks) + 8, overhang, 28);
+    const left = margin + Math.max(labelWidth(yTicks) + 8, overhang, 28);
     const right = Math.max(overhang - 6, 8);
     const width = room - left - right;
     const xTicks = this.series.length ? roomyTicks(x, width) : [];
 
     this.frame = { x, y, width, height };
     this.axes.style.marginInline = `${left}px ${right}px`;
+    this.axes.style.setProperty("--margin", `${left}px`);
     fill(this.grid, [
       ...yTicks.map((tick) => tickElement("y", y, tick)),
       ...xTicks.map((tick) => tickElement("x", x, tick)),
@@ -12983,13 +13127,13 @@ class Chart {
     if (fraction >= 0 && fraction <= 1) this.grid.append(marker);
   }
 
-  showLegend() {
-    const items = firstFew(this.series, this.legendItems, ({ name, pen, last }) => {
-      const item = penLabel(name, pen);
-      item.append(element("b", {}, [last]));
-      return item;
-    });
-    fill(this.legend, items);
+  showNames({ title, x, y }) {
+    this.heading.textContent = title;
+    this.heading.hidden = !title;
+    this.grid.append(
+      element("p", { class: "x-name" }, [x]),
+      element("p", { class: "y-name" }, [y]),
+    );
   }
 
   repaint(pen = null) {
@@ -13019,8 +13163,10 @@ class Chart {
     for (const series of this.series) {
       const [first, last] = indicesWithin(series.xs, frame.x);
       const stop = Math.min(firstAtOrAfter(series.xs, around[1]) + 1, last);
+      // Several points may share the x before the place.
+      const before = series.xs[Math.max(firstAtOrAfter(series.xs, around[0]) - 1, 0)];
       for (
-        let at = Math.max(firstAtOrAfter(series.xs, around[0]) - 1, first);
+        let at = Math.max(firstAtOrAfter(series.xs, before), first);
         at < stop;
         at++
       ) {
@@ -13468,7 +13614,7 @@ function cardFrame(topic, isLarge, lastTool) {
 
 function enlarge(place, image = "") {
   change("image", image);
-  change("large", place);
+  changeUntilBack("large", place);
 }
 
 function smallCard(section, topic) {
@@ -13560,7 +13706,7 @@ function foldsOf(section, topics) {
 // ==== Enlarged: a second, larger card over the page ====
 
 function shrink() {
-  change("large", "");
+  takeBack("large");
 }
 
 function openDialog(topic) {
@@ -13641,9 +13787,217 @@ function overlayPen(own, owners, place, tags) {
     : { ...penNumber(place), id };
 }
 
-// ==== Scalars: a chart with a line for each tag and each run or group ====
+// ==== Summing: a curve as one number, in place of its last or best value ====
+//
+// The twin of analysis/summing.py. A test holds the two together.
 
-const FLOAT32_DIGITS = 7;
+const latestMeans = new Map();
+
+function meanOfLast(values, wanted, counts) {
+  let [mean, taken, unfit] = [0, 0, 0];
+  for (let at = values.length - 1; at >= 0 && taken < wanted; at--) {
+    const count = Math.min(counts?.[at] || 1, wanted - taken);
+    taken += count;
+    const share = count / taken;
+    if (Number.isFinite(values[at])) mean += values[at] * share - mean * share;
+    else unfit += values[at];
+  }
+  return Number.isFinite(unfit) ? mean : unfit;
+}
+
+function meanOverSteps(steps, values, areMeans) {
+  const span = steps[steps.length - 1] - steps[0];
+  if (!span) return values[0];
+
+  let mean = 0;
+  for (let at = 1; at < steps.length; at++) {
+    const height = areMeans ? values[at] : values[at - 1] / 2 + values[at] / 2;
+    mean += height * ((steps[at] - steps[at - 1]) / span);
+  }
+  return mean;
+}
+
+function chosenSumming() {
+  const way = setting("values");
+  if (way === "area") return { way, amount: 0, words: "mean over steps" };
+  if (way !== "last" && way !== "at") return null;
+
+  // A field may be empty while it is being typed in; the words say what holds.
+  const typed = Math.floor(Number(setting(way === "at" ? "step" : "points")));
+  const amount = Number.isFinite(typed) ? typed : 0;
+  if (way === "at")
+    return { way, amount, words: `last value up to step ${wholeText(amount)}` };
+  const points = Math.max(amount, 1);
+  return { way, amount: points, words: `mean of the last ${counted(points, "point")}` };
+}
+
+function summedPoints({ steps, values, buckets, resultsFrom }) {
+  const all = numbers(steps);
+  const first = Number(resultsFrom ?? -Infinity);
+  const kept = Array.from(all, (_, at) => at).filter(
+    (at) => all[at] >= first && all[at] !== all[at + 1],
+  );
+  function picked(row) {
+    const whole = numbers(row);
+    return kept.map((at) => whole[at]);
+  }
+  return {
+    steps: picked(steps),
+    values: picked(buckets ? buckets.means : values),
+    counts: buckets ? picked(buckets.counts) : null,
+  };
+}
+
+function summedMean(curve, { way, amount }) {
+  const key = `${way} ${amount}`;
+  const known = latestMeans.get(curve);
+  if (known?.key === key) return known.found;
+
+  const { steps, values, counts } = summedPoints(curve);
+  let value =
+    way === "last"
+      ? meanOfLast(values, amount, counts)
+      : meanOverSteps(steps, values, Boolean(counts));
+  // The means of a thinned curve are those of its finite points.
+  if (counts && (way === "last" ? curve.badSince : curve.notFinite)) value = NaN;
+  const points = counts ? counts.reduce((a, b) => a + (b || 1), 0) : steps.length;
+  const found = { value, isExact: !counts, isShort: way === "last" && points < amount };
+  latestMeans.set(curve, { key, found });
+  return found;
+}
+
+function summingFields() {
+  return [
+    { way: "last", name: "points", label: "Number of last points", min: "1" },
+    { way: "at", name: "step", label: "Step", min: "" },
+  ].map(({ way, name, label, min }) => {
+    const field = element("input", { type: "number", "aria-label": label, min });
+    watch(() => (field.hidden = setting("values") !== way));
+    return bound(field, name);
+  });
+}
+
+// ==== Rows: each trial's last, best or summed-up values, as `compare` has them ====
+
+function allTrials() {
+  const shown = shownRuns();
+  const inView = shownTrials();
+  const curves = logs.trials.map(() => new Map());
+  for (const curve of logs.scalars.flatMap((scalar) => scalar.curves)) {
+    const { trial } = logs.runs[curve.run];
+    const isHiddenSubRun = !shown[curve.run] && inView.has(trial);
+    if (!isHiddenSubRun) curves[trial].set(logs.columns[curve.column], curve);
+  }
+
+  return curves.map((own, index) => ({
+    index,
+    curves: own,
+    isShown: inView.has(index),
+  }));
+}
+
+function resultSteps(curve) {
+  const steps = numbers(curve.steps);
+  return [Number(curve.resultsFrom ?? steps[0]), steps[steps.length - 1]];
+}
+
+function chosenGoal() {
+  const isBest = ["lowest", "highest"].includes(setting("values"));
+  if (!isBest || !logs.columns.includes(setting("best"))) return null;
+  return { column: setting("best"), isHighest: setting("values") === "highest" };
+}
+
+function shownRows() {
+  const trials = allTrials();
+  return allGroups()
+    .map(({ name, trials: indices }, order) => {
+      const members = indices.map((at) => trials[at]).filter((trial) => trial.isShown);
+      return { name, order, members };
+    })
+    .filter((row) => row.members.length);
+}
+
+function misfits(trials, columns, goal) {
+  function end(column) {
+    const curves = trials.flatMap((trial) => trial.curves.get(column) ?? []);
+    const spans = curves.map(resultSteps).filter(([first, last]) => first < last);
+    return rangeOf(spans.map(([, last]) => last))[1];
+  }
+  return columns.filter((column) => {
+    const [low, high] = rangeOf([end(column), end(goal.column)]);
+    return low > 0 && high > logs.otherUnit * low;
+  });
+}
+
+function bestStep(trial, goal) {
+  return trial.curves.get(goal.column)?.best?.[goal.isHighest ? 1 : 0][0] ?? "";
+}
+
+function valueUpTo(curve, step) {
+  const steps = numbers(curve.steps);
+  const at = lastAtOrBefore(steps, step);
+  const kept = numbers(curve.values)[at];
+  const isKept = steps[at] === step || at === steps.length - 1;
+  if (isKept || !curve.buckets) return { value: kept, isExact: true };
+
+  const { pins } = logs.trials[logs.runs[curve.run].trial];
+  const pin = [...numbers(pins)].indexOf(step);
+  if (pin < 0) return { value: kept, isExact: false };
+  return { value: numbers(curve.buckets.pinned)[pin], isExact: true };
+}
+
+function valueAt(trial, curve, step) {
+  const [start, end] = resultSteps(curve);
+  const reached = Math.max(end, Number(logs.trials[trial.index].lastStep));
+  return start <= step && step <= reached ? valueUpTo(curve, step) : null;
+}
+
+function trialValue(trial, column, goal) {
+  const curve = trial.curves.get(column);
+  if (!curve) return null;
+  const summing = chosenSumming();
+  if (summing?.way === "at") return valueAt(trial, curve, summing.amount);
+  if (summing) return summedMean(curve, summing);
+
+  const last = { value: lastValue(curve), isExact: true };
+  if (!goal) return last;
+  if (column === goal.column)
+    return { ...last, value: curve.best?.[goal.isHighest ? 1 : 0][1] ?? last.value };
+
+  const [start, end] = resultSteps(curve);
+  if (start === end) return last; // such as a final test, which holds at any step
+  const step = bestStep(trial, goal);
+  return step && Number(step) >= start ? valueUpTo(curve, Number(step)) : null;
+}
+
+function rowValue({ members }, column) {
+  const goal = chosenGoal();
+  const found = members.flatMap((trial) => trialValue(trial, column, goal) ?? []);
+  return spread(
+    found.map((each) => each.value),
+    chosenSpread(),
+  ).centre;
+}
+
+function columnDigits(columns) {
+  const ranking = columns.filter(
+    (name) => name === chosenGoal()?.column || setting("sort") === `metric:${name}`,
+  );
+  const digits = ranking.map((name) =>
+    tellingDigits(shownRows().map((row) => rowValue(row, name))),
+  );
+  return Math.max(tellingDigits([]), ...digits);
+}
+
+function leadingTrials() {
+  const goal = chosenGoal();
+  if (!goal) return [];
+  const rows = shownRows().map((row) => ({ row, key: rowValue(row, goal.column) }));
+  rows.sort((a, b) => compareKeys(a.key, b.key, goal.isHighest ? -1 : 1));
+  return rows[0]?.row.members.map((trial) => trial.index) ?? [];
+}
+
+// ==== Scalars: a chart with a line for each tag and each run or group ====
 
 function smoothing() {
   const weight = Number(setting("smooth"));
@@ -13664,7 +14018,7 @@ function isWithin(xs, x) {
   return x >= xs[0] && x <= xs[xs.length - 1];
 }
 
-function readCurve(curve, x, own, { logged, drawn }) {
+function readCurve(curve, x, own, { logged, drawn }, digits) {
   if (!isWithin(logged.xs, x)) return null;
   const at = own ?? lastAtOrBefore(logged.xs, x);
   const isExact = logged.xs[at] === x;
@@ -13672,34 +14026,38 @@ function readCurve(curve, x, own, { logged, drawn }) {
   const smooth = isExact ? drawn.ys[at] : interpolated(drawn, x);
 
   const cells = {};
-  if (smoothing()) cells.smoothed = numberText(smooth);
-  cells.value = isExact ? numberText(value, FLOAT32_DIGITS) : ABOUT + numberText(value);
+  if (smoothing()) cells.smoothed = numberText(smooth, digits);
+  cells.value = (isExact ? "" : ABOUT) + numberText(value, digits);
   if (chosenX().kind !== "step")
     cells.step = (isExact ? "" : ABOUT) + wholeText(stepAt(curve.steps, at));
   if (curve.buckets && isExact) {
     const ends = [curve.buckets.lows, curve.buckets.highs].map((id) => numbers(id)[at]);
-    cells["thinned points"] = ends.map((end) => numberText(end)).join(" to ");
+    cells["thinned points"] = ends.map((end) => numberText(end, digits)).join(" to ");
   }
-  return { value: smoothing() ? smooth : value, cells };
+  const full = isExact && Number.isFinite(value) ? fullText(value) : cells.value;
+  const inFull = full === cells.value ? undefined : full;
+  return { value: smoothing() ? smooth : value, cells, inFull };
 }
 
-function runSeries(curve, line) {
+function runSeries(curve, line, digits) {
   const points = curvePoints(curve);
   const { xs, ys: values } = points.logged;
   const lows = curve.buckets ? numbers(curve.buckets.lows) : values;
   const highs = curve.buckets ? numbers(curve.buckets.highs) : values;
+  const logged = curve.buckets ? [values, lows, highs] : [values];
   return {
     ...line,
     ...points.drawn,
     shades: [{ lows, highs, opacity: 0.2, isExtreme: true }],
-    extent: curve.buckets ? [values, lows, highs] : [values],
-    last: numberText(lastValue(curve)),
+    extent: smoothing() ? [points.drawn.ys] : logged,
+    last: numberText(lastValue(curve), digits),
+    final: lastValue(curve),
     place: (at) => placeText(xs[at], stepAt(curve.steps, at)),
-    read: (x, own) => readCurve(curve, x, own, points),
+    read: (x, own) => readCurve(curve, x, own, points, digits),
   };
 }
 
-function groupSeries(curves, line, size) {
+function groupSeries(curves, line, size, digits) {
   const members = curves.map(curvePoints);
   const kind = chosenSpread();
   const drawn = members.map((member) => member.drawn);
@@ -13714,7 +14072,7 @@ function groupSeries(curves, line, size) {
     const heading = smoothing() ? `smoothed ${centre}` : centre;
     return {
       value: spread(values, kind).centre,
-      cells: { [heading]: spreadText(values, size) },
+      cells: { [heading]: spreadText(values, size, digits) },
     };
   }
 
@@ -13733,17 +14091,17 @@ function groupSeries(curves, line, size) {
     extent: [means],
     band: [lows, highs],
     counts,
-    last: spreadText(curves.map(lastValue), size),
+    last: spreadText(curves.map(lastValue), size, digits),
+    final: spread(curves.map(lastValue), kind).centre,
     place: (at) => placeText(xs[at]),
     read,
   };
   return { series, size, gap: size > 1 ? realGap(xs, counts, size) : null };
 }
 
-function linesOfTag(curves) {
-  const lines = linesOfRuns();
+function linesOfTag(curves, lines, digits) {
   if (!groupingHparams().length) {
-    const all = curves.map((curve) => runSeries(curve, lines[curve.run]));
+    const all = curves.map((curve) => runSeries(curve, lines[curve.run], digits));
     return all.map((series) => ({ series, size: 1, gap: null }));
   }
 
@@ -13755,7 +14113,7 @@ function linesOfTag(curves) {
       const members = curves.filter((curve) => lines[curve.run].pen.id === id);
       const line = lines[members[0].run];
       const size = line.trials.filter((trial) => shown.has(trial)).length;
-      return groupSeries(members, line, size);
+      return groupSeries(members, line, size, digits);
     });
 }
 
@@ -13775,7 +14133,11 @@ function groupLineNotes(lines) {
 }
 
 function linesOfTags(scalars, curves, prefix) {
-  const ofRuns = linesOfRuns();
+  const leaders = scalars.length === 1 ? leadingTrials() : [];
+  const ofRuns = linesOfRuns().map((line) => ({
+    ...line,
+    leads: line.trials.some((trial) => leaders.includes(trial)),
+  }));
   const owners = [...new Set(curves.map(({ run }) => ofRuns[run].pen.id))];
   owners.sort((a, b) => a - b);
 
@@ -13783,7 +14145,7 @@ function linesOfTags(scalars, curves, prefix) {
     const keys = new Set(all.map(({ run, column }) => `${run} ${column}`));
     const own = curves.filter(({ run, column }) => keys.has(`${run} ${column}`));
     const isThinned = own.some(({ buckets }) => buckets);
-    const lines = linesOfTag(own);
+    const lines = linesOfTag(own, ofRuns, columnDigits(columnsOf(tag)));
     for (const { series } of lines) {
       series.origin = { owner: series.name, tag, isThinned };
       if (scalars.length === 1) continue;
@@ -13895,6 +14257,7 @@ function scalarContent(tag, chosen, isLarge, prefix = "") {
         ...groupLineNotes(lines),
         ...notes,
         ...omissionNotes(curves, series, scale.kind === "log"),
+        ...lackingNotes(all),
       ],
     });
   }
@@ -14024,8 +14387,7 @@ function shapeAt(curve, at) {
   const counts = Array.from({ length: bins }, (_, bin) => shapes[at * bins + bin]);
   const total = counts.reduce((a, b) => a + b);
   const [min, max] = [0, 2 * MEDIAN].map((row) => numbers(curve.percentiles[row])[at]);
-  const { spans } = /** @type {Histograms & {spans: number[]}} */ (curve);
-  const [low, high, outside] = spans.map((row) => numbers(row)[at]);
+  const [low, high, outside] = curve.spans.map((row) => numbers(row)[at]);
   const width = high / bins - low / bins;
   const densities = width
     ? counts.map((count) => ((count / total) * (1 - outside)) / width)
@@ -14108,6 +14470,7 @@ function histogramContent(tag, all, isLarge) {
       series: curves.map((curve) => bandSeries(curve, lines[curve.run].pen, bandCount)),
       xKind: "step",
       yKind: "linear",
+      names: { title: "Median and spread by step", x: "step", y: "value" },
       marker: step ? Number(step) : NaN,
       notes: [...thinningNotes(curves), ...lackingNotes(all)],
     });
@@ -14123,6 +14486,7 @@ function histogramContent(tag, all, isLarge) {
       series: chosen.map((shape) => shapeSeries(shape, lines[shape.run].pen, peak)),
       xKind: "linear",
       yKind: "linear",
+      names: { title: `Shape at ${stepText(step)}`, x: "value", y: "density" },
       notes: [...otherStepNotes(chosen, step), ...shapeNotes(chosen)],
     });
   }
@@ -14453,14 +14817,16 @@ function notePlace({ target }) {
 function goToPlace() {
   const cards = within(document, "[data-place]");
   const card = cards.find((each) => each.dataset.place === setting("at"));
-  if (card) scrollAndStay(card);
+  if (!card) return;
+  const { top, bottom } = card.getBoundingClientRect();
+  if (top < 0 || bottom > innerHeight) scrollAndStay(card);
 }
 
 function followPlace() {
   for (const kind of ["pointerup", "keydown"]) {
     document.addEventListener(kind, notePlace, { capture: true });
   }
-  addEventListener("hashchange", () => setting("large") || goToPlace());
+  addEventListener("hashchange", goToPlace);
 
   // After a reload or Back, the browser knows better where the visitor was.
   const [arrival] = performance.getEntriesByType("navigation");
@@ -14493,7 +14859,7 @@ function contentsItem({ title, root, folds }, panel) {
   if (count) link.append(" ", element("small", {}, [wholeText(count)]));
   const found =
     folds.length > 1 ? folds.filter((fold) => fold.prefix && countIn(fold)) : [];
-  const links = firstFew(found, FOLDS_IN_CONTENTS, (fold) =>
+  const links = someOf(title, found, found.slice(0, FOLDS_IN_CONTENTS), (fold) =>
     button(fold.prefix, () => jumpTo(fold.root, panel), { class: "link" }),
   );
   return [element("li", {}, [link, element("div", {}, links)])];
@@ -14507,7 +14873,7 @@ function contents(sections, panel) {
       sections.flatMap((section) => contentsItem(section, panel)),
     ),
   );
-  const filter = searchField("tags", "Filter tags", "Filter tags");
+  const filter = searchField("tags", "Filter tags", "Filter tags: a|b -c");
   return element("nav", { "aria-label": "Contents" }, [filter, list]);
 }
 
@@ -14598,6 +14964,7 @@ function runControls() {
       tickAll("none", true),
     ]),
     searchField("runs", "Filter runs", `Filter runs${hint}`),
+    note(["a|b for either, -a to leave out"]),
     ...groupChoice(),
     runList(),
   ];
@@ -14661,6 +15028,7 @@ function prContent({ tag, note: omitted, curves: all }, isLarge) {
       series: chosen.map((curve) => prSeries(curve, lines[curve.run].pen)),
       xKind: "linear",
       yKind: "linear",
+      names: { title: "", x: "recall", y: "precision" },
       xRange: SHARES,
       yRange: SHARES,
       notes: [...otherStepNotes(chosen, step), ...lackingNotes(all)],
@@ -14824,171 +15192,31 @@ function keepReloading() {
   }, 500);
 }
 
-// ==== Summing: a curve as one number, in place of its last or best value ====
-//
-// The twin of analysis/summing.py. A test holds the two together.
+// ==== Clipping: a number that the table's scrolling cuts must not read as another ====
 
-const latestMeans = new Map();
+function blurCutNumbers(scroller) {
+  const [names, ...headings] = within(scroller, "thead th");
+  if (!names) return;
+  const left = names.getBoundingClientRect().right;
+  const frame = scroller.getBoundingClientRect();
+  const right = frame.left + scroller.clientLeft + scroller.clientWidth;
+  const isCut = (/** @type {DOMRect} */ box) =>
+    [left, right].some((edge) => box.left < edge - 1 && edge + 1 < box.right);
 
-function meanOfLast(values, wanted, counts) {
-  let [mean, taken, unfit] = [0, 0, 0];
-  for (let at = values.length - 1; at >= 0 && taken < wanted; at--) {
-    const count = Math.min(counts?.[at] || 1, wanted - taken);
-    taken += count;
-    const share = count / taken;
-    if (Number.isFinite(values[at])) mean += values[at] * share - mean * share;
-    else unfit += values[at];
-  }
-  return Number.isFinite(unfit) ? mean : unfit;
-}
-
-function meanOverSteps(steps, values, areMeans) {
-  const span = steps[steps.length - 1] - steps[0];
-  if (!span) return values[0];
-
-  let mean = 0;
-  for (let at = 1; at < steps.length; at++) {
-    const height = areMeans ? values[at] : values[at - 1] / 2 + values[at] / 2;
-    mean += height * ((steps[at] - steps[at - 1]) / span);
-  }
-  return mean;
-}
-
-function chosenSumming() {
-  const way = setting("values");
-  if (way === "area") return { way, amount: 0, words: "mean over steps" };
-  if (way !== "last" && way !== "at") return null;
-
-  // A field may be empty while it is being typed in; the words say what holds.
-  const typed = Math.floor(Number(setting(way === "at" ? "step" : "points")));
-  const amount = Number.isFinite(typed) ? typed : 0;
-  if (way === "at")
-    return { way, amount, words: `last value up to step ${wholeText(amount)}` };
-  const points = Math.max(amount, 1);
-  return { way, amount: points, words: `mean of the last ${counted(points, "point")}` };
-}
-
-function summedPoints({ steps, values, buckets, resultsFrom }) {
-  const all = numbers(steps);
-  const first = Number(resultsFrom ?? -Infinity);
-  const kept = Array.from(all, (_, at) => at).filter(
-    (at) => all[at] >= first && all[at] !== all[at + 1],
+  const cells = headings.flatMap((heading, at) =>
+    isCut(heading.getBoundingClientRect())
+      ? within(scroller, `td.number:nth-child(${at + 2})`)
+      : [],
   );
-  function picked(row) {
-    const whole = numbers(row);
-    return kept.map((at) => whole[at]);
-  }
-  return {
-    steps: picked(steps),
-    values: picked(buckets ? buckets.means : values),
-    counts: buckets ? picked(buckets.counts) : null,
-  };
-}
-
-function summedMean(curve, { way, amount }) {
-  const key = `${way} ${amount}`;
-  const known = latestMeans.get(curve);
-  if (known?.key === key) return known.found;
-
-  const { steps, values, counts } = summedPoints(curve);
-  let value =
-    way === "last"
-      ? meanOfLast(values, amount, counts)
-      : meanOverSteps(steps, values, Boolean(counts));
-  // The means of a thinned curve are those of its finite points.
-  if (counts && (way === "last" ? curve.badSince : curve.notFinite)) value = NaN;
-  const points = counts ? counts.reduce((a, b) => a + (b || 1), 0) : steps.length;
-  const found = { value, isExact: !counts, isShort: way === "last" && points < amount };
-  latestMeans.set(curve, { key, found });
-  return found;
-}
-
-function summingFields() {
-  return [
-    { way: "last", name: "points", label: "Number of last points", min: "1" },
-    { way: "at", name: "step", label: "Step", min: "" },
-  ].map(({ way, name, label, min }) => {
-    const field = element("input", { type: "number", "aria-label": label, min });
-    watch(() => (field.hidden = setting("values") !== way));
-    return bound(field, name);
+  const text = new Range();
+  const cut = cells.filter((cell) => {
+    text.selectNodeContents(cell.firstElementChild ?? cell);
+    const box = text.getBoundingClientRect();
+    // One that is wider than the room can only ever be read in parts.
+    return isCut(box) && box.width < right - left;
   });
-}
-
-// ==== Rows: each trial's last, best or summed-up values, as `compare` has them ====
-
-function allTrials() {
-  const shown = shownRuns();
-  const inView = shownTrials();
-  const curves = logs.trials.map(() => new Map());
-  for (const curve of logs.scalars.flatMap((scalar) => scalar.curves)) {
-    const { trial } = logs.runs[curve.run];
-    const isHiddenSubRun = !shown[curve.run] && inView.has(trial);
-    if (!isHiddenSubRun) curves[trial].set(logs.columns[curve.column], curve);
-  }
-
-  return curves.map((own, index) => ({
-    index,
-    curves: own,
-    isShown: inView.has(index),
-  }));
-}
-
-function resultSteps(curve) {
-  const steps = numbers(curve.steps);
-  return [Number(curve.resultsFrom ?? steps[0]), steps[steps.length - 1]];
-}
-
-function misfits(trials, columns, goal) {
-  function end(column) {
-    const curves = trials.flatMap((trial) => trial.curves.get(column) ?? []);
-    const spans = curves.map(resultSteps).filter(([first, last]) => first < last);
-    return rangeOf(spans.map(([, last]) => last))[1];
-  }
-  return columns.filter((column) => {
-    const [low, high] = rangeOf([end(column), end(goal.column)]);
-    return low > 0 && high > logs.otherUnit * low;
-  });
-}
-
-function bestStep(trial, goal) {
-  return trial.curves.get(goal.column)?.best?.[goal.isHighest ? 1 : 0][0] ?? "";
-}
-
-function valueUpTo(curve, step) {
-  const steps = numbers(curve.steps);
-  const at = lastAtOrBefore(steps, step);
-  const kept = numbers(curve.values)[at];
-  const isKept = steps[at] === step || at === steps.length - 1;
-  if (isKept || !curve.buckets) return { value: kept, isExact: true };
-
-  const { pins } = logs.trials[logs.runs[curve.run].trial];
-  const pin = [...numbers(pins)].indexOf(step);
-  if (pin < 0) return { value: kept, isExact: false };
-  return { value: numbers(curve.buckets.pinned)[pin], isExact: true };
-}
-
-function valueAt(trial, curve, step) {
-  const [start, end] = resultSteps(curve);
-  const reached = Math.max(end, Number(logs.trials[trial.index].lastStep));
-  return start <= step && step <= reached ? valueUpTo(curve, step) : null;
-}
-
-function trialValue(trial, column, goal) {
-  const curve = trial.curves.get(column);
-  if (!curve) return null;
-  const summing = chosenSumming();
-  if (summing?.way === "at") return valueAt(trial, curve, summing.amount);
-  if (summing) return summedMean(curve, summing);
-
-  const last = { value: lastValue(curve), isExact: true };
-  if (!goal) return last;
-  if (column === goal.column)
-    return { ...last, value: curve.best?.[goal.isHighest ? 1 : 0][1] ?? last.value };
-
-  const [start, end] = resultSteps(curve);
-  if (start === end) return last; // such as a final test, which holds at any step
-  const step = bestStep(trial, goal);
-  return step && Number(step) >= start ? valueUpTo(curve, Number(step)) : null;
+  for (const cell of within(scroller, ".cut")) cell.classList.remove("cut");
+  for (const cell of cut) cell.classList.add("cut");
 }
 
 // ==== Remarks: the badges in the table, and the notes under it ====
@@ -15141,22 +15369,6 @@ const MOST_METRICS = 24; // the tag filter finds the others
 
 const BLANK = { content: "", key: NaN };
 
-function chosenGoal() {
-  const isBest = ["lowest", "highest"].includes(setting("values"));
-  if (!isBest || !logs.columns.includes(setting("best"))) return null;
-  return { column: setting("best"), isHighest: setting("values") === "highest" };
-}
-
-function shownRows() {
-  const trials = allTrials();
-  return allGroups()
-    .map(({ name, trials: indices }, order) => {
-      const members = indices.map((at) => trials[at]).filter((trial) => trial.isShown);
-      return { name, order, members };
-    })
-    .filter((row) => row.members.length);
-}
-
 function nameColumn() {
   const lines = linesOfRuns();
   const cell = ({ name, order, members }) => {
@@ -15198,18 +15410,10 @@ function numberCell(content, values) {
 
 function metricColumn(name, goal) {
   const isGrouped = groupingHparams().length > 0;
-  const valuesOf = (/** @type {Row} */ { members }) =>
-    members.flatMap((trial) => trialValue(trial, name, goal) ?? []);
-  const meanOf = (/** @type {Row} */ row) =>
-    spread(
-      valuesOf(row).map((each) => each.value),
-      chosenSpread(),
-    ).centre;
-  const isRanked = name === goal?.column || setting("sort") === `metric:${name}`;
-  const digits = tellingDigits(isRanked ? shownRows().map(meanOf) : []);
+  const digits = columnDigits([name]);
 
   function cell(row) {
-    const found = valuesOf(row);
+    const found = row.members.flatMap((trial) => trialValue(trial, name, goal) ?? []);
     if (!found.length) return BLANK;
     const values = found.map((each) => each.value);
     const mark = found.every((each) => each.isExact) ? "" : ABOUT;
@@ -15440,18 +15644,20 @@ function tableCard() {
   const notes = element("div");
   // Phones hide scroll bars, so nothing else would show that the table goes on.
   const hint = note([]);
-  function showHint() {
+  function showEdges() {
     const ways = [];
     if (scroller.scrollHeight > scroller.clientHeight) ways.push("down");
     if (scroller.scrollWidth > scroller.clientWidth) ways.push("sideways");
     hint.textContent = ways.length ? `Scroll ${ways.join(" and ")} for more.` : "";
+    blurCutNumbers(scroller);
   }
-  addEventListener("resize", showHint);
+  addEventListener("resize", showEdges);
+  scroller.addEventListener("scroll", () => blurCutNumbers(scroller));
 
   const root = element("div", { class: "table" }, [scroller, hint, notes]);
   drawWhileInSight(root, () => {
     drawTable(scroller, notes);
-    showHint();
+    showEdges();
   });
   const saving = saveButtons(
     "Save",

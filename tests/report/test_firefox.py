@@ -4,6 +4,10 @@ Playwright drives an unpatched Firefox through WebDriver BiDi, but its later rel
 send a command that Firefox ESR lacks. So these tests have a release of their own:
 
     .venv/bin/python -m pip install --target .venv/playwright-firefox playwright==1.60.0
+
+With scripts off, Firefox calls back no timer, animation frame or observer, not even
+Playwright's. There `to_be_in_viewport` and `settle` would wait for ever, whatever their
+timeout, so such a test measures boxes.
 """
 
 import os
@@ -16,15 +20,21 @@ from judges import ROOT
 
 PLAYWRIGHT = ROOT / ".venv" / "playwright-firefox"
 
+FILES = [
+    *sorted(path.name for path in (ROOT / "tests" / "report").glob("test_page_*.py")),
+    *["test_report.py", "test_packing.py", "test_twins.py"],
+]
+PATIENCE = 1800  # seconds for one file, so that a wait without end is a failure
+
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", "report page_charts page_media packing twins".split())
+@pytest.mark.parametrize("name", FILES)
 def test_in_firefox(name):
     find("firefox-esr")
     if not PLAYWRIGHT.exists():
         pytest.skip(f"{PLAYWRIGHT.relative_to(ROOT)} is not installed")
 
-    tests = ROOT / "tests" / "report" / f"test_{name}.py"
+    tests = ROOT / "tests" / "report" / name
     command = [
         sys.executable,
         "-m",
@@ -35,6 +45,8 @@ def test_in_firefox(name):
         tests,
     ]
     env = dict(os.environ, PYTHONPATH=str(PLAYWRIGHT), REPORT_BROWSER="firefox")
-    done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
+    done = subprocess.run(
+        command, cwd=ROOT, env=env, capture_output=True, text=True, timeout=PATIENCE
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     assert "is not installed" not in done.stdout

@@ -318,6 +318,21 @@ def test_a_far_outlier_leaves_the_rest_its_shape(visit, tmp_path):
 
 
 @slow
+def test_histograms_and_pr_curves_name_their_charts_and_axes(visit, small):
+    page = visit(small)
+    chart = card(page, "weights")
+    titles = ["Median and spread by step", "Shape at step 9"]
+    expect(chart.get_by_role("heading")).to_have_text(titles)
+    expect(chart.locator(".x-name:visible")).to_have_text(["step", "value"])
+    expect(chart.locator(".y-name:visible")).to_have_text(["value", "density"])
+    press(chart, "Step before")
+    expect(chart.get_by_role("heading").last).to_have_text("Shape at step 8")
+    expect(card(page, "recall").locator(".axes p")).to_have_text(
+        ["recall", "precision"]
+    )
+
+
+@slow
 def test_zeros_and_a_perfect_pr_curve_can_be_seen(visit, tmp_path):
     for name, size in ("narrow", 0.001), ("zeros", 0):
         with Writer(tmp_path / "logs" / name) as writer:
@@ -339,6 +354,7 @@ def test_a_run_that_lacks_a_tag_is_named(visit, tmp_path):
         writer.add_image("i", np.zeros((3, 2, 2)))
         writer.add_text("t", "word")
     page = visit(report(tmp_path / "logs"))
+    expect(card(page, "other")).to_contain_text("No data in 1 run: full")
     for tag in "h", "p", "i", "t/text_summary":
         expect(card(page, tag)).to_contain_text("No data in 1 run: bare")
     page.get_by_role("checkbox", name="bare").uncheck()
@@ -392,7 +408,7 @@ def test_a_pr_curve_is_a_chart(visit, tmp_path):
     assert strong_pixels(chart, _COLOURS[0]).any()
 
     press(chart, "Step before")
-    assert hover(chart, 0.98, 0.97)[1] == [["logs", "1", "1", "0.5"]]
+    assert hover(chart, 0.99, 0.97)[1] == [["logs", "1", "1", "0.5"]]
     expect(page.get_by_text("TensorBoard")).to_have_count(0)
 
 

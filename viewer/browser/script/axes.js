@@ -78,6 +78,17 @@ export function tellingDigits(values) {
 }
 
 /**
+ * A number with as many digits as were logged: fewer for a float32.
+ * @param {number} value
+ */
+export function fullText(value) {
+  const stored = Math.fround(value) === value ? Math.fround : Number;
+  let digits = 4;
+  while (digits < 17 && stored(roundedTo(value, digits)) !== value) digits++;
+  return numberText(value, digits).replace(/^-?\d{5,}/, (whole) => wholeText(whole));
+}
+
+/**
  * A whole number with commas.
  * @param {number | bigint | string} value
  */

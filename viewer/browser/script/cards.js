@@ -4,7 +4,16 @@ import { wholeText } from "./axes.js";
 import { breakable, button, element, fill } from "./elements.js";
 import { columnsOf, logs } from "./logs.js";
 import { chartSaving } from "./saving.js";
-import { change, isOn, setting, tagFilter, turn, watch, Watcher } from "./view.js";
+import {
+  change,
+  changeUntilBack,
+  isOn,
+  setting,
+  tagFilter,
+  turn,
+  watch,
+  Watcher,
+} from "./view.js";
 
 /**
  * @import {Chart} from "./chart.js"
@@ -109,7 +118,7 @@ export function cardFrame(topic, isLarge, lastTool) {
  */
 export function enlarge(place, image = "") {
   change("image", image);
-  change("large", place);
+  changeUntilBack("large", place);
 }
 
 /**

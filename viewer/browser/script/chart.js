@@ -1,12 +1,12 @@
 // ==== Chart: axes that fit, a legend, and the tip ====
 
 import { Axis, isDivisible, numberText } from "./axes.js";
-import { button, element, fill, firstFew, note } from "./elements.js";
+import { button, element, fill, note, someOf } from "./elements.js";
 import { bulkRange, fittedRange, plainScale } from "./fitting.js";
 import { followInput } from "./input.js";
+import { legendItems } from "./legend.js";
 import { firstAtOrAfter, rangeOf } from "./numbers.js";
 import { indicesWithin, paint, xPixel, yPixel } from "./painting.js";
-import { penLabel } from "./runs.js";
 import { placeTip, tipContent } from "./tip.js";
 import { change, isOn, setting, turn } from "./view.js";
 
@@ -20,6 +20,8 @@ import { change, isOn, setting, turn } from "./view.js";
  * @typedef {object} Readable
  * @property {string} name
  * @property {string} last Its value in the legend
+ * @property {number} [final] The same as a number
+ * @property {boolean} [leads] Whether it is of the best row of the table
  * @property {Numbers[]} extent What the y axis must hold; the first gets the spot
  * @property {Numbers[]} [band] What it must hold too, without counting as the line
  * @property {Numbers} [counts] Of how many runs each point is
@@ -38,12 +40,14 @@ import { change, isOn, setting, turn } from "./view.js";
  * @property {Range} [yRange]
  * @property {Scale} [scale] More about a y axis of that kind
  * @property {boolean} [offersBulk] Whether the visitor may fit the bulk of the lines
+ * @property {{title: string, x: string, y: string}} [names] Of it and of its axes
  * @property {number} [marker] An x to point out
  * @property {HTMLElement[]} notes
  */
 
 const DIGIT_WIDTH = 6.6; // in pixels, at the size of the axes' labels
 const TICK_HEIGHT = 24; // the least room for a label of the y axis
+const NAME_WIDTH = 16; // for the name of the y axis
 const LEGEND_ITEMS = 5;
 const NAMES_IN_A_NOTE = 2;
 const REACH = 4; // in pixels; so far to the side the tip looks for a spike
@@ -59,7 +63,12 @@ export const paintedCharts = new Set();
 export function noteOfNames(text, names) {
   const show = (/** @type {string} */ name) =>
     element("span", { class: "name" }, [name]);
-  return note([text, " ", ...firstFew(names, NAMES_IN_A_NOTE, show)]);
+  const kind = text.replace(/[\d,]/g, ""); // a count may change with the view
+  return note([
+    text,
+    " ",
+    ...someOf(kind, names, names.slice(0, NAMES_IN_A_NOTE), show),
+  ]);
 }
 
 /**
@@ -166,7 +175,7 @@ export class Chart {
     this.key = key;
     this.title = title;
     this.xName = "";
-    this.legendItems = isLarge ? 60 : LEGEND_ITEMS;
+    this.legendRoom = isLarge ? 60 : LEGEND_ITEMS;
     /** @type {Series[]} */
     this.series = [];
     /** @type {Frame} */
@@ -176,6 +185,8 @@ export class Chart {
       width: 0,
       height: 0,
     };
+    /** The x axis without a zoom. */
+    this.wholeX = this.frame.x;
     /** @type {{room: number, height: number} | null} */
     this.size = null;
     /** Called with the x of a click. @type {(x: number) => void} */
@@ -199,9 +210,11 @@ export class Chart {
       this.spot,
       this.selection,
     ]);
+    this.heading = element("h3", { hidden: "" });
     this.legend = element("div", { class: "legend" });
     this.notes = element("div");
     this.root = element("div", { class: "chart" }, [
+      this.heading,
       this.axes,
       this.tip,
       this.legend,
@@ -240,13 +253,39 @@ export class Chart {
   }
 
   /**
-   * @param {"x" | "y"} side
-   * @param {number} from A fraction of the axis
-   * @param {number} to
+   * Zoom in on a part of the axes as they are now, before either changes the other.
+   * @param {("x" | "y")[]} sides
+   * @param {{x: number, y: number}} from In fractions of the axes
+   * @param {{x: number, y: number}} to
    */
-  zoom(side, from, to) {
+  zoomIn(sides, from, to) {
+    const { frame } = this;
+    for (const side of sides) {
+      const ends = [from[side], to[side]].map((end) => frame[side].value(end));
+      this.zoomTo(side, rangeOf(ends));
+    }
+  }
+
+  /**
+   * Widen or narrow the x axis, but no further than the data.
+   * @param {number} factor
+   * @param {number} centre The fraction of the axis that stays where it is
+   */
+  zoomBy(factor, centre) {
+    const { x } = this.frame;
+    const [first, last] = this.wholeX.range;
+    const low = Math.max(x.value(centre - centre * factor), first);
+    const high = Math.min(x.value(centre + (1 - centre) * factor), last);
+    if (low === first && high === last) this.resetZoom();
+    else this.zoomTo("x", [low, high]);
+  }
+
+  /**
+   * @param {"x" | "y"} side
+   * @param {Range} range
+   */
+  zoomTo(side, range) {
     const axis = this.frame[side];
-    const range = rangeOf([axis.value(from), axis.value(to)]);
     const isWideEnough = axis.kind !== "step" || range[1] - range[0] >= 1;
     if (!isDivisible(range) || !isWideEnough) return;
 
@@ -268,25 +307,25 @@ export class Chart {
   /** @param {Drawing} drawing */
   show(drawing) {
     const { series, xKind, yKind } = drawing;
-    this.xName = drawing.xName ?? xKind;
+    this.xName = drawing.xName ?? drawing.names?.x ?? xKind;
     const xZoom = parsedRange(setting(this.zoomName("x", xKind)), xKind);
     const yZoom = parsedRange(setting(this.zoomName("y", yKind)), yKind);
     const ends = series.flatMap(({ xs }) => [xs[0], xs[xs.length - 1]]);
-    const x = new Axis(
-      xKind,
-      xZoom ?? drawing.xRange ?? rangeOf(ends.length ? ends : [0]),
-    );
+    const whole = drawing.xRange ?? rangeOf(ends.length ? ends : [0]);
+    this.wholeX = new Axis(xKind, whole);
+    const x = xZoom ? new Axis(xKind, xZoom) : this.wholeX;
     const { y, leavers, isEmpty } = this.fitY(drawing, x, yZoom);
 
     this.series = series;
     this.resetButton.hidden = !xZoom && !yZoom;
     this.hideTip();
-    this.showLegend();
+    fill(this.legend, legendItems(series, this.legendRoom));
     const notes = [...drawing.notes];
-    if (leavers.length && !yZoom) notes.unshift(noteOfNames("Off the chart:", leavers));
+    if (leavers.length) notes.unshift(noteOfNames("Off the chart:", leavers));
     fill(this.notes, notes);
 
-    this.layOut(x, y, isEmpty);
+    this.layOut(x, y, isEmpty, drawing.names ? NAME_WIDTH : 0);
+    if (drawing.names) this.showNames(drawing.names);
     if (drawing.marker !== undefined) this.mark(drawing.marker);
     this.repaint();
   }
@@ -327,20 +366,22 @@ export class Chart {
    * @param {Axis} x
    * @param {Axis} y
    * @param {boolean} isEmpty
+   * @param {number} margin To keep free on the left
    */
-  layOut(x, y, isEmpty) {
+  layOut(x, y, isEmpty, margin) {
     const { room, height } = (this.size ??= this.measure());
     const yTicks = isEmpty
       ? []
       : y.ticks(Math.min(Math.floor(height / TICK_HEIGHT), 10));
     const overhang = labelWidth(x.ticks(4)) / 2;
-    const left = Math.max(labelWidth(yTicks) + 8, overhang, 28);
+    const left = margin + Math.max(labelWidth(yTicks) + 8, overhang, 28);
     const right = Math.max(overhang - 6, 8);
     const width = room - left - right;
     const xTicks = this.series.length ? roomyTicks(x, width) : [];
 
     this.frame = { x, y, width, height };
     this.axes.style.marginInline = `${left}px ${right}px`;
+    this.axes.style.setProperty("--margin", `${left}px`);
     fill(this.grid, [
       ...yTicks.map((tick) => tickElement("y", y, tick)),
       ...xTicks.map((tick) => tickElement("x", x, tick)),
@@ -366,13 +407,14 @@ export class Chart {
     if (fraction >= 0 && fraction <= 1) this.grid.append(marker);
   }
 
-  showLegend() {
-    const items = firstFew(this.series, this.legendItems, ({ name, pen, last }) => {
-      const item = penLabel(name, pen);
-      item.append(element("b", {}, [last]));
-      return item;
-    });
-    fill(this.legend, items);
+  /** @param {NonNullable<Drawing["names"]>} names */
+  showNames({ title, x, y }) {
+    this.heading.textContent = title;
+    this.heading.hidden = !title;
+    this.grid.append(
+      element("p", { class: "x-name" }, [x]),
+      element("p", { class: "y-name" }, [y]),
+    );
   }
 
   /** @param {number | null} pen The one to bring to the fore */
@@ -409,8 +451,10 @@ export class Chart {
     for (const series of this.series) {
       const [first, last] = indicesWithin(series.xs, frame.x);
       const stop = Math.min(firstAtOrAfter(series.xs, around[1]) + 1, last);
+      // Several points may share the x before the place.
+      const before = series.xs[Math.max(firstAtOrAfter(series.xs, around[0]) - 1, 0)];
       for (
-        let at = Math.max(firstAtOrAfter(series.xs, around[0]) - 1, first);
+        let at = Math.max(firstAtOrAfter(series.xs, before), first);
         at < stop;
         at++
       ) {

@@ -18,13 +18,21 @@ export function element(name, attributes = {}, children = []) {
 }
 
 /**
- * Replace what an element holds.
+ * Replace what an element holds. A list that the visitor had opened stays open.
  * @param {Element} parent
  * @param {Child[]} children
  */
 export function fill(parent, children) {
+  const lists = () => (parent.firstChild ? within(parent, "[data-list]") : []);
+  const opened = lists()
+    .filter((more) => more.ariaExpanded === "true")
+    .map((more) => more.dataset.list);
   parent.replaceChildren();
   for (const child of children) parent.append(child);
+
+  for (const more of opened.length ? lists() : []) {
+    if (opened.includes(more.dataset.list)) more.click();
+  }
 }
 
 /**
@@ -70,26 +78,28 @@ export function breakable(name) {
 }
 
 /**
- * The first few of some items, and a button that shows the rest.
+ * A few of some items, and a button that shows them all.
  * @template Item
+ * @param {string} name Tells the list from its neighbours, when they are drawn again
  * @param {Item[]} items
- * @param {number} limit
+ * @param {Item[]} few
  * @param {(item: Item) => HTMLElement} show
  * @returns {HTMLElement[]}
  */
-export function firstFew(items, limit, show) {
-  if (items.length <= limit + 1) return items.map(show);
+export function someOf(name, items, few, show) {
+  if (items.length <= few.length + 1) return items.map(show);
 
-  const closed = `+${items.length - limit} more`;
-  /** @type {HTMLElement[]} */
-  let rest = [];
-  const more = button(closed, toggle, { class: "link", "aria-expanded": "false" });
+  const closed = `+${items.length - few.length} more`;
+  const attributes = { class: "link", "aria-expanded": "false", "data-list": name };
+  const more = button(closed, toggle, attributes);
+  let shown = few.map(show);
   function toggle() {
-    for (const item of rest) item.remove();
-    rest = rest.length ? [] : items.slice(limit).map(show);
-    more.before(...rest);
-    more.textContent = rest.length ? "fewer" : closed;
-    more.ariaExpanded = String(rest.length > 0);
+    const opens = shown.length === few.length;
+    for (const item of shown) item.remove();
+    shown = (opens ? items : few).map(show);
+    more.before(...shown);
+    more.textContent = opens ? "fewer" : closed;
+    more.ariaExpanded = String(opens);
   }
-  return [...items.slice(0, limit).map(show), more];
+  return [...shown, more];
 }

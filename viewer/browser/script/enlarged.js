@@ -2,12 +2,12 @@
 
 import { cardFrame, setInSight, topicsByPlace } from "./cards.js";
 import { button, element } from "./elements.js";
-import { change, setting, watch } from "./view.js";
+import { setting, takeBack, watch } from "./view.js";
 
 /** @import {Topic} from "./cards.js" */
 
 function shrink() {
-  change("large", "");
+  takeBack("large");
 }
 
 /**

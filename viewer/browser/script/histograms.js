@@ -88,8 +88,7 @@ function shapeAt(curve, at) {
   const counts = Array.from({ length: bins }, (_, bin) => shapes[at * bins + bin]);
   const total = counts.reduce((a, b) => a + b);
   const [min, max] = [0, 2 * MEDIAN].map((row) => numbers(curve.percentiles[row])[at]);
-  const { spans } = /** @type {Histograms & {spans: number[]}} */ (curve);
-  const [low, high, outside] = spans.map((row) => numbers(row)[at]);
+  const [low, high, outside] = curve.spans.map((row) => numbers(row)[at]);
   const width = high / bins - low / bins;
   const densities = width
     ? counts.map((count) => ((count / total) * (1 - outside)) / width)
@@ -194,6 +193,7 @@ export function histogramContent(tag, all, isLarge) {
       series: curves.map((curve) => bandSeries(curve, lines[curve.run].pen, bandCount)),
       xKind: "step",
       yKind: "linear",
+      names: { title: "Median and spread by step", x: "step", y: "value" },
       marker: step ? Number(step) : NaN,
       notes: [...thinningNotes(curves), ...lackingNotes(all)],
     });
@@ -209,6 +209,7 @@ export function histogramContent(tag, all, isLarge) {
       series: chosen.map((shape) => shapeSeries(shape, lines[shape.run].pen, peak)),
       xKind: "linear",
       yKind: "linear",
+      names: { title: `Shape at ${stepText(step)}`, x: "value", y: "density" },
       notes: [...otherStepNotes(chosen, step), ...shapeNotes(chosen)],
     });
   }

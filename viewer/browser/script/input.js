@@ -98,7 +98,7 @@ function followPointer(chart) {
     const [from, to] = [start, dragEnd(event, start)];
     endDrag();
     const sides = draggedSides(chart, from, to);
-    for (const side of sides) chart.zoom(side, from[side], to[side]);
+    chart.zoomIn(sides, from, to);
 
     const point = sides.length ? null : pointAt(to);
     if (point) chart.onPick(point.series.xs[point.at]);
@@ -161,7 +161,7 @@ function followKeys(chart) {
   function zoomBy(factor) {
     const hasCursor = !chart.tip.hidden && !Number.isNaN(cursor);
     const centre = hasCursor ? chart.frame.x.fraction(cursor) : 0.5;
-    chart.zoom("x", centre - centre * factor, centre + (1 - centre) * factor);
+    chart.zoomBy(factor, centre);
     if (hasCursor) moveTo(cursor);
   }
 

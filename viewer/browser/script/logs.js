@@ -85,7 +85,8 @@ import { required } from "./elements.js";
  * @property {number} empty How many of those that thinning kept have no finite value
  * @property {number} steps
  * @property {number[]} percentiles Nine rows, from the minimum to the maximum
- * @property {number} shapes For each step, the counts of equal bins between those two
+ * @property {number[]} spans Three rows: both ends of the bins, and the share beyond
+ * @property {number} shapes For each step, the counts of those bins, which are equal
  *
  * @typedef {object} PrCurve Its points are in the order of rising recall
  * @property {number} run

@@ -1,7 +1,7 @@
 // ==== Panel: the contents, and the list of runs ====
 
 import { wholeText } from "./axes.js";
-import { button, element, fill, firstFew, note } from "./elements.js";
+import { button, element, fill, note, someOf } from "./elements.js";
 import { logs } from "./logs.js";
 import { scrollAndStay } from "./places.js";
 import { filterAdvice, linesOfRuns, listedRuns, penLabel, shownRuns } from "./runs.js";
@@ -53,7 +53,7 @@ function contentsItem({ title, root, folds }, panel) {
   if (count) link.append(" ", element("small", {}, [wholeText(count)]));
   const found =
     folds.length > 1 ? folds.filter((fold) => fold.prefix && countIn(fold)) : [];
-  const links = firstFew(found, FOLDS_IN_CONTENTS, (fold) =>
+  const links = someOf(title, found, found.slice(0, FOLDS_IN_CONTENTS), (fold) =>
     button(fold.prefix, () => jumpTo(fold.root, panel), { class: "link" }),
   );
   return [element("li", {}, [link, element("div", {}, links)])];
@@ -71,7 +71,7 @@ function contents(sections, panel) {
       sections.flatMap((section) => contentsItem(section, panel)),
     ),
   );
-  const filter = searchField("tags", "Filter tags", "Filter tags");
+  const filter = searchField("tags", "Filter tags", "Filter tags: a|b -c");
   return element("nav", { "aria-label": "Contents" }, [filter, list]);
 }
 
@@ -175,6 +175,7 @@ function runControls() {
       tickAll("none", true),
     ]),
     searchField("runs", "Filter runs", `Filter runs${hint}`),
+    note(["a|b for either, -a to leave out"]),
     ...groupChoice(),
     runList(),
   ];

@@ -38,7 +38,9 @@ function notePlace({ target }) {
 function goToPlace() {
   const cards = within(document, "[data-place]");
   const card = cards.find((each) => each.dataset.place === setting("at"));
-  if (card) scrollAndStay(card);
+  if (!card) return;
+  const { top, bottom } = card.getBoundingClientRect();
+  if (top < 0 || bottom > innerHeight) scrollAndStay(card);
 }
 
 /** The view names the card that was used last, and a link opens there. */
@@ -46,7 +48,7 @@ export function followPlace() {
   for (const kind of ["pointerup", "keydown"]) {
     document.addEventListener(kind, notePlace, { capture: true });
   }
-  addEventListener("hashchange", () => setting("large") || goToPlace());
+  addEventListener("hashchange", goToPlace);
 
   // After a reload or Back, the browser knows better where the visitor was.
   const [arrival] = performance.getEntriesByType("navigation");

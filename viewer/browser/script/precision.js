@@ -76,6 +76,7 @@ export function prContent({ tag, note: omitted, curves: all }, isLarge) {
       series: chosen.map((curve) => prSeries(curve, lines[curve.run].pen)),
       xKind: "linear",
       yKind: "linear",
+      names: { title: "", x: "recall", y: "precision" },
       xRange: SHARES,
       yRange: SHARES,
       notes: [...otherStepNotes(chosen, step), ...lackingNotes(all)],

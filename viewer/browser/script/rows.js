@@ -1,15 +1,19 @@
 // ==== Rows: each trial's last, best or summed-up values, as `compare` has them ====
 
+import { tellingDigits } from "./axes.js";
 import { lastValue, logs, numbers } from "./logs.js";
-import { lastAtOrBefore, rangeOf } from "./numbers.js";
-import { shownRuns, shownTrials } from "./runs.js";
+import { compareKeys, lastAtOrBefore, rangeOf } from "./numbers.js";
+import { allGroups, shownRuns, shownTrials } from "./runs.js";
+import { chosenSpread, spread } from "./spreads.js";
 import { chosenSumming, summedMean } from "./summing.js";
+import { setting } from "./view.js";
 
 /**
  * @import {Curve} from "./logs.js"
  *
  * @typedef {{value: number, isExact: boolean, isShort?: boolean}} Found
  * @typedef {{column: string, isHighest: boolean}} Goal
+ * @typedef {{name: string, order: number, members: Trial[]}} Row
  *
  * @typedef {object} Trial
  * @property {number} index
@@ -21,7 +25,7 @@ import { chosenSumming, summedMean } from "./summing.js";
  * All trials, shown or not.
  * @returns {Trial[]}
  */
-export function allTrials() {
+function allTrials() {
   const shown = shownRuns();
   const inView = shownTrials();
   const curves = logs.trials.map(() => new Map());
@@ -45,6 +49,24 @@ export function allTrials() {
 function resultSteps(curve) {
   const steps = numbers(curve.steps);
   return [Number(curve.resultsFrom ?? steps[0]), steps[steps.length - 1]];
+}
+
+/** @returns {Goal | null} */
+export function chosenGoal() {
+  const isBest = ["lowest", "highest"].includes(setting("values"));
+  if (!isBest || !logs.columns.includes(setting("best"))) return null;
+  return { column: setting("best"), isHighest: setting("values") === "highest" };
+}
+
+/** @returns {Row[]} */
+export function shownRows() {
+  const trials = allTrials();
+  return allGroups()
+    .map(({ name, trials: indices }, order) => {
+      const members = indices.map((at) => trials[at]).filter((trial) => trial.isShown);
+      return { name, order, members };
+    })
+    .filter((row) => row.members.length);
 }
 
 /**
@@ -129,4 +151,41 @@ export function trialValue(trial, column, goal) {
   if (start === end) return last; // such as a final test, which holds at any step
   const step = bestStep(trial, goal);
   return step && Number(step) >= start ? valueUpTo(curve, Number(step)) : null;
+}
+
+/**
+ * @param {Row} row
+ * @param {string} column
+ */
+function rowValue({ members }, column) {
+  const goal = chosenGoal();
+  const found = members.flatMap((trial) => trialValue(trial, column, goal) ?? []);
+  return spread(
+    found.map((each) => each.value),
+    chosenSpread(),
+  ).centre;
+}
+
+/**
+ * To how many digits a scalar is written, in the table and on its chart alike. One that
+ * ranks the rows gets enough to tell them apart.
+ * @param {string[]} columns
+ */
+export function columnDigits(columns) {
+  const ranking = columns.filter(
+    (name) => name === chosenGoal()?.column || setting("sort") === `metric:${name}`,
+  );
+  const digits = ranking.map((name) =>
+    tellingDigits(shownRows().map((row) => rowValue(row, name))),
+  );
+  return Math.max(tellingDigits([]), ...digits);
+}
+
+/** The trials of the row that is best by the chosen goal; none without one. */
+export function leadingTrials() {
+  const goal = chosenGoal();
+  if (!goal) return [];
+  const rows = shownRows().map((row) => ({ row, key: rowValue(row, goal.column) }));
+  rows.sort((a, b) => compareKeys(a.key, b.key, goal.isHighest ? -1 : 1));
+  return rows[0]?.row.members.map((trial) => trial.index) ?? [];
 }

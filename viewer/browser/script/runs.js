@@ -29,8 +29,31 @@ const COMPARISONS = {
   "<=": (a, b) => a <= b,
   ">": (a, b) => a > b,
   ">=": (a, b) => a >= b,
-  "=": (a, b) => a === b,
+  "=": isSameNumber,
 };
+
+const NUMBER = /\d*\.?\d+(e[-+]?\d+)?/g;
+const FLOAT32_ERROR = 1e-7;
+
+/**
+ * Whether two numbers are the same, though one may have been kept as a float32.
+ * @param {number} a
+ * @param {number} b
+ */
+function isSameNumber(a, b) {
+  if (Number.isInteger(a)) return a === b;
+  return a === b || Math.abs(a - b) < FLOAT32_ERROR * Math.abs(a);
+}
+
+/**
+ * Whether a text holds a number, in any spelling: "lr_2e-05" has 0.00002.
+ * @param {string} text
+ * @param {number} wanted
+ */
+function hasNumber(text, wanted) {
+  const found = text.toLowerCase().match(NUMBER) ?? [];
+  return found.some((each) => isSameNumber(Number(each), wanted));
+}
 
 /**
  * Take a word such as "lr<0.01" apart. All is undefined if it is no test.
@@ -51,6 +74,18 @@ export function filterAdvice() {
 }
 
 /**
+ * Whether a word is in some of the texts, by its letters or as a number.
+ * @param {string[]} texts
+ * @param {string} word
+ */
+function matchesAny(texts, word) {
+  const isNumber = word.match(NUMBER)?.[0] === word;
+  if (isNumber && texts.some((text) => hasNumber(text, Number(word)))) return true;
+  if (isNumber && word.includes("e-")) return false; // 2e-5 is no part of 1.2e-5
+  return texts.some((text) => hasWord(text, word));
+}
+
+/**
  * Whether a word of the filter, such as "lr<0.01" or "adam", holds for a run.
  * @param {number} run
  * @param {string} word
@@ -68,9 +103,7 @@ function runMatches(run, word) {
     const values = logs.hparams
       .filter((h) => h.differs)
       .map((h) => h.exact[trial] ?? "");
-    return [name, logs.trials[trial].name, ...values].some((text) =>
-      hasWord(text, word),
-    );
+    return matchesAny([name, logs.trials[trial].name, ...values], word);
   }
 
   if (!wanted) return true; // it is still being typed

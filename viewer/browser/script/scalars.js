@@ -1,12 +1,13 @@
 // ==== Scalars: a chart with a line for each tag and each run or group ====
 
+import { lackingNotes } from "./absences.js";
 import { alongX, chosenX, placesOf, placeText, spanText } from "./along.js";
-import { ABOUT, counted, numberText, wholeText } from "./axes.js";
+import { ABOUT, counted, fullText, numberText, wholeText } from "./axes.js";
 import { Chart, extentOf, noteOfNames, parsedRange } from "./chart.js";
 import { element, note } from "./elements.js";
 import { chosenScale, plainScale } from "./fitting.js";
 import { overlayPen } from "./inks.js";
-import { lastValue, logs, numbers, stepAt } from "./logs.js";
+import { columnsOf, lastValue, logs, numbers, stepAt } from "./logs.js";
 import {
   interpolated,
   lastAtOrBefore,
@@ -15,6 +16,7 @@ import {
   realGap,
   smoothed,
 } from "./numbers.js";
+import { columnDigits, leadingTrials } from "./rows.js";
 import { groupingHparams, linesOfRuns, ofShownRuns, shownTrials } from "./runs.js";
 import { chosenSpread, spread, spreadText } from "./spreads.js";
 import { isOn, setting, turn } from "./view.js";
@@ -28,8 +30,6 @@ import { isOn, setting, turn } from "./view.js";
  * @import {Pen} from "./runs.js"
  * @import {Reading} from "./tip.js"
  */
-
-const FLOAT32_DIGITS = 7;
 
 export function smoothing() {
   const weight = Number(setting("smooth"));
@@ -63,9 +63,10 @@ export function isWithin(xs, x) {
  * @param {number} x
  * @param {number | null} own
  * @param {ReturnType<typeof curvePoints>} points
+ * @param {number} digits
  * @returns {Reading | null}
  */
-function readCurve(curve, x, own, { logged, drawn }) {
+function readCurve(curve, x, own, { logged, drawn }, digits) {
   if (!isWithin(logged.xs, x)) return null;
   const at = own ?? lastAtOrBefore(logged.xs, x);
   const isExact = logged.xs[at] === x;
@@ -74,35 +75,40 @@ function readCurve(curve, x, own, { logged, drawn }) {
 
   /** @type {Record<string, string>} */
   const cells = {};
-  if (smoothing()) cells.smoothed = numberText(smooth);
-  cells.value = isExact ? numberText(value, FLOAT32_DIGITS) : ABOUT + numberText(value);
+  if (smoothing()) cells.smoothed = numberText(smooth, digits);
+  cells.value = (isExact ? "" : ABOUT) + numberText(value, digits);
   if (chosenX().kind !== "step")
     cells.step = (isExact ? "" : ABOUT) + wholeText(stepAt(curve.steps, at));
   if (curve.buckets && isExact) {
     const ends = [curve.buckets.lows, curve.buckets.highs].map((id) => numbers(id)[at]);
-    cells["thinned points"] = ends.map((end) => numberText(end)).join(" to ");
+    cells["thinned points"] = ends.map((end) => numberText(end, digits)).join(" to ");
   }
-  return { value: smoothing() ? smooth : value, cells };
+  const full = isExact && Number.isFinite(value) ? fullText(value) : cells.value;
+  const inFull = full === cells.value ? undefined : full;
+  return { value: smoothing() ? smooth : value, cells, inFull };
 }
 
 /**
  * @param {Curve} curve
  * @param {{name: string, pen: Pen}} line
+ * @param {number} digits
  * @returns {Series}
  */
-function runSeries(curve, line) {
+function runSeries(curve, line, digits) {
   const points = curvePoints(curve);
   const { xs, ys: values } = points.logged;
   const lows = curve.buckets ? numbers(curve.buckets.lows) : values;
   const highs = curve.buckets ? numbers(curve.buckets.highs) : values;
+  const logged = curve.buckets ? [values, lows, highs] : [values];
   return {
     ...line,
     ...points.drawn,
     shades: [{ lows, highs, opacity: 0.2, isExtreme: true }],
-    extent: curve.buckets ? [values, lows, highs] : [values],
-    last: numberText(lastValue(curve)),
+    extent: smoothing() ? [points.drawn.ys] : logged,
+    last: numberText(lastValue(curve), digits),
+    final: lastValue(curve),
     place: (at) => placeText(xs[at], stepAt(curve.steps, at)),
-    read: (x, own) => readCurve(curve, x, own, points),
+    read: (x, own) => readCurve(curve, x, own, points, digits),
   };
 }
 
@@ -111,8 +117,9 @@ function runSeries(curve, line) {
  * @param {Curve[]} curves
  * @param {{name: string, pen: Pen}} line
  * @param {number} size
+ * @param {number} digits
  */
-function groupSeries(curves, line, size) {
+function groupSeries(curves, line, size, digits) {
   const members = curves.map(curvePoints);
   const kind = chosenSpread();
   const drawn = members.map((member) => member.drawn);
@@ -131,7 +138,7 @@ function groupSeries(curves, line, size) {
     const heading = smoothing() ? `smoothed ${centre}` : centre;
     return {
       value: spread(values, kind).centre,
-      cells: { [heading]: spreadText(values, size) },
+      cells: { [heading]: spreadText(values, size, digits) },
     };
   }
 
@@ -151,7 +158,8 @@ function groupSeries(curves, line, size) {
     extent: [means],
     band: [lows, highs],
     counts,
-    last: spreadText(curves.map(lastValue), size),
+    last: spreadText(curves.map(lastValue), size, digits),
+    final: spread(curves.map(lastValue), kind).centre,
     place: (at) => placeText(xs[at]),
     read,
   };
@@ -161,11 +169,12 @@ function groupSeries(curves, line, size) {
 /**
  * One tag's lines, each with how many runs it stands for, and where it lacks some.
  * @param {Curve[]} curves
+ * @param {ReturnType<typeof linesOfRuns>} lines
+ * @param {number} digits
  */
-function linesOfTag(curves) {
-  const lines = linesOfRuns();
+function linesOfTag(curves, lines, digits) {
   if (!groupingHparams().length) {
-    const all = curves.map((curve) => runSeries(curve, lines[curve.run]));
+    const all = curves.map((curve) => runSeries(curve, lines[curve.run], digits));
     return all.map((series) => ({ series, size: 1, gap: null }));
   }
 
@@ -177,7 +186,7 @@ function linesOfTag(curves) {
       const members = curves.filter((curve) => lines[curve.run].pen.id === id);
       const line = lines[members[0].run];
       const size = line.trials.filter((trial) => shown.has(trial)).length;
-      return groupSeries(members, line, size);
+      return groupSeries(members, line, size, digits);
     });
 }
 
@@ -207,7 +216,11 @@ function groupLineNotes(lines) {
  * @param {string} prefix What names leave off each tag
  */
 function linesOfTags(scalars, curves, prefix) {
-  const ofRuns = linesOfRuns();
+  const leaders = scalars.length === 1 ? leadingTrials() : [];
+  const ofRuns = linesOfRuns().map((line) => ({
+    ...line,
+    leads: line.trials.some((trial) => leaders.includes(trial)),
+  }));
   const owners = [...new Set(curves.map(({ run }) => ofRuns[run].pen.id))];
   owners.sort((a, b) => a - b);
 
@@ -215,7 +228,7 @@ function linesOfTags(scalars, curves, prefix) {
     const keys = new Set(all.map(({ run, column }) => `${run} ${column}`));
     const own = curves.filter(({ run, column }) => keys.has(`${run} ${column}`));
     const isThinned = own.some(({ buckets }) => buckets);
-    const lines = linesOfTag(own);
+    const lines = linesOfTag(own, ofRuns, columnDigits(columnsOf(tag)));
     for (const { series } of lines) {
       series.origin = { owner: series.name, tag, isThinned };
       if (scalars.length === 1) continue;
@@ -353,6 +366,7 @@ export function scalarContent(tag, chosen, isLarge, prefix = "") {
         ...groupLineNotes(lines),
         ...notes,
         ...omissionNotes(curves, series, scale.kind === "log"),
+        ...lackingNotes(all),
       ],
     });
   }

@@ -1,19 +1,14 @@
 // ==== Table: a row for each trial or group ====
 
-import { ABOUT, counted, numberText, tellingDigits, wholeText } from "./axes.js";
+import { ABOUT, counted, numberText, wholeText } from "./axes.js";
 import { drawWhileInSight } from "./cards.js";
+import { blurCutNumbers } from "./clipping.js";
 import { breakable, button, element, fill, note, within } from "./elements.js";
 import { logs } from "./logs.js";
 import { compareKeys, rangeOf } from "./numbers.js";
 import { badges, tableNotes } from "./remarks.js";
-import { allTrials, bestStep, trialValue } from "./rows.js";
-import {
-  allGroups,
-  groupingHparams,
-  linesOfRuns,
-  penLabel,
-  trialsWithHparams,
-} from "./runs.js";
+import { bestStep, chosenGoal, columnDigits, shownRows, trialValue } from "./rows.js";
+import { groupingHparams, linesOfRuns, penLabel, trialsWithHparams } from "./runs.js";
 import { noteTexts, saveButtons } from "./saving.js";
 import { chosenSpread, spread, spreadText } from "./spreads.js";
 import { chosenSumming, summingFields } from "./summing.js";
@@ -23,9 +18,7 @@ import { change, menu, setting, tagFilter, watch } from "./view.js";
 /**
  * @import {Child} from "./elements.js"
  * @import {Hparam} from "./logs.js"
- * @import {Goal, Trial} from "./rows.js"
- *
- * @typedef {{name: string, order: number, members: Trial[]}} Row
+ * @import {Goal, Row} from "./rows.js"
  *
  * @typedef {object} Cell
  * @property {Child} content
@@ -47,24 +40,6 @@ const MOST_METRICS = 24; // the tag filter finds the others
 
 /** @type {Cell} */
 const BLANK = { content: "", key: NaN };
-
-/** @returns {Goal | null} */
-function chosenGoal() {
-  const isBest = ["lowest", "highest"].includes(setting("values"));
-  if (!isBest || !logs.columns.includes(setting("best"))) return null;
-  return { column: setting("best"), isHighest: setting("values") === "highest" };
-}
-
-/** @returns {Row[]} */
-function shownRows() {
-  const trials = allTrials();
-  return allGroups()
-    .map(({ name, trials: indices }, order) => {
-      const members = indices.map((at) => trials[at]).filter((trial) => trial.isShown);
-      return { name, order, members };
-    })
-    .filter((row) => row.members.length);
-}
 
 /** @returns {TableColumn} */
 function nameColumn() {
@@ -127,19 +102,11 @@ function numberCell(content, values) {
  */
 function metricColumn(name, goal) {
   const isGrouped = groupingHparams().length > 0;
-  const valuesOf = (/** @type {Row} */ { members }) =>
-    members.flatMap((trial) => trialValue(trial, name, goal) ?? []);
-  const meanOf = (/** @type {Row} */ row) =>
-    spread(
-      valuesOf(row).map((each) => each.value),
-      chosenSpread(),
-    ).centre;
-  const isRanked = name === goal?.column || setting("sort") === `metric:${name}`;
-  const digits = tellingDigits(isRanked ? shownRows().map(meanOf) : []);
+  const digits = columnDigits([name]);
 
   /** @param {Row} row */
   function cell(row) {
-    const found = valuesOf(row);
+    const found = row.members.flatMap((trial) => trialValue(trial, name, goal) ?? []);
     if (!found.length) return BLANK;
     const values = found.map((each) => each.value);
     const mark = found.every((each) => each.isExact) ? "" : ABOUT;
@@ -423,18 +390,20 @@ export function tableCard() {
   const notes = element("div");
   // Phones hide scroll bars, so nothing else would show that the table goes on.
   const hint = note([]);
-  function showHint() {
+  function showEdges() {
     const ways = [];
     if (scroller.scrollHeight > scroller.clientHeight) ways.push("down");
     if (scroller.scrollWidth > scroller.clientWidth) ways.push("sideways");
     hint.textContent = ways.length ? `Scroll ${ways.join(" and ")} for more.` : "";
+    blurCutNumbers(scroller);
   }
-  addEventListener("resize", showHint);
+  addEventListener("resize", showEdges);
+  scroller.addEventListener("scroll", () => blurCutNumbers(scroller));
 
   const root = element("div", { class: "table" }, [scroller, hint, notes]);
   drawWhileInSight(root, () => {
     drawTable(scroller, notes);
-    showHint();
+    showEdges();
   });
   const saving = saveButtons(
     "Save",

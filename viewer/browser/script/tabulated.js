@@ -4,7 +4,8 @@ import { tablePicture } from "./snapshots.js";
 
 /**
  * @import {CsvCell, Saveable} from "./saving.js"
- * @import {Cell, Row, TableColumn} from "./table.js"
+ * @import {Row} from "./rows.js"
+ * @import {Cell, TableColumn} from "./table.js"
  *
  * @typedef {object} ShownTable
  * @property {TableColumn[]} columns

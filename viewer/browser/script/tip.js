@@ -11,6 +11,7 @@ import { penLabel } from "./runs.js";
  * @typedef {object} Reading What a series has at some x
  * @property {number} value To order by
  * @property {Record<string, string>} cells By their column's heading
+ * @property {string} [inFull] The logged value, if its cell rounds it
  */
 
 const MOST_ROWS = 20;
@@ -74,6 +75,8 @@ export function tipContent(all, near, at) {
   ]);
 
   const notes = [];
+  const inFull = readings.find(({ series }) => series === near)?.inFull;
+  if (inFull) notes.push(`Logged as ${inFull}`);
   if (table.textContent.includes(ABOUT))
     notes.push(`${ABOUT} between two of its points`);
   const absent = all.length - readings.length;

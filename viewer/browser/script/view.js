@@ -126,6 +126,30 @@ export function changeList(name, items, included) {
   change(name, [...others, ...(included ? items : [])].join("\n"));
 }
 
+/**
+ * Make a choice that the browser's Back takes back, and no other with it.
+ * @param {string} name
+ * @param {string} value
+ */
+export function changeUntilBack(name, value) {
+  // A frame shares its history with the notebook around it.
+  if (window === top) {
+    history.replaceState({ without: name }, "");
+    history.pushState({ with: name }, "");
+  }
+  change(name, value);
+}
+
+/**
+ * Take such a choice back, and its entry in the history too.
+ * @param {string} name
+ */
+export function takeBack(name) {
+  if (history.state?.with !== name) return change(name, "");
+  history.replaceState(null, ""); // or a double click would go back twice
+  history.back();
+}
+
 export function resetView() {
   settings = new URLSearchParams();
   afterChange();
@@ -135,10 +159,11 @@ function afterChange() {
   for (const watcher of watchers) watcher.update();
   if (location.protocol === "about:") return; // in a notebook's frame, which has no URL
   clearTimeout(saveTimer);
-  saveTimer = setTimeout(
-    () => history.replaceState(null, "", `#${settings}`),
-    SAVE_DELAY,
-  );
+  saveTimer = setTimeout(saveView, SAVE_DELAY);
+}
+
+function saveView() {
+  history.replaceState(history.state, "", `#${settings}`);
 }
 
 /**
@@ -148,6 +173,11 @@ function afterChange() {
 export function followFragment(usual) {
   defaults = new Map(Object.entries(usual));
   settings = new URLSearchParams(location.hash.slice(1));
+  addEventListener("popstate", ({ state }) => {
+    if (!state?.without || !settings.has(state.without)) return;
+    change(state.without, "");
+    saveView(); // before "hashchange" would bring back the older view
+  });
   addEventListener("hashchange", () => {
     settings = new URLSearchParams(location.hash.slice(1));
     afterChange();
