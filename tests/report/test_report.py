@@ -387,7 +387,7 @@ def test_the_page_says_what_diverged_and_what_a_resume_hid(visit, tmp_path):
     page, plain = visit(report(logs)), visit(report(logs), java_script_enabled=False)
     assert ticks(card(page, "a"), "y")[-1] == 1000
     expect(card(page, "a")).to_contain_text("Off the chart: <i> to 1,000,000")
-    assert plain.locator("text.y").all_text_contents()[-1] == "1000"
+    assert plain.locator(".y text").all_text_contents()[-1] == "1000"
     assert "off the chart: <i> to 1000000" in plain.locator("figure").text_content()
     for each in page, plain:
         note = "hide 1 of 5 points (see --all-points): 1 in b"
