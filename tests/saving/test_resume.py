@@ -29,8 +29,7 @@ def test_killed_and_resumed(tmp_path, job, needs):
 
     assert resumed.stdout.split() == ["5", through.stdout.split()[1]], resumed.stderr
     curve = points(tmp_path / "through", "loss")
-    assert curve[0] == curve[1]  # step 0 is logged again after the first START
-    assert points(tmp_path / "killed", "loss") == curve[:8] + curve[6:]
+    assert points(tmp_path / "killed", "loss") == curve[:7] + curve[5:]
 
 
 @pytest.fixture(scope="module")
