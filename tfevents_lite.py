@@ -54,10 +54,11 @@ function writes, deletes or imports unless it is named in brackets.
       With log_status, they also hold the first line of the exception that ends a job.
     - add_graph runs the model that it is given, and then puts back what its modules,
       tensors and inputs held. Three things stay as after a forward pass: an attribute
-      that leads to a lock, a file or over 10,000 objects; what an extension's kernel
-      writes to a weight; and everything, if a weight was written where torch cannot
-      watch for that, as before torch 2. During the run, all threads draw from fresh
-      seeds. Then the random states are put back.
+      that leads to a lock, a file or over 10,000 objects; what it cannot see, as in
+      __slots__, a closure or a NumPy array, or what an extension's kernel writes; and
+      everything, if a weight was written where torch cannot watch for that, as before
+      torch 2. During the run, all threads draw from fresh seeds. Then the random states
+      are put back.
     - add_figure closes its figures.
     - A process's first event registers an os.register_at_fork callback, which forgets
       a cached process id [_cache_process_id].
@@ -5756,6 +5757,8 @@ def _restore_later(undo: contextlib.ExitStack, item: Any) -> None:
         undo.callback(item.set_state, item.get_state())
     elif _is_a(item, "numpy.random", "Generator"):
         undo.callback(setattr, item.bit_generator, "state", item.bit_generator.state)
+    elif _is_a(item, "random", "Random") and not _is_a(item, "random", "SystemRandom"):
+        undo.callback(item.setstate, item.getstate())
 
 
 def _refill(container: Any, content: Any) -> None:
@@ -6379,6 +6382,7 @@ class _Cut(NamedTuple):
         return self.step < 0 and self.saved_at is None
 
     def keeps(self, tag: str, step: int) -> bool:
+        """The state's own step always stays, as a job may evaluate after it saves."""
         return step <= self.highest.get(tag, self.step) or step == self.step
 
     def start_record(self, now: float) -> bytes:
@@ -6497,7 +6501,7 @@ class _Run:
     """One folder's tags, and the way of an event to its file."""
 
     # These stand here, as a writer that an earlier version has pickled lacks them.
-    name: Optional[str] = None  # of a sub-run
+    name: Optional[str] = None  # of a sub-run; other names may lead to it too
     node_names: FrozenSet[str] = frozenset()  # of the latest graph that was logged here
     cut: Optional[_Cut] = None  # what a resume or a purge leaves of earlier logs
     spared = b""  # the records of set-up that were not written, as another writer had
@@ -6788,7 +6792,7 @@ class _Trial(NamedTuple):
             known.step = max(known.step, step)
 
         now = time.time()
-        run.spared = _stamped_record(self.config.event or b"", 0, now)
+        run.spared += _stamped_record(self.config.event or b"", 0, now)
         if self.metrics:
             event = _scalars_event(self.metrics, self.metrics.values())
             run.spared += _stamped_record(event, step, now)
@@ -7154,6 +7158,7 @@ class Writer:
         return self
 
     def __exit__(self, *exception: Any) -> None:
+        # close() alone would also blame an exception that is being handled further out.
         if self._reporter == os.getpid():
             log = self._event_log()
             with log.lock:
@@ -8027,7 +8032,7 @@ def _safetensors_chunks(
             f"a header of {len(text)} bytes is past the limit of {_MAX_HEADER}"
         )
     arrays = (_raw(_taken_in(name, weights[name])) for name in order)
-    return itertools.chain([struct.pack("<Q", len(text)), text], arrays)
+    return itertools.chain([struct.pack("<Q", len(text)) + text], arrays)
 
 
 def _json_chunks(weights: Mapping[str, _Weight]) -> Iterable[bytes]:
@@ -9014,7 +9019,7 @@ class _StateChunks:
         self._chunks = iter(_safetensors_chunks(weights, metadata))
 
     def __iter__(self) -> Iterator[_Bytes]:
-        header = b"".join(itertools.islice(self._chunks, 2))
+        header = next(self._chunks)
         checksum = binascii.crc32(header)
         yield header
         for weight in self._arrays:
@@ -9166,15 +9171,15 @@ class _Shelf:
             _warn(f"passing over {error}")
 
     def _to_keep(self, ranked: List[_FileLabel]) -> List[_FileLabel]:
-        if not self._one_per_step:
-            kept = ranked[: self._most]
-            if all(label.has_nan for label in kept):  # keep a way back
-                kept += [label for label in ranked if not label.has_nan][:1]
-            return kept
-        best_by_step: Dict[int, _FileLabel] = {}
-        for label in ranked:
-            best_by_step.setdefault(label.step, label)
-        return list(best_by_step.values())[: self._most]
+        if self._one_per_step:  # a resumed job repeats steps
+            best_by_step: Dict[int, _FileLabel] = {}
+            for label in ranked:
+                best_by_step.setdefault(label.step, label)
+            return list(best_by_step.values())[: self._most]
+        kept = ranked[: self._most]
+        if all(label.has_nan for label in kept):  # keep a way back
+            kept += [label for label in ranked if not label.has_nan][:1]
+        return kept
 
 
 def _checksum_is_right(path: str) -> bool:

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -74,6 +75,18 @@ def test_costs_snapshots_and_events(writer, tmp_path):
     assert [e.session_log for e in events(tmp_path) if e.HasField("session_log")] == [
         SessionLog(status="CHECKPOINT", checkpoint_path=path)
     ]
+
+
+def test_an_alarm_while_the_costs_are_written_reaches_the_program(tmp_path):
+    def open_or_time_out(path, mode="r", real=open, **options):
+        if mode == "ab":
+            raise TimeoutError("the alarm")
+        return real(path, mode, **options)
+
+    checkpoints = Checkpoints(tmp_path)
+    checkpoints.update(0, {"w": [0]}, 1)
+    with mock.patch("builtins.open", open_or_time_out), pytest.raises(TimeoutError):
+        checkpoints.update(1, {"w": [0]}, 1)
 
 
 def test_best_cost_and_numbering_survive_a_restart(tmp_path):

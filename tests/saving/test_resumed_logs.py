@@ -225,6 +225,17 @@ def test_a_repeated_config_comes_back_after_starting_over(tmp_path, log_first):
     assert not list(tmp_path.glob("hparams-*"))
 
 
+@pytest.mark.filterwarnings("ignore:resume.. found no state")
+def test_every_repeated_call_comes_back_after_starting_over(tmp_path):
+    for _ in range(2):
+        with Writer(tmp_path) as writer:
+            for tag in "ab":
+                writer.add_hparams({"rate": 1}, {tag: 5}, run_name=".")
+            Checkpoints(tmp_path / "states", writer=writer).resume()
+            log_loss(writer, 1)
+    assert python_loader(tmp_path) == {"a": [(0, 5)], "b": [(0, 5)], "loss": [(1, 1)]}
+
+
 def test_a_full_disk_only_delays_the_start(tmp_path, inject):
     job(tmp_path, 15)
     with Writer(tmp_path) as writer:
