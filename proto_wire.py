@@ -3891,15 +3891,18 @@ def _shared_places(curves: Sequence[_PlainCurve]) -> Sequence[float]:
 class _MeanCurve:
     """At each place, the mean of those curves that reach it and are finite there.
 
-    If the kind of spread has the median for its centre, so has this curve.
+    If the kind of spread has the median for its centre, so has this curve. A lone curve
+    stays as it is, unless it is a group, which has one number at each place.
     """
 
-    def __init__(self, curves: Sequence[_PlainCurve], kind: str = "std") -> None:
+    def __init__(
+        self, curves: Sequence[_PlainCurve], kind: str = "std", is_group: bool = False
+    ) -> None:
         self._kind = kind
         self.xs = curves[0].xs
         self.numbers = curves[0].numbers
         self._members = [self.numbers]
-        if len(curves) == 1:
+        if len(curves) == 1 and not is_group:
             return
 
         self.xs = _shared_places(curves)
@@ -4619,6 +4622,7 @@ class _View(NamedTuple):
     spread: str = "std"  # of groups; one of _SPREAD_WORDS
     x_tag: Optional[str] = None  # the scalar that takes the place of the steps
     overlays: Sequence[str] = ()  # patterns; the tags that match one share a chart
+    is_grouped: bool = False  # whether lines are of groups, even those of one run
 
     def x_name(self) -> str:
         return self.x_tag or ("time" if self.by_time else "step")
@@ -4756,10 +4760,10 @@ class _ThinnedCurve:
         self, members: Sequence[_Member], size: int, view: _View, columns: int
     ) -> None:
         curves = [member.curve for member in members]
-        logged = drawn = _MeanCurve(curves, view.spread)
+        logged = drawn = _MeanCurve(curves, view.spread, view.is_grouped)
         if view.smooth:
             smooth = [_PlainCurve(xs, _smoothed(ys, view.smooth)) for xs, ys in curves]
-            drawn = _MeanCurve(smooth, view.spread)
+            drawn = _MeanCurve(smooth, view.spread, view.is_grouped)
 
         # As in the table. The mean curve may end with one member alone.
         lasts = [member.last for member in members]
@@ -5111,12 +5115,12 @@ class _Gallery:
     def notes(self) -> List[_Note]:
         return self._joiner.notes() if self._joiner else []
 
-    def method(self, is_grouped: bool) -> str:
+    def method(self) -> str:
         """Say how the lines are made of what was logged; nothing if they are that."""
         words = []
         if self.view.smooth:
             words.append(f"each run smoothed by {self.view.smooth:g}")
-        if is_grouped:
+        if self.view.is_grouped:
             words.append(f"{_SPREAD_WORDS[self.view.spread]} of n runs")
         text = "; ".join(words)
         return text[:1].upper() + text[1:]
@@ -5567,13 +5571,11 @@ class _Figure:
         )
 
 
-def _paper_figure(
-    gallery: _Gallery, is_grouped: bool, notes: List[str]
-) -> Tuple[str, List[str]]:
+def _paper_figure(gallery: _Gallery, notes: List[str]) -> Tuple[str, List[str]]:
     """Return all charts as one figure, and the notes with each chart's added."""
     curves = [curve for own in gallery.curves.values() for curve in own.values()]
     sizes = {curve.size for curve in curves}
-    caption = gallery.method(is_grouped)
+    caption = gallery.method()
     if len(sizes) == 1:
         caption = caption.replace("n runs", _counted(min(sizes), "run"))
     if any(min(curve.counts) < curve.size for curve in curves):
@@ -6814,7 +6816,7 @@ class _Plotter:
             self._pen_of.setdefault(name, len(self._pen_of))
         self._pens = _Pens(len(gallery.names))
 
-        method = _with_plain_sign(gallery.method(self._question.is_grouped()))
+        method = _with_plain_sign(gallery.method())
         methods = [_Note(method, [])] if method and gallery.curves else []
         notes = [
             self._pens.styled(_FAINT, line)
@@ -8457,7 +8459,7 @@ class _PlainPage:
         cards = [_card(chart.title, self._figure(chart)) for chart in gallery.charts()]
         if not cards:
             return ""
-        method = gallery.method(self._found.sweep.question.is_grouped())
+        method = gallery.method()
         notes = _notes_html(filter(None, [method, *gallery.notes()]))
         grid = '<div class="grid">' + "\n".join(cards) + "</div>"
         return _section("Scalars", "", [notes, grid])
@@ -9026,6 +9028,7 @@ def _combine_options(parser: argparse.ArgumentParser, args: argparse.Namespace) 
             args.question.spread,
             args.question.x_tag,
             args.overlay,
+            args.question.is_grouped(),
         )
 
 
@@ -9601,14 +9604,13 @@ def _export(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
     if not gallery.curves:
         raise _Refusal(*_no_scalars(logs).args, *notes)
 
-    is_grouped = args.question.is_grouped()
     if suffix == ".svg":
-        svg, notes = _paper_figure(gallery, is_grouped, notes)
+        svg, notes = _paper_figure(gallery, notes)
         _replace_file(args.output, [svg.encode("utf-8"), b"\n"])
     else:
         rows = _lines_csv(gallery)
         _replace_file(args.output, (f"{row}\n".encode("utf-8") for row in rows))
-        notes = [gallery.method(is_grouped), *notes]
+        notes = [gallery.method(), *notes]
     console.print([_wrote(args.output)])
     for note in filter(None, notes):
         console.note(note)
@@ -15325,9 +15327,10 @@ function tableNotes(groups, columns, goal) {
 
 // ==== Tabulated: the table as it is shown, for a picture or for CSV ====
 
-function cellText({ content, exact }) {
+function cellText({ content }) {
   if (typeof content === "string") return content;
-  return typeof exact === "string" ? exact : (content.textContent ?? "");
+  const name = content instanceof Element ? content.querySelector(".run") : null;
+  return (name ?? content).textContent ?? "";
 }
 
 function tableRows({ columns, rows }) {

@@ -73,6 +73,14 @@ def test_the_csv_has_a_groups_line_as_it_is_drawn(seeds):
     assert notes == ["Median [quartiles] of n runs"]
 
 
+def test_a_group_of_one_takes_each_steps_last_value_as_others_do(tmp_path):
+    with Writer(tmp_path / "logs" / "a") as writer:
+        for step, loss in (0, 1), (1, 9), (1, 2):
+            writer.add_scalar("loss", loss, step)
+    rows, _ = points(tmp_path / "logs", "--group-names", "(a)", notes=1)
+    assert [row[2:4] for row in rows] == [["0", "1.0"], ["1", "2.0"]]
+
+
 def test_another_scalar_is_joined_by_step_and_what_it_lacks_is_named(seeds):
     options = "--tag", "val/loss", "--x", "tokens"
     rows, notes = points(seeds, *options, notes=2)

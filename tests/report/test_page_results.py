@@ -224,7 +224,8 @@ def test_a_saved_chart_has_the_lines_of_plot(visit, seeds, tmp_path):
     expected = rows_of((tmp_path / "lines.csv").read_text().splitlines())
     found = saved_rows(enlarged(visit(tmp_path / "page.html"), "*loss"))
     assert len(found) == len(expected) > 50
-    for ours, theirs in zip(found, expected):
+    key = operator.itemgetter("line", "tag")
+    for ours, theirs in zip(sorted(found, key=key), sorted(expected, key=key)):
         assert_same(ours, theirs)
 
 

@@ -96,15 +96,18 @@ def _shared_places(curves: Sequence[_PlainCurve]) -> Sequence[float]:
 class _MeanCurve:
     """At each place, the mean of those curves that reach it and are finite there.
 
-    If the kind of spread has the median for its centre, so has this curve.
+    If the kind of spread has the median for its centre, so has this curve. A lone curve
+    stays as it is, unless it is a group, which has one number at each place.
     """
 
-    def __init__(self, curves: Sequence[_PlainCurve], kind: str = "std") -> None:
+    def __init__(
+        self, curves: Sequence[_PlainCurve], kind: str = "std", is_group: bool = False
+    ) -> None:
         self._kind = kind
         self.xs = curves[0].xs
         self.numbers = curves[0].numbers
         self._members = [self.numbers]
-        if len(curves) == 1:
+        if len(curves) == 1 and not is_group:
             return
 
         self.xs = _shared_places(curves)

@@ -228,13 +228,11 @@ class _Figure:
         )
 
 
-def _paper_figure(
-    gallery: _Gallery, is_grouped: bool, notes: List[str]
-) -> Tuple[str, List[str]]:
+def _paper_figure(gallery: _Gallery, notes: List[str]) -> Tuple[str, List[str]]:
     """Return all charts as one figure, and the notes with each chart's added."""
     curves = [curve for own in gallery.curves.values() for curve in own.values()]
     sizes = {curve.size for curve in curves}
-    caption = gallery.method(is_grouped)
+    caption = gallery.method()
     if len(sizes) == 1:
         caption = caption.replace("n runs", _counted(min(sizes), "run"))
     if any(min(curve.counts) < curve.size for curve in curves):

@@ -91,12 +91,12 @@ class _Gallery:
     def notes(self) -> List[_Note]:
         return self._joiner.notes() if self._joiner else []
 
-    def method(self, is_grouped: bool) -> str:
+    def method(self) -> str:
         """Say how the lines are made of what was logged; nothing if they are that."""
         words = []
         if self.view.smooth:
             words.append(f"each run smoothed by {self.view.smooth:g}")
-        if is_grouped:
+        if self.view.is_grouped:
             words.append(f"{_SPREAD_WORDS[self.view.spread]} of n runs")
         text = "; ".join(words)
         return text[:1].upper() + text[1:]

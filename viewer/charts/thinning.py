@@ -103,10 +103,10 @@ class _ThinnedCurve:
         self, members: Sequence[_Member], size: int, view: _View, columns: int
     ) -> None:
         curves = [member.curve for member in members]
-        logged = drawn = _MeanCurve(curves, view.spread)
+        logged = drawn = _MeanCurve(curves, view.spread, view.is_grouped)
         if view.smooth:
             smooth = [_PlainCurve(xs, _smoothed(ys, view.smooth)) for xs, ys in curves]
-            drawn = _MeanCurve(smooth, view.spread)
+            drawn = _MeanCurve(smooth, view.spread, view.is_grouped)
 
         # As in the table. The mean curve may end with one member alone.
         lasts = [member.last for member in members]

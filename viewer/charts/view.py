@@ -20,6 +20,7 @@ class _View(NamedTuple):
     spread: str = "std"  # of groups; one of _SPREAD_WORDS
     x_tag: Optional[str] = None  # the scalar that takes the place of the steps
     overlays: Sequence[str] = ()  # patterns; the tags that match one share a chart
+    is_grouped: bool = False  # whether lines are of groups, even those of one run
 
     def x_name(self) -> str:
         return self.x_tag or ("time" if self.by_time else "step")

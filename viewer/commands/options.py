@@ -216,4 +216,5 @@ def _combine_options(parser: argparse.ArgumentParser, args: argparse.Namespace) 
             args.question.spread,
             args.question.x_tag,
             args.overlay,
+            args.question.is_grouped(),
         )

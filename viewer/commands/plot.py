@@ -61,14 +61,13 @@ def _export(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
     if not gallery.curves:
         raise _Refusal(*_no_scalars(logs).args, *notes)
 
-    is_grouped = args.question.is_grouped()
     if suffix == ".svg":
-        svg, notes = _paper_figure(gallery, is_grouped, notes)
+        svg, notes = _paper_figure(gallery, notes)
         _replace_file(args.output, [svg.encode("utf-8"), b"\n"])
     else:
         rows = _lines_csv(gallery)
         _replace_file(args.output, (f"{row}\n".encode("utf-8") for row in rows))
-        notes = [gallery.method(is_grouped), *notes]
+        notes = [gallery.method(), *notes]
     console.print([_wrote(args.output)])
     for note in filter(None, notes):
         console.note(note)

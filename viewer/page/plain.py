@@ -158,7 +158,7 @@ class _PlainPage:
         cards = [_card(chart.title, self._figure(chart)) for chart in gallery.charts()]
         if not cards:
             return ""
-        method = gallery.method(self._found.sweep.question.is_grouped())
+        method = gallery.method()
         notes = _notes_html(filter(None, [method, *gallery.notes()]))
         grid = '<div class="grid">' + "\n".join(cards) + "</div>"
         return _section("Scalars", "", [notes, grid])

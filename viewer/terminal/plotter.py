@@ -62,7 +62,7 @@ class _Plotter:
             self._pen_of.setdefault(name, len(self._pen_of))
         self._pens = _Pens(len(gallery.names))
 
-        method = _with_plain_sign(gallery.method(self._question.is_grouped()))
+        method = _with_plain_sign(gallery.method())
         methods = [_Note(method, [])] if method and gallery.curves else []
         notes = [
             self._pens.styled(_FAINT, line)

@@ -13,10 +13,14 @@ import { tablePicture } from "./snapshots.js";
  * @property {string} method How the numbers were summed up
  */
 
-/** @param {Cell} cell */
-function cellText({ content, exact }) {
+/**
+ * A row's name is without its badges, which the notes explain.
+ * @param {Cell} cell
+ */
+function cellText({ content }) {
   if (typeof content === "string") return content;
-  return typeof exact === "string" ? exact : (content.textContent ?? "");
+  const name = content instanceof Element ? content.querySelector(".run") : null;
+  return (name ?? content).textContent ?? "";
 }
 
 /**
