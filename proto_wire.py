@@ -15367,6 +15367,7 @@ function saveableTable(shown, notes) {
 
 // ==== Table: a row for each trial or group ====
 
+const STATES = ["open", "finished", "stopped", "failed"];
 const PHONE_WIDTH = 600;
 const MOST_METRICS = 24; // the tag filter finds the others
 
@@ -15449,6 +15450,18 @@ function lastSteps({ members }) {
   return [...new Set([...steps.slice(0, 1), ...steps.slice(-1)])];
 }
 
+function stateCell({ members }) {
+  if (logs.trials.every(({ state }) => state === "open")) return BLANK;
+  const own = members.map(({ index }) => logs.trials[index].state);
+  const names = STATES.filter((name) => own.includes(name));
+  const counted = names.map(
+    (name) => `${wholeText(own.filter((each) => each === name).length)} ${name}`,
+  );
+  const text = (names.length > 1 ? counted : names).join(", ");
+  const key = STATES.findLastIndex((name) => own.includes(name));
+  return { content: text, key, isAlarm: own.includes("failed") };
+}
+
 function lastStepColumn(rows) {
   const furthest = Math.max(rangeOf(rows.flatMap(lastSteps).map(Number))[1], 1);
   return plainColumn("last step", (row) => {
@@ -15523,6 +15536,7 @@ function tableColumns(rows, metrics, goal) {
     ...(grouping.length ? [plainColumn("n", size)] : []),
     ...(goal ? [bestStepColumn(goal)] : []),
     lastStepColumn(rows),
+    plainColumn("state", stateCell, false),
     ...leading,
     ...metrics.slice(1).map((name) => metricColumn(name, goal)),
     plainColumn("ends NaN", badEndCell, false),

@@ -38,6 +38,7 @@ import { required } from "./elements.js";
  * @property {boolean} isTwin Whether it is a link to another, such as `latest`
  * @property {string} lastStep "" if it has no scalars
  * @property {{step: string, column: string} | null} badEnd Since when a scalar is not finite
+ * @property {string} state "open", "finished", "stopped" or "failed"
  * @property {number | null} age Seconds from its last scalar to the making of the page
  * @property {string} ageText
  * @property {number} pins Steps at which its thinned curves have their exact values

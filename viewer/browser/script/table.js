@@ -35,6 +35,7 @@ import { change, menu, setting, tagFilter, watch } from "./view.js";
  * @property {(row: Row) => Cell} cell
  */
 
+const STATES = ["open", "finished", "stopped", "failed"];
 const PHONE_WIDTH = 600;
 const MOST_METRICS = 24; // the tag filter finds the others
 
@@ -145,6 +146,23 @@ function lastSteps({ members }) {
 }
 
 /**
+ * As in `compare`, there is no such column until some run has logged an ending.
+ * @param {Row} row
+ * @returns {Cell}
+ */
+function stateCell({ members }) {
+  if (logs.trials.every(({ state }) => state === "open")) return BLANK;
+  const own = members.map(({ index }) => logs.trials[index].state);
+  const names = STATES.filter((name) => own.includes(name));
+  const counted = names.map(
+    (name) => `${wholeText(own.filter((each) => each === name).length)} ${name}`,
+  );
+  const text = (names.length > 1 ? counted : names).join(", ");
+  const key = STATES.findLastIndex((name) => own.includes(name));
+  return { content: text, key, isAlarm: own.includes("failed") };
+}
+
+/**
  * A bar shows how far each row got, beside the one that got furthest.
  * @param {Row[]} rows
  */
@@ -245,6 +263,7 @@ function tableColumns(rows, metrics, goal) {
     ...(grouping.length ? [plainColumn("n", size)] : []),
     ...(goal ? [bestStepColumn(goal)] : []),
     lastStepColumn(rows),
+    plainColumn("state", stateCell, false),
     ...leading,
     ...metrics.slice(1).map((name) => metricColumn(name, goal)),
     plainColumn("ends NaN", badEndCell, false),
