@@ -42,8 +42,9 @@ def untick(page, *names):
 
 def test_hover_gives_the_logged_value(visit, small):
     loss = card(visit(small), "train/loss")
-    assert pointed(loss, 0.5, 0.5) == ["step 50", "t3", "2.390625"]
-    assert pointed(loss, 0.25, 0.1) == ["step 25", "t10", "1.195312"]  # of 1.1953125
+    assert pointed(loss, 0.5, 0.5) == ["step 50", "t3", "2.391"]
+    assert pointed(loss, 0.25, 0.1) == ["step 25", "t10", "1.195"]
+    expect(loss.locator(".tip")).to_contain_text("Logged as 1.1953125")
 
 
 @slow
@@ -122,7 +123,7 @@ def test_notes_and_legend_are_about_the_runs_that_are_shown(visit, sweep):
     expect(loss).not_to_contain_text("NaN")
 
     press(loss, "+15 more")
-    assert legend(loss) == [f"r{r}-s{s}" for r in range(1, 11) for s in (0, 1)]
+    assert legend(loss) == [f"r{r}-s{s}" for r in range(10, 0, -1) for s in (1, 0)]
 
 
 @slow
@@ -247,7 +248,7 @@ def test_a_chart_is_enlarged_and_keeps_what_is_done_there(visit, small):
     press(loss, "Enlarge")
     large = page.get_by_role("dialog")
     assert large.locator(".axes").bounding_box()["height"] > 2 * height
-    assert pointed(large, 0.5, 0.5) == ["step 50", "t3", "2.390625"]
+    assert pointed(large, 0.5, 0.5) == ["step 50", "t3", "2.391"]
 
     drag(large, (0.195, 0.5), (0.405, 0.5))
     page.keyboard.press("Escape")
@@ -266,7 +267,7 @@ def test_the_slider_smooths_the_line_and_the_tip_has_both_values(visit, tmp_path
     assert pointed(card(page, "a"), 0.5, 0.9) == ["step 1", "logs", "2", "3"]
     line = strong_pixels(card(page, "a"), _COLOURS[0])
     depth = np.flatnonzero(line[:, line.shape[1] // 4]).mean() / len(line)
-    assert depth == pytest.approx(1 - (1 / 3 + 0.04) / 1.08, abs=0.02)  # halfway to 2
+    assert depth == pytest.approx(0.5, abs=0.02)  # halfway to 2, where the axis ends
 
 
 @slow
