@@ -4,8 +4,8 @@
     python proto_wire.py summary runs
 
 This file works alone. Nothing here opens a socket, starts a thread or a process, or
-evaluates what it reads. It writes only where the -o of report, extract or copy points,
-each file whole or not at all, and deletes only what a failed copy wrote.
+evaluates what it reads. It writes only where the -o of plot, report, extract or copy
+points, each file whole or not at all, and deletes only what a failed copy wrote.
 While main() runs, it handles SIGTERM. read_scalars and read_table pause the garbage
 collector.
 
@@ -924,6 +924,8 @@ class _Choice:
 # Values, hparams and ages as text.
 
 
+_PLUS_OR_MINUS = "\u00b1"
+
 # In milliseconds.
 _TIME_UNITS = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "min"), (1000, "s")]
 
@@ -1593,6 +1595,29 @@ class _FileReader:
             return file.read(max(wanted, length + _FRAME_SIZE))
 
 
+# ---- viewer/records/patterns.py ------------------------------------------------------
+# Searching a file's bytes for a pattern, to learn how far it must be decoded.
+
+
+_LONGEST_MATCH = 64  # of any pattern that _end_of_last is given
+
+
+def _end_of_last(pattern: Pattern[bytes], file: _FileReader, searched: int = 0) -> int:
+    """Return the offset after the last match in a file; 0 if none can be read.
+
+    A match that ends within the first `searched` bytes may be passed over.
+    """
+    first = max(searched - _LONGEST_MATCH, 0)
+    with contextlib.suppress(OSError), open(file.path, "rb") as stream:
+        for start in reversed(range(first, file.size, _BLOCK_SIZE)):
+            stream.seek(start)
+            block = stream.read(_BLOCK_SIZE + _LONGEST_MATCH)
+            end = max((match.end() for match in pattern.finditer(block)), default=0)
+            if end:
+                return start + end
+    return 0
+
+
 # ---- viewer/records/tensors.py -------------------------------------------------------
 # The numbers in a decoded tensor, or in a summary's value.
 
@@ -1661,6 +1686,14 @@ def _only_number(value: _Message) -> Optional[float]:
             return None
     numbers = _tensor_numbers(tensor)
     return numbers[0] if numbers else None
+
+
+def _without_fences(text: bytes) -> bytes:
+    """Undo add_text's `verbatim`, which puts a line of backticks above and below."""
+    fence, _, rest = text.partition(b"\n")
+    inner, _, closing = rest.rpartition(b"\n")
+    is_fenced = re.fullmatch(b"`{3,}", fence) and closing == fence
+    return inner if is_fenced and fence not in inner else text
 
 
 # ---- viewer/records/shapes.py --------------------------------------------------------
@@ -2001,6 +2034,10 @@ class _Start(NamedTuple):
     saved_at: Optional[float]  # None for a plain START
     highest: Dict[str, int]
 
+    def repeats(self, other: "_Start") -> bool:
+        """Say whether they differ only in their place, as each is written twice."""
+        return self._replace(offset=other.offset) == other
+
     def reaches_past(self, earlier: "_Start") -> bool:
         """Say whether it can hide what precedes an earlier START.
 
@@ -2042,7 +2079,7 @@ def _start(offset: int, event: _Message) -> _Start:
 def _still_in_force(later: List[_Start], start: _Start) -> List[_Start]:
     """Go back past a START. Return it, and those later ones that still matter."""
     reaching = [each for each in later if each.reaches_past(start)]
-    if any(each[1:] == start[1:] for each in reaching):  # each is written twice
+    if any(each.repeats(start) for each in reaching):
         return reaching
     reaching.append(start)
     plain = [each for each in reaching if each.saved_at is None]
@@ -2539,8 +2576,18 @@ class _Track:
 # there on, if all of those are older. And within a file, a tag that falls back from a
 # higher step to its first one, or below, starts anew.
 #
-# read_scalars, summary, scalars, memory and extract purge, in _LoggedRun.surviving. All
-# else is done here, as a _Hiding says.
+# Which of them hold depends on the command, and so does the meaning of --rewind:
+#
+#     Command                             Usually            With --rewind, or rewind=True
+#     compare, plot, report               purge and restart  purge and rewind
+#     status                              purge and restart
+#     summary, scalars                    purge              rewind alone
+#     read_scalars, read_table            purge              rewind alone
+#     memory, extract                     purge
+#     copy, to choose steps for --media   purge and rewind
+#
+# Purging alone needs no history, and is done in _LoggedRun.surviving. All else is done
+# here, as a _Hiding says.
 #
 # A placeholder is the 0 or -1 that a script logs with its hparams, at step 0, so that
 # TensorBoard lists the tag as a metric. It is shown, but it restarts nothing.
@@ -2553,9 +2600,9 @@ _EntryKey = Tuple[str, str]  # a tag and a kind
 
 
 class _Hiding(enum.Enum):
-    RESTARTS = "purge and restart: compare, plot and report"
-    BOTH = "purge and rewind: those with --rewind, and copy --media"
-    REWIND = "rewind alone, as in TensorBoard's default loader: rewind=True"
+    RESTARTS = "purge and restart"
+    PURGE_AND_REWIND = "purge and rewind"
+    REWIND = "rewind alone, as in TensorBoard's default loader"
     NOTHING = "--all-points"
 
 
@@ -2587,7 +2634,7 @@ class _History:
                 bisect.insort(self._config_times, entry.wall_time)
 
         done = 0
-        purges = self.hiding in (_Hiding.RESTARTS, _Hiding.BOTH)
+        purges = self.hiding in (_Hiding.RESTARTS, _Hiding.PURGE_AND_REWIND)
         for start in batch.starts if purges else ():
             self._extend(batch.between(done, start.offset), file)
             self._purge(start)
@@ -2661,7 +2708,7 @@ class _History:
             yield _Batch([], entries)
 
     def _rewinds(self) -> bool:
-        return self.hiding in (_Hiding.BOTH, _Hiding.REWIND)
+        return self.hiding in (_Hiding.PURGE_AND_REWIND, _Hiding.REWIND)
 
     def _extend(self, batch: _Batch, file: int) -> None:
         origin = _Origin(file, len(self._starts), False)
@@ -2679,23 +2726,28 @@ class _History:
 
     def _add_points(self, track: _Track, points: _Points, origin: _Origin) -> None:
         """Take points whose steps do not go back."""
-        own = track.results_of(origin.file)
-        count = 0
-        if not own or own[-1].steps[-1] > points.steps[0]:
-            count = self._count_placeholders(points)
+        in_file = track.results_of(origin.file)
+        may_begin_anew = not in_file or points.steps[0] < in_file[-1].steps[-1]
+        count = self._count_placeholders(points) if may_begin_anew else 0
         if count:
             placeholder = origin._replace(is_placeholder=True)
             self._put(track, points.at(range(count)), placeholder)
             points = points.at(range(count, len(points.steps)))
-        if not points.steps:
-            return
+        if points.steps:
+            self._add_results(track, points, origin)
 
-        first = points.steps[0]
-        goes_back = not own and first < track.highest()
-        if self._put(track, points, origin) and goes_back:
-            self._resumes[origin.file] = max(
-                first, self._resumes.get(origin.file, first)
-            )
+    def _add_results(self, track: _Track, points: _Points, origin: _Origin) -> None:
+        """Take points that are no placeholders, and note a resume for `abandoned`.
+
+        A file resumes the run if it first logs a tag below that tag's highest step, and
+        a rule then hides what the earlier files have from there on.
+        """
+        file = origin.file
+        step = points.steps[0]
+        begins_lower = not track.results_of(file) and step < track.highest()
+        replaces_the_rest = self._put(track, points, origin)
+        if begins_lower and replaces_the_rest:
+            self._resumes[file] = max(step, self._resumes.get(file, step))
 
     def _count_placeholders(self, points: _Points) -> int:
         """Count those with which the points begin."""
@@ -2714,7 +2766,7 @@ class _History:
         last = (entries[-1].path, entries[-1].step) if entries else None
         point = _Points(entry.tag, [0], [entry.step], [len(entries)], [entry.wall_time])
         entries.append(entry)
-        if self.hiding is _Hiding.BOTH and last == (entry.path, entry.step):
+        if self.hiding is _Hiding.PURGE_AND_REWIND and last == (entry.path, entry.step):
             self._entry_tracks[key].append(point, origin)
         else:
             self._put(self._entry_tracks[key], point, origin)
@@ -2725,12 +2777,11 @@ class _History:
             track.rewind(points, origin)
             return True
 
+        step = points.steps[0]
         replaces = False
-        if self.hiding is _Hiding.RESTARTS and not origin.is_placeholder:
-            step = points.steps[0]
-            own = track.results_of(origin.file)
-            if not own or (step < own[-1].steps[-1] and step <= own[0].steps[0]):
-                replaces = track.restart(step, points.wall_times[0], origin.file)
+        may_restart = self.hiding is _Hiding.RESTARTS and not origin.is_placeholder
+        if may_restart and _begins_an_attempt(track, step, origin.file):
+            replaces = track.restart(step, points.wall_times[0], origin.file)
         track.append(points, origin)
         return replaces
 
@@ -2745,6 +2796,14 @@ class _History:
         for (tag, _), track in self._entry_tracks.items():
             track.cut(tag, start, barrier)
         self._starts.append(start)
+
+
+def _begins_an_attempt(track: _Track, step: int, file: int) -> bool:
+    """Say whether a step is a tag's first in a file, or falls back as far as that."""
+    in_file = track.results_of(file)
+    if not in_file:
+        return True
+    return step < in_file[-1].steps[-1] and step <= in_file[0].steps[0]
 
 
 def _where_steps_fall(series: _Points) -> Iterator[_Points]:
@@ -2762,11 +2821,11 @@ def _where_steps_fall(series: _Points) -> Iterator[_Points]:
 _HParam = Union[bool, float, str]
 _HParams = Dict[str, _HParam]
 
-_CONFIG_TAG = re.compile(re.escape(_HPARAMS_TAG.encode("ascii")))
+_CONFIG_PATTERN = re.compile(re.escape(_HPARAMS_TAG.encode("ascii")))
 
 # The text in which transformers logs its settings, as JSON.
 _ARGS_TAGS = ("args", "args/text_summary")
-_ARGS_TAG = re.compile(b"args")
+_ARGS_PATTERN = re.compile(b"args")
 
 
 def _config(value: _Message) -> _HParams:
@@ -2786,7 +2845,7 @@ def _config_in_text(value: _Message) -> _HParams:
     """Return the items of a JSON object; none if the text is anything else."""
     try:
         (text,) = value.get("tensor", {}).get("string_val", [])
-        found = json.loads(text.strip(b"`"))  # add_text's `verbatim` puts fences
+        found = json.loads(_without_fences(text))
         if not isinstance(found, dict):
             return {}
         return {name: _json_hparam(found[name]) for name in sorted(found)}
@@ -2808,8 +2867,6 @@ def _json_hparam(item: object) -> _HParam:
 
 # The bytes of a START event: session_log, its length, and the status.
 _START = re.compile(rb"\x3a[\x80-\xff]{0,4}[\x00-\x7f]\x08\x01")
-
-_LONGEST_MATCH = 64  # of any pattern that _end_of_last is given
 
 
 def _is_start(event: _Message) -> bool:
@@ -2853,22 +2910,6 @@ def _with_start(group: _SameSize) -> _SameSize:
         return _SameSize([], [])
     events = enumerate(map(_payload, group.records))
     return group.at([index for index, event in events if _START.search(event)])
-
-
-def _end_of_last(pattern: Pattern[bytes], file: _FileReader, searched: int = 0) -> int:
-    """Return the offset after the last match in a file; 0 if none can be read.
-
-    A match that ends within the first `searched` bytes may be passed over.
-    """
-    first = max(searched - _LONGEST_MATCH, 0)
-    with contextlib.suppress(OSError), open(file.path, "rb") as stream:
-        for start in reversed(range(first, file.size, _BLOCK_SIZE)):
-            stream.seek(start)
-            block = stream.read(_BLOCK_SIZE + _LONGEST_MATCH)
-            end = max((match.end() for match in pattern.finditer(block)), default=0)
-            if end:
-                return start + end
-    return 0
 
 
 # ---- viewer/runs/tagging.py ----------------------------------------------------------
@@ -3030,11 +3071,12 @@ class _LoggedRun:
         self.wanted = wanted  # the test for tags
         self.files: List[_FileReader] = []
         self.history = _History()  # filled by catch_up()
-        self.problems: List[DamagedFile] = []  # with what good records hold
+        # With what good records hold; by path, offset and cause.
+        self.problems: Dict[Tuple[object, ...], DamagedFile] = {}
         self._tagger = _Tagger(wanted)
         self._ends: Dict[str, _FileEnd] = {}
-        self._hparams = _Lookup("hparams", [_HPARAMS_TAG], _CONFIG_TAG)
-        self._args = _Lookup("text", _ARGS_TAGS, _ARGS_TAG)
+        self._hparams = _Lookup("hparams", [_HPARAMS_TAG], _CONFIG_PATTERN)
+        self._args = _Lookup("text", _ARGS_TAGS, _ARGS_PATTERN)
 
     def from_the_start(self) -> "_LoggedRun":
         """Return a second reader of the same bytes."""
@@ -3101,10 +3143,12 @@ class _LoggedRun:
             return _config(entry.load())
         except ValueError as error:
             cause = f"the hparams are malformed: {error}"
-            problem = DamagedFile(entry.path, entry.offset, cause)
-            if problem.args not in [known.args for known in self.problems]:
-                self.problems.append(problem)
+            self.note_problem(DamagedFile(entry.path, entry.offset, cause))
             return None
+
+    def note_problem(self, problem: DamagedFile) -> None:
+        """Keep it once, however often the same record is read."""
+        self.problems.setdefault(problem.args, problem)
 
     def _want(self, wanted: _Filter) -> None:
         # A placeholder is known by the config beside it.
@@ -3160,13 +3204,20 @@ class _LoggedRun:
 _HALF_COPY = re.compile(r"\.(.+)\.[A-Za-z0-9]{6}")
 _HALF_COPY_FOLDERS = (".rsync-partial", ".~tmp~")
 
+_USUAL_PREFIX = "events.out.tfevents."
 _STAMPED = re.compile(r"tfevents\.[0-9]")  # as every writer names its files
-_PROGRAM_FILE = re.compile(r"tfevents[-_]lite|\.(py[cio]?|ipynb|sh)$")
+_OTHER_FILE = re.compile(r"tfevents[-_]lite|\.(py[cio]?|ipynb|sh|html|svg|csv)$")
 
 
-def _is_program(name: str) -> bool:
-    """Say whether a file is code that has "tfevents" in its name, as the writer has."""
-    return bool(_PROGRAM_FILE.search(name)) and not _STAMPED.search(name)
+def _is_event_name(name: str) -> bool:
+    """Say whether a file counts as an event file, by its name.
+
+    As for TensorBoard, that has "tfevents" in it. But so may the name of a program,
+    such as the writer, and that of a page or figure which a command wrote.
+    """
+    if name.startswith(_USUAL_PREFIX) or _STAMPED.search(name):
+        return True
+    return "tfevents" in name and not _OTHER_FILE.search(name)
 
 
 def _lies_in(path: str, folder: str) -> bool:
@@ -3210,7 +3261,7 @@ class _Search:
 
     def files_in(self, folder: str) -> List[str]:
         files = []
-        names = [name for name in _event_file_names(folder) if not _is_program(name)]
+        names = list(filter(_is_event_name, _event_file_names(folder)))
         for name in names:
             path = os.path.join(folder, name)
             half_copy = _HALF_COPY.fullmatch(name)
@@ -3244,7 +3295,7 @@ class _Search:
         """Any of them may have led to a run."""
         for name in sorted(names):
             path = os.path.join(folder, name)
-            if "tfevents" not in name and os.path.islink(path):
+            if not _is_event_name(name) and os.path.islink(path):
                 if not os.path.exists(path):
                     self.notes.append(f"{path}: the link leads nowhere")
 
@@ -3322,13 +3373,18 @@ class _Logs:
         """Return all that has been found wrong so far."""
         found = list(self._search.unreadable)
         for run in self.runs:
-            found += run.problems
+            found += run.problems.values()
             found += [file.damage for file in run.files if file.damage]
         return found
 
     def passed_over(self) -> List[str]:
         """Say what was not read, or not found, without being damaged."""
         return self._search.notes + self.wanted_run.misses()
+
+    def missing_paths(self) -> List[str]:
+        """Say which paths are not there, as only followed ones can be."""
+        missing = (path for path in self.paths if not os.path.exists(path))
+        return [f"{path} does not exist" for path in missing]
 
     def _find(self) -> Dict[str, List[str]]:
         """Return each run's files, by its name."""
@@ -3525,6 +3581,8 @@ def read_hparams(
     A run that logged none is left out. As in TensorBoard, only a run's first set
     counts, and the file keeps every number as a float. A run is read up to the block
     with that set; damage so far gives a warning. A missing path raises OSError.
+
+    Unlike `compare`, this does not fall back on the text `args` that transformers logs.
     """
     logs = _Logs(path, runs=runs, tags=_HPARAMS_TAG)
     found = {}
@@ -3661,9 +3719,6 @@ class _WideRows:
 # The mean and the spread of some numbers, of which any may be NaN or infinite.
 
 
-_PLUS_OR_MINUS = "\u00b1"
-
-
 def _all_finite(numbers: Sequence[float]) -> bool:
     # A sum is quick, and not finite if a term is not. But it may also overflow.
     return math.isfinite(sum(numbers)) or all(map(math.isfinite, numbers))
@@ -3705,12 +3760,6 @@ def _deviation(numbers: Sequence[float]) -> float:
 # The centre and the spread of a group's numbers, in each of the ways of --spread.
 
 
-_SPREAD_WORDS = {
-    "std": "mean \u00b1 standard deviation",
-    "ci": "mean \u00b1 95% confidence interval (Student's t)",
-    "range": "mean [lowest, highest]",
-    "quartiles": "median [quartiles]",
-}
 _CONFIDENCE = 0.95
 
 
@@ -3724,26 +3773,61 @@ class _Spread(NamedTuple):
     finite: int
 
 
-def _spread(numbers: Sequence[float], kind: str) -> _Spread:
-    finite = list(filter(math.isfinite, numbers))
-    count = len(finite)
-    if count < 2:
-        only = finite[0] if finite else math.nan
-        return _Spread(only, math.nan, math.nan, math.nan, count)
+class _SpreadKind(NamedTuple):
+    words: str
+    of: Callable[[List[float]], _Spread]  # two or more finite numbers
+    details: Dict[str, str]  # from the last word of a CSV's column to its field
 
-    if kind == "quartiles":
-        finite.sort()
-        low, median, high = (_quantile(finite, share) for share in (0.25, 0.5, 0.75))
-        return _Spread(median, low, high, math.nan, count)
 
+def _around_the_mean(finite: List[float], reach: float) -> _Spread:
     mean = _mean(finite)
-    if kind == "range":
-        return _Spread(mean, min(finite), max(finite), math.nan, count)
+    return _Spread(mean, mean - reach, mean + reach, reach, len(finite))
 
-    reach = _deviation(finite)
-    if kind == "ci":
-        reach *= _student_factor(count - 1) / math.sqrt(count)
-    return _Spread(mean, mean - reach, mean + reach, reach, count)
+
+def _with_deviation(finite: List[float]) -> _Spread:
+    return _around_the_mean(finite, _deviation(finite))
+
+
+def _with_interval(finite: List[float]) -> _Spread:
+    factor = _student_factor(len(finite) - 1) / math.sqrt(len(finite))
+    return _around_the_mean(finite, _deviation(finite) * factor)
+
+
+def _with_extremes(finite: List[float]) -> _Spread:
+    return _Spread(_mean(finite), min(finite), max(finite), math.nan, len(finite))
+
+
+def _with_quartiles(finite: List[float]) -> _Spread:
+    ordered = sorted(finite)
+    low, median, high = (_quantile(ordered, share) for share in (0.25, 0.5, 0.75))
+    return _Spread(median, low, high, math.nan, len(finite))
+
+
+_BOTH_ENDS = {"low": "low", "high": "high"}
+_SPREADS = {
+    "std": _SpreadKind(
+        f"mean {_PLUS_OR_MINUS} standard deviation", _with_deviation, {"std": "reach"}
+    ),
+    "ci": _SpreadKind(
+        f"mean {_PLUS_OR_MINUS} 95% confidence interval (Student's t)",
+        _with_interval,
+        _BOTH_ENDS,
+    ),
+    "range": _SpreadKind("mean [lowest, highest]", _with_extremes, _BOTH_ENDS),
+    "quartiles": _SpreadKind("median [quartiles]", _with_quartiles, _BOTH_ENDS),
+}
+_SPREAD_WORDS = {name: kind.words for name, kind in _SPREADS.items()}
+_USUAL_SPREAD = "std"
+
+
+def _spread(numbers: Sequence[float], kind: str) -> _Spread:
+    if kind not in _SPREADS:
+        raise ValueError(f"there is no spread called {kind!r}")
+    finite = list(filter(math.isfinite, numbers))
+    if len(finite) < 2:
+        only = finite[0] if finite else math.nan
+        return _Spread(only, math.nan, math.nan, math.nan, len(finite))
+    return _SPREADS[kind].of(finite)
 
 
 def _spread_text(
@@ -3896,7 +3980,10 @@ class _MeanCurve:
     """
 
     def __init__(
-        self, curves: Sequence[_PlainCurve], kind: str = "std", is_group: bool = False
+        self,
+        curves: Sequence[_PlainCurve],
+        kind: str = _USUAL_SPREAD,
+        is_group: bool = False,
     ) -> None:
         self._kind = kind
         self.xs = curves[0].xs
@@ -4126,14 +4213,6 @@ def _text_rows(tensor: _Message) -> List[List[bytes]]:
     return [strings[at : at + width] for at in range(0, len(strings), width)]
 
 
-def _without_fences(text: bytes) -> bytes:
-    """Undo add_text's `verbatim`, which puts a line of backticks above and below."""
-    fence, _, rest = text.partition(b"\n")
-    inner, _, closing = rest.rpartition(b"\n")
-    is_fenced = re.fullmatch(b"`{3,}", fence) and closing == fence
-    return inner if is_fenced and fence not in inner else text
-
-
 def _joined_text(tensor: _Message) -> bytes:
     """Put each row on a line, with tabs between its strings."""
     rows = _text_rows(tensor)
@@ -4209,7 +4288,7 @@ def _decoded_profiles(
         stats = _decode("RunMetadata", data, {}).get("step_stats", {})
     except ValueError as error:
         cause = f"{title} is not valid RunMetadata: {error}"
-        run.problems.append(DamagedFile(path, offset, cause))
+        run.note_problem(DamagedFile(path, offset, cause))
         return []
     return [
         _Profile(title, each.get("device", ""), each.get("node_stats", []))
@@ -4217,9 +4296,14 @@ def _decoded_profiles(
     ]
 
 
+def _is_profile(kind: str) -> bool:
+    """Say whether entries of a kind hold a RunMetadata, bare or inside a tensor."""
+    return "run_metadata" in kind
+
+
 def _logged_profiles(run: _LoggedRun, entry: _LoggedEntry) -> List[_Profile]:
     """Return the profiles in an entry; none if it is of another kind."""
-    if "run_metadata" not in entry.kind:
+    if not _is_profile(entry.kind):
         return []
     value = entry.load()
     wrapped = value.get("tensor", {}).get("string_val", [b""])[0]  # by TensorFlow 2
@@ -4600,8 +4684,8 @@ def _fitted_range(lines: Sequence[_Extent], limit: float) -> Tuple[float, float]
     return min(ends), max(ends)
 
 
-# ---- viewer/charts/view.py -----------------------------------------------------------
-# The choices that all charts share.
+# ---- viewer/charts/inks.py -----------------------------------------------------------
+# The colours and dashes that tell a chart's lines apart.
 
 
 # Each is legible on white and on black, and early ones are furthest apart.
@@ -4609,28 +4693,6 @@ _COLOURS = """
     #2f7fe0 #f0771a #22a14b #e0343f #9a5fe0 #14b0c0 #e255b5 #b5a300 #a0643a #7d8794
     #5a55e0 #7fc12b #c02a72 #0b8a7c #f2b01e #74b6f5 #ff8f85 #c9a0f0 #5fd3a5 #6f8020
 """.split()
-
-
-class _View(NamedTuple):
-    """How the user wants curves drawn."""
-
-    smooth: float
-    log: bool
-    by_time: bool
-    limits: Optional[Tuple[float, float]]  # of the y axis
-    linear: bool = False  # without this, `log` or `limits`, the lines choose the scale
-    spread: str = "std"  # of groups; one of _SPREAD_WORDS
-    x_tag: Optional[str] = None  # the scalar that takes the place of the steps
-    overlays: Sequence[str] = ()  # patterns; the tags that match one share a chart
-    is_grouped: bool = False  # whether lines are of groups, even those of one run
-
-    def x_name(self) -> str:
-        return self.x_tag or ("time" if self.by_time else "step")
-
-
-# ---- viewer/charts/inks.py -----------------------------------------------------------
-# The colours and dashes that tell a chart's lines apart.
-
 
 _INK_DASHES = [(), (4.0, 2.0), (1.0, 1.6)]  # in points
 _MOST_UNORDERED_TAGS = 3  # more in one chart are taken to have an order, as layers do
@@ -4642,7 +4704,7 @@ class _Ink(NamedTuple):
 
 
 class _Palette(NamedTuple):
-    """browser/script/overlays.js has a twin."""
+    """browser/script/inks.js has a twin."""
 
     colours: List[str]
     ramp: List[str]  # stops, for things that have an order
@@ -4658,9 +4720,6 @@ class _Palette(NamedTuple):
         ends = zip(*(bytes.fromhex(stop[1:]) for stop in self.ramp[at : at + 2]))
         return "#" + bytes(int(a + (b - a) * (along - at)) for a, b in ends).hex()
 
-    def size(self) -> int:
-        return len(self.colours) * len(_INK_DASHES)
-
 
 # For readers of any colour vision: Okabe and Ito's colours, less the yellow that a thin
 # line on white loses; and viridis, short of its pale end.
@@ -4672,6 +4731,27 @@ _ON_PAPER = _Palette(
 _ON_SCREEN = _Palette(
     _COLOURS, "#7a4fe0 #2f7fe0 #14b0c0 #22a14b #b5a300 #f0771a #e0343f".split()
 )
+
+
+# ---- viewer/charts/view.py -----------------------------------------------------------
+# The choices that all charts share.
+
+
+class _View(NamedTuple):
+    """How the user wants curves drawn."""
+
+    smooth: float
+    log: bool
+    by_time: bool
+    limits: Optional[Tuple[float, float]]  # of the y axis
+    linear: bool = False  # without this, `log` or `limits`, the lines choose the scale
+    spread: str = _USUAL_SPREAD  # of groups; one of _SPREADS
+    x_tag: Optional[str] = None  # the scalar that takes the place of the steps
+    overlays: Sequence[str] = ()  # patterns; the tags that match one share a chart
+    is_grouped: bool = False  # whether lines are of groups, even those of one run
+
+    def x_name(self) -> str:
+        return self.x_tag or ("time" if self.by_time else "step")
 
 
 # ---- viewer/charts/thinning.py -------------------------------------------------------
@@ -4815,6 +4895,10 @@ class _Line(NamedTuple):
     curve: _ThinnedCurve
     logged: _Trace
     drawn: _Trace  # the same, unless it is smoothed
+
+    def with_size(self, label: str) -> str:
+        """Add to a label how many runs the line's group has."""
+        return f"{label} (n={self.curve.size})"
 
     def pieces(self) -> Iterator[Tuple[bool, List[int]]]:
         """Yield the indices of each unbroken piece, and whether it lacks members."""
@@ -5115,13 +5199,17 @@ class _Gallery:
     def notes(self) -> List[_Note]:
         return self._joiner.notes() if self._joiner else []
 
-    def method(self) -> str:
-        """Say how the lines are made of what was logged; nothing if they are that."""
+    def method(self, size: Optional[int] = None) -> str:
+        """Say how the lines are made of what was logged; nothing if they are that.
+
+        `size` is that of all groups, if the legend does not give each its own.
+        """
         words = []
         if self.view.smooth:
             words.append(f"each run smoothed by {self.view.smooth:g}")
         if self.view.is_grouped:
-            words.append(f"{_SPREAD_WORDS[self.view.spread]} of n runs")
+            runs = "n runs" if size is None else _counted(size, "run")
+            words.append(f"{_SPREAD_WORDS[self.view.spread]} of {runs}")
         text = "; ".join(words)
         return text[:1].upper() + text[1:]
 
@@ -5575,20 +5663,20 @@ def _paper_figure(gallery: _Gallery, notes: List[str]) -> Tuple[str, List[str]]:
     """Return all charts as one figure, and the notes with each chart's added."""
     curves = [curve for own in gallery.curves.values() for curve in own.values()]
     sizes = {curve.size for curve in curves}
-    caption = gallery.method()
-    if len(sizes) == 1:
-        caption = caption.replace("n runs", _counted(min(sizes), "run"))
+    caption = gallery.method(min(sizes) if len(sizes) == 1 else None)
     if any(min(curve.counts) < curve.size for curve in curves):
         caption += "; faint where fewer"
 
+    is_one_unnamed_run = list(gallery.names) == ["."]
     figure = _Figure()
     notes = list(notes)
     for chart in gallery.charts():
         inks = chart.inks(_ON_PAPER, gallery.names)
         labels = [line.name for line in chart.lines]
         if len(sizes) > 1:
-            labels = [f"{line.name} (n={line.curve.size})" for line in chart.lines]
-        figure.add(chart, inks, [] if labels == ["."] == [*gallery.names] else labels)
+            labels = [line.with_size(line.name) for line in chart.lines]
+        needs_no_legend = is_one_unnamed_run and not chart.is_overlay
+        figure.add(chart, inks, [] if needs_no_legend else labels)
 
         own = [note for note in chart.notes(_figure_y(chart)) if note.items]
         notes += [f"{chart.title}: {note}" for note in own]
@@ -5703,8 +5791,7 @@ def _group_column(
     ]
 
     column = _Column(name, kind, centres, texts)
-    fields = {"std": "reach"} if spread == "std" else {"low": "low", "high": "high"}
-    for word, field in fields.items():
+    for word, field in _SPREADS[spread].details.items():
         cells = [getattr(each, field) if each.finite > 1 else None for each in spreads]
         column.details.append(_Column(f"{name} {word}", kind, cells))
     counts = [each.finite for each in spreads]
@@ -5713,10 +5800,8 @@ def _group_column(
     return column
 
 
-# ---- viewer/sweeps/trials.py ---------------------------------------------------------
-# What each trial reached: its last or best values, and its last step.
-#
-# A trial is a run with the sub-runs that belong to it.
+# ---- viewer/sweeps/question.py -------------------------------------------------------
+# What a command line asks of a sweep: how to rank, group and sum up its runs.
 
 
 class _Question(NamedTuple):
@@ -5728,7 +5813,7 @@ class _Question(NamedTuple):
     group_names: Optional[Pattern[str]]
     hiding: _Hiding = _Hiding.RESTARTS
     summing: Optional[_Summing] = None  # in place of last or best values
-    spread: str = "std"  # of groups; one of _SPREAD_WORDS
+    spread: str = _USUAL_SPREAD  # of groups; one of _SPREADS
     x_tag: Optional[str] = None  # of charts, which is read whatever --tag says
 
     def taken(self) -> str:
@@ -5741,6 +5826,12 @@ class _Question(NamedTuple):
 
     def is_grouped(self) -> bool:
         return bool(self.group or self.group_names)
+
+
+# ---- viewer/sweeps/trials.py ---------------------------------------------------------
+# What each trial reached: its last or best values, and its last step.
+#
+# A trial is a run with the sub-runs that belong to it.
 
 
 def _best_point(curve: _Curve, descending: bool) -> Optional[Tuple[int, float]]:
@@ -5788,7 +5879,7 @@ class _SweepTrial:
         self.best_step: Optional[int] = None
         self.short: List[str] = []  # scalars that had too little to sum up
         self.last_step: Optional[int] = None
-        self.last_time: Optional[float] = None
+        self.last_time: Optional[float] = None  # of any of the scalars
         self.state = _RunState(_OPEN)
         self.ends: Dict[str, int] = {}  # the last step of each scalar that has several
         self.abandoned: List[str] = []  # see _History.abandoned
@@ -5840,7 +5931,6 @@ class _SweepTrial:
                 self.values[name] = point[1]
 
     def _sum_up(self, curves: Dict[str, _Curve], summing: _Summing) -> None:
-        self.short = []
         for name, curve in curves.items():
             results = curve.results()
             steps, numbers = _each_step_once(results.steps, results.numbers)
@@ -5893,7 +5983,7 @@ def _links_in(path: str) -> int:
     return sum(map(os.path.islink, ways))
 
 
-def _twins(trials: List[_SweepTrial]) -> Set[_SweepTrial]:
+def _aliases(trials: List[_SweepTrial]) -> Set[_SweepTrial]:
     """Return those that have only another's files, as a link such as `latest` does."""
     paths = {
         trial: [file.path for run in trial.runs.values() for file in run.files]
@@ -5981,7 +6071,7 @@ def _group_word(pattern: Pattern[str], name: str) -> Optional[str]:
 
 
 class _Sweep:
-    """The answer to a question: trials by group. `read` must be called once.
+    """The answer to a question: trials by group. It must be read once.
 
     Without `tabulate`, hparams are looked for only where the groups need them, or
     --tag may name a sub-run's column.
@@ -5992,11 +6082,12 @@ class _Sweep:
         self.points = 0  # that the rules for resumed runs leave
         self.has_all_tags = logs.wanted_tag.takes_all
         self._logs = logs
+        self._tabulate = tabulate
         self._hidden: Dict[str, int] = {}  # the points that they do not, by run
         self._loses_nothing = True  # if each of those is the same as one that is left
         self._overlapping: List[str] = []  # runs whose attempts are all shown
         self._ungrouped: List[str] = []
-        self._twins: List[str] = []
+        self._aliases: List[str] = []
 
         needs_all = tabulate or question.is_grouped()
         holders = {name for run in logs.runs for name in _above(run.name)}
@@ -6008,9 +6099,9 @@ class _Sweep:
         self.trials = _trials(alone)
 
         if question.is_grouped():  # in which a link must not count as one more seed
-            twins = _twins(self.trials)
-            self._twins = [trial.name for trial in self.trials if trial in twins]
-            self.trials = [trial for trial in self.trials if trial not in twins]
+            aliases = _aliases(self.trials)
+            self._aliases = [trial.name for trial in self.trials if trial in aliases]
+            self.trials = [trial for trial in self.trials if trial not in aliases]
 
         groups = collections.defaultdict(list)
         settings = [self._settings(name) for name in question.group]
@@ -6037,7 +6128,20 @@ class _Sweep:
             if gallery:
                 gallery.close_group(len(trials))
 
-    def check_groups(self) -> None:
+    def read_and_check(
+        self,
+        gallery: Optional[_Gallery] = None,
+        finish: Callable[[_SweepTrial], None] = _SweepTrial.release,
+    ) -> None:
+        """The same, but refuse if the logs lack what the question or the view names."""
+        self._check_groups()
+        self.read(gallery, finish)
+        if self._tabulate:
+            self._check_tags()
+        if gallery:
+            gallery.check(self._logs.wanted_tag.seen)
+
+    def _check_groups(self) -> None:
         """Refuse to group by what no run has."""
         known = {name for trial in self.trials for name in trial.hparams}
         for name in self.question.group:
@@ -6055,7 +6159,7 @@ class _Sweep:
             example = self._ungrouped[0]
             raise _Refusal(f"--group-names matches no run; one is called {example!r}")
 
-    def check_tags(self) -> None:
+    def _check_tags(self) -> None:
         """Refuse, after the reading, if a tag that was asked for is not there."""
         _require_a_tag(self._logs)
         best = self.question.best
@@ -6068,6 +6172,17 @@ class _Sweep:
 
     def notes(self) -> List[_Note]:
         """Say what was left out of the rows and the curves."""
+        return self.notes_on_the_logs() + self.notes_on_groups()
+
+    def notes_on_groups(self) -> List[_Note]:
+        """Return those notes that another grouping would change."""
+        notes = [
+            _Note("One run has no interval", self._lone_runs()),
+            _Note("Counted once, under another name", self._aliases),
+        ]
+        return [note for note in notes if note.items]
+
+    def notes_on_the_logs(self) -> List[_Note]:
         hidden = sum(self._hidden.values())
         total = _counted(hidden + self.points, "point")
         by_run = sorted(self._hidden.items(), key=lambda item: -item[1])
@@ -6079,9 +6194,7 @@ class _Sweep:
                 most=3,
             ),
             _Note("Steps go back, so attempts may be mixed", self._overlapping),
-            _Note("One run has no interval", self._lone_runs()),
             _Note("Not matched by --group-names", self._ungrouped),
-            _Note("Counted once, under another name", self._twins),
             _Note("Sub-runs that --run leaves out", self._unchosen_sub_runs()),
         ]
         return [note for note in notes if note.items]
@@ -6109,7 +6222,7 @@ class _Sweep:
 
     def _lone_runs(self) -> List[str]:
         """Name the groups of one run, if a kind of spread was asked for."""
-        if self.question.spread == "std" or not self.question.is_grouped():
+        if self.question.spread == _USUAL_SPREAD or not self.question.is_grouped():
             return []
         return [name for name, trials in self.groups.items() if len(trials) == 1]
 
@@ -6254,7 +6367,8 @@ class _SweepTable:
         self.names = _Column(title, "run", list(sweep.groups))
         self.scalars = self._scalar_columns()
         self.asked = self._asked_columns()  # "n" and "best step"
-        self.progress = [self._last_steps(), *self._states(), self._ages()]
+        self.last_step = self._last_steps()
+        self.progress = [self.last_step, *self._states(), self._ages()]
 
         self.hparams: List[_Column] = []  # those with one value in each group
         self.differing: List[_Column] = []  # those of them that tell the rows apart
@@ -6301,12 +6415,13 @@ class _SweepTable:
             _Note("Missing from means", list(_missing_members(self._sweep))),
             _Note("Hparams that vary within groups", self._mixed),
         ]
-        return [note for note in notes if note.items] + self.notes_on_the_logs()
+        notes = [note for note in notes if note.items]
+        return notes + self.notes_on_the_logs() + self._sweep.notes_on_groups()
 
     def notes_on_the_logs(self) -> List[_Note]:
         """Return those notes that hold however the runs are ranked and grouped."""
         changes = _Note("A resume changed hparams", list(_changed_hparams(self._sweep)))
-        return ([changes] if changes.items else []) + self._sweep.notes()
+        return ([changes] if changes.items else []) + self._sweep.notes_on_the_logs()
 
     def _column(
         self, name: str, kind: str, number: Callable[[_SweepTrial], Optional[float]]
@@ -6360,6 +6475,7 @@ class _SweepTable:
         return [_Column("state", "run", cells)]
 
     def _ages(self) -> _Column:
+        """Since the last of the chosen scalars; `status` counts from any event."""
         now = time.time()
         ages = [
             min(
@@ -6781,6 +6897,195 @@ def _side_by_side(blocks: List[List[str]], width: int) -> List[str]:
     ]
 
 
+# ---- viewer/terminal/following.py ----------------------------------------------------
+# Drawing the screen again as the logs grow.
+
+
+# xterm's control sequences.
+_TAKE_SCREEN = "\x1b[?1049h\x1b[?25l"  # the alternate screen, without a cursor
+_RETURN_SCREEN = "\x1b[0m\x1b[?25h\x1b[?1049l"
+_HOME = "\x1b[H"
+_CLEAR_LINE = "\x1b[K"
+_CLEAR_BELOW = "\x1b[J"
+
+
+class _Screen:
+    """Where a command that follows the logs shows them, until Ctrl-C or SIGTERM.
+
+    The terminal's modes are never touched. The lines are on its alternate screen,
+    so that leaving it brings back what was there. Without one, they are appended.
+    """
+
+    def __init__(self, logs: _Logs, console: _Console) -> None:
+        self.width = 0
+        self.height: Optional[int] = None  # None if the lines are appended
+        self._logs = logs
+        self._console = console
+        self._is_alternate = _takes_control_codes()
+        self._changed_at = ""
+
+    def __enter__(self) -> "_Screen":
+        if self._is_alternate:
+            self._console.write(_TAKE_SCREEN)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._is_alternate:
+            self._console.write(_RETURN_SCREEN)
+            self._console.flush()
+
+    def looks(self) -> Iterator[bool]:
+        """Yield after each look at the logs whether they or the window have changed."""
+        size = None
+        for has_changed in _looks(self._logs, shutil.get_terminal_size):
+            before, size = size, shutil.get_terminal_size()
+            self.width = size.columns - 1
+            self.height = size.lines - 1 if self._is_alternate else None
+            if has_changed:
+                self._changed_at = time.strftime("%H:%M:%S")
+            yield has_changed or size != before
+
+    def show(self, lines: List[str], if_none: str) -> None:
+        logs = self._logs
+        footer = f"Ctrl-C ends. Changed at {self._changed_at}."
+        if logs.damage():
+            footer += f" {_counted(len(logs.damage()), 'damaged file')}."
+        footer = _shortened(f"{footer} Following {logs}", self.width)
+
+        if not lines:
+            misses = logs.wanted_tag.misses() if logs.runs else []
+            reasons = [if_none, *logs.missing_paths(), *misses]
+            lines = [_shortened(line, self.width) for line in reasons]
+
+        text = "\n".join([*lines, footer, "", ""])
+        if self._is_alternate:
+            shown = [*lines[: self.height], footer]
+            text = _HOME + (_CLEAR_LINE + "\n").join(shown) + _CLEAR_BELOW
+        self._console.clear_progress()
+        self._console.write(text)
+        self._console.flush()
+
+
+# ---- viewer/terminal/pasted_tables.py ------------------------------------------------
+# A table as Markdown or LaTeX, to be pasted. Users' text stays text in both.
+
+
+# What CommonMark or GitHub gives a meaning within a line: also links that are only
+# typed, emoji and mathematics. The spaces at a cell's ends would be dropped.
+_MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]<>&|~$@#^]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
+_OUTER_SPACE = re.compile(r"^ | $")
+
+# These need no package, and hold in the font encodings OT1 and T1.
+_LATEX_SIGNS = {
+    **{sign: "\\" + sign for sign in "#$%&_{}"},
+    **{sign: "{" + sign + "}" for sign in "[]*"},  # which a row's \\ would take
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\`{}",
+    '"': r"\texttt{\char34}",
+    "\u00b1": r"$\pm$",
+}
+_LIGATURE = re.compile(r"([-,'])(?=\1)")
+# Past ASCII, pdfTeX is sure to have only Latin-1's letters, less eth and thorn.
+_BEYOND_PDFTEX = re.compile(r"[^ -~\xc0-\xcf\xd1-\xdd\xdf-\xef\xf1-\xfd\xff]+")
+_NUMBER_OR_WORD = re.compile(r"(-?[0-9]+(?:\.[0-9]+)?)(?:e([-+][0-9]+))?|-?inf|nan")
+
+
+class _PastedColumn(NamedTuple):
+    heading: str
+    texts: List[str]
+    is_numeric: bool
+
+
+def _pasted_columns(table: _SweepTable, order: List[int]) -> List[_PastedColumn]:
+    """Take the terminal's columns, but for those that are true only for a while."""
+    names = {column: name for name, column in _named_columns(table).items()}
+    columns = [table.names, *table.differing, *table.asked]
+    columns += [*table.scalars_by_importance(), table.last_step]
+    return [
+        _PastedColumn(
+            names[each], [each.texts[row] for row in order], each.is_numeric()
+        )
+        for each in columns
+    ]
+
+
+def _markdown_text(text: str) -> str:
+    escaped = _MARKDOWN_SIGNS.sub(r"\\\g<0>", _printable(text))
+    return _OUTER_SPACE.sub("&#32;", escaped)
+
+
+def _latex_text(text: str) -> str:
+    """XeTeX and LuaTeX get any character. pdfTeX gets the code of one that it lacks."""
+    escaped = "".join(_LATEX_SIGNS.get(char, char) for char in _printable(text))
+
+    def either(chars: str) -> str:
+        codes = "".join(f"(U+{ord(char):04X})" for char in chars)
+        return rf"\ifdefined\Umathcode{{}}{chars}\else{{}}{codes}\fi{{}}"
+
+    escaped = _LIGATURE.sub(r"\1{}", escaped)
+    return _BEYOND_PDFTEX.sub(lambda match: either(match[0]), escaped)
+
+
+def _latex_numbers(text: str) -> str:
+    """Set a cell of numbers as mathematics, for its minus signs and powers of ten."""
+
+    def number(digits: str, exponent: str, whole: str) -> str:
+        if exponent:
+            return rf"{digits} \cdot 10^{{{int(exponent)}}}"
+        return whole.replace("inf", r"\infty").replace("nan", r"\mathrm{NaN}")
+
+    text = re.sub(r" (?=[\[(])", r"\\ ", text)
+    text = _NUMBER_OR_WORD.sub(lambda match: number(match[1], match[2], match[0]), text)
+    text = text.replace("\u00b1", r"\pm ").replace("..", r"\ldots ")
+    return f"${text}$" if text else ""
+
+
+def _padded_rows(
+    columns: List[_PastedColumn],
+    escape: Callable[[str], str],
+    numbers: Callable[[str], str],
+) -> List[List[str]]:
+    """Return the headings and the rows, lined up for whoever edits the source."""
+    padded = []
+    for heading, texts, is_numeric in columns:
+        cells = [escape(heading), *map(numbers if is_numeric else escape, texts)]
+        width = max(3, min(max(map(len, cells)), 60))
+        pad = str.rjust if is_numeric else str.ljust
+        padded.append([pad(cell, width) for cell in cells])
+    return list(map(list, zip(*padded)))
+
+
+def _markdown_table(columns: List[_PastedColumn], caption: str) -> List[str]:
+    head, *body = _padded_rows(columns, _markdown_text, str)
+    rule = [
+        "-" * (len(cell) - 1) + (":" if column.is_numeric else "-")
+        for cell, column in zip(head, columns)
+    ]
+    rows = [f"| {' | '.join(row)} |" for row in [head, rule, *body]]
+    return [*rows, "", _markdown_text(caption)]
+
+
+def _latex_table(columns: List[_PastedColumn], caption: str) -> List[str]:
+    rows = _padded_rows(columns, _latex_text, _latex_numbers)
+    head, *body = (f"    {' & '.join(row)} \\\\" for row in rows)
+    sides = "".join("r" if column.is_numeric else "l" for column in columns)
+    rule = r"    \hline"
+    return [
+        r"\begin{table}",
+        r"  \centering",
+        rf"  \caption{{{_latex_text(caption)}}}",
+        rf"  \begin{{tabular}}{{{sides}}}",
+        *[rule, head, rule, *body, rule],
+        r"  \end{tabular}",
+        r"\end{table}",
+    ]
+
+
 # ---- viewer/terminal/plotter.py ------------------------------------------------------
 # Charts laid out on a screen, each with its title, axes, legend and notes.
 
@@ -6791,27 +7096,21 @@ _MIN_PLOT_WIDTH = 78  # of each of two charts side by side
 
 
 class _Plotter:
-    """Reads what is new in the logs, and turns all of it into lines of text."""
+    """Turns galleries into lines of text, one after another as the logs grow."""
 
-    def __init__(self, logs: _Logs, args: argparse.Namespace) -> None:
-        self._logs = logs
-        self._question: _Question = args.question
-        self._view: _View = args.view
-        self._follows: bool = args.follow
+    def __init__(self, view: _View) -> None:
+        self._view = view
         self._pen_of: Dict[str, int] = {}  # a line keeps its own when others appear
         self._pens = _Pens(0)
 
-    def lines(self, width: int, height: Optional[int]) -> List[str]:
+    def lines(
+        self,
+        gallery: _Gallery,
+        sweep_notes: List[_Note],
+        width: int,
+        height: Optional[int],
+    ) -> List[str]:
         """Return all charts; or, given a height, as many as fit into it."""
-        sweep = _Sweep(self._logs, self._question, tabulate=False)
-        gallery = _Gallery(self._view, [2 * width])
-        if self._follows:  # the runs that a group needs may be yet to come
-            sweep.read(gallery, finish=lambda trial: None)
-        else:
-            sweep.check_groups()
-            sweep.read(gallery)
-            gallery.check(self._logs.wanted_tag.seen)
-
         for name in gallery.names:
             self._pen_of.setdefault(name, len(self._pen_of))
         self._pens = _Pens(len(gallery.names))
@@ -6820,7 +7119,7 @@ class _Plotter:
         methods = [_Note(method, [])] if method and gallery.curves else []
         notes = [
             self._pens.styled(_FAINT, line)
-            for note in [*methods, *gallery.notes(), *sweep.notes()]
+            for note in [*methods, *gallery.notes(), *sweep_notes]
             for line in _note_lines(note, width, 3 if height is None else 1)
         ]
         if not gallery.curves:
@@ -6920,8 +7219,8 @@ class _Plotter:
         values = [_with_plain_sign(line.curve.last) for line in chart.lines]
         value_width = max(map(len, values))
         names = [line.name for line in chart.lines]
-        if self._question.is_grouped():
-            names = [f"{line.name} (n={line.curve.size})" for line in chart.lines]
+        if self._view.is_grouped:
+            names = [line.with_size(line.name) for line in chart.lines]
         beside_name = value_width + 7  # with the indent, the mark and the spaces
         names = _shortened_together(names, width - beside_name)
         name_width = max(map(_text_width, names))
@@ -6956,208 +7255,6 @@ def _step_ruler(
         if start > len(labels):
             labels = labels.ljust(start) + label
     return [glyphs.corner.rjust(indent) + "".join(ruler), labels]
-
-
-# ---- viewer/terminal/following.py ----------------------------------------------------
-# Drawing the screen again as the logs grow.
-
-
-# xterm's control sequences.
-_TAKE_SCREEN = "\x1b[?1049h\x1b[?25l"  # the alternate screen, without a cursor
-_RETURN_SCREEN = "\x1b[0m\x1b[?25h\x1b[?1049l"
-_HOME = "\x1b[H"
-_CLEAR_LINE = "\x1b[K"
-_CLEAR_BELOW = "\x1b[J"
-
-
-def _missing_paths(logs: _Logs) -> List[str]:
-    return [f"{path} does not exist" for path in logs.paths if not os.path.exists(path)]
-
-
-class _Screen:
-    """Where a command that follows the logs shows them, until Ctrl-C or SIGTERM.
-
-    The terminal's modes are never touched. The lines are on its alternate screen,
-    so that leaving it brings back what was there. Without one, they are appended.
-    """
-
-    def __init__(self, logs: _Logs, console: _Console) -> None:
-        self.width = 0
-        self.height: Optional[int] = None  # None if the lines are appended
-        self._logs = logs
-        self._console = console
-        self._is_alternate = _takes_control_codes()
-        self._changed_at = ""
-
-    def __enter__(self) -> "_Screen":
-        if self._is_alternate:
-            self._console.write(_TAKE_SCREEN)
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        if self._is_alternate:
-            self._console.write(_RETURN_SCREEN)
-            self._console.flush()
-
-    def looks(self) -> Iterator[bool]:
-        """Yield after each look at the logs whether they or the window have changed."""
-        size = None
-        for has_changed in _looks(self._logs, shutil.get_terminal_size):
-            before, size = size, shutil.get_terminal_size()
-            self.width = size.columns - 1
-            self.height = size.lines - 1 if self._is_alternate else None
-            if has_changed:
-                self._changed_at = time.strftime("%H:%M:%S")
-            yield has_changed or size != before
-
-    def show(self, lines: List[str], if_none: str) -> None:
-        logs = self._logs
-        footer = f"Ctrl-C ends. Changed at {self._changed_at}."
-        if logs.damage():
-            footer += f" {_counted(len(logs.damage()), 'damaged file')}."
-        footer = _shortened(f"{footer} Following {logs}", self.width)
-
-        if not lines:
-            misses = logs.wanted_tag.misses() if logs.runs else []
-            reasons = [if_none, *_missing_paths(logs), *misses]
-            lines = [_shortened(line, self.width) for line in reasons]
-
-        text = "\n".join([*lines, footer, "", ""])
-        if self._is_alternate:
-            shown = [*lines[: self.height], footer]
-            text = _HOME + (_CLEAR_LINE + "\n").join(shown) + _CLEAR_BELOW
-        self._console.clear_progress()
-        self._console.write(text)
-        self._console.flush()
-
-
-def _follow(logs: _Logs, plotter: _Plotter, console: _Console) -> None:
-    """Draw the charts again whenever the logs or the window change."""
-    with _Screen(logs, console) as screen:
-        for has_changed in screen.looks():
-            if has_changed:
-                lines = plotter.lines(screen.width, screen.height)  # which reads
-                screen.show(lines, "No scalars yet.")
-
-
-# ---- viewer/terminal/pasted_tables.py ------------------------------------------------
-# A table as Markdown or LaTeX, to be pasted. Users' text stays text in both.
-
-
-# What CommonMark or GitHub gives a meaning within a line: also links that are only
-# typed, emoji and mathematics. The spaces at a cell's ends would be dropped.
-_MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]<>&|~$@#^]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
-_OUTER_SPACE = re.compile(r"^ | $")
-
-# These need no package, and hold in the font encodings OT1 and T1.
-_LATEX_SIGNS = {
-    **{sign: "\\" + sign for sign in "#$%&_{}"},
-    **{sign: "{" + sign + "}" for sign in "[]*"},  # which a row's \\ would take
-    "\\": r"\textbackslash{}",
-    "^": r"\textasciicircum{}",
-    "~": r"\textasciitilde{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "`": r"\`{}",
-    '"': r"\texttt{\char34}",
-    "\u00b1": r"$\pm$",
-}
-_LIGATURE = re.compile(r"([-,'])(?=\1)")
-# Past ASCII, pdfTeX is sure to have only Latin-1's letters, less eth and thorn.
-_BEYOND_PDFTEX = re.compile(r"[^ -~\xc0-\xcf\xd1-\xdd\xdf-\xef\xf1-\xfd\xff]+")
-_NUMBER_OR_WORD = re.compile(r"(-?[0-9]+(?:\.[0-9]+)?)(?:e([-+][0-9]+))?|-?inf|nan")
-
-
-class _PastedColumn(NamedTuple):
-    heading: str
-    texts: List[str]
-    is_numeric: bool
-
-
-def _pasted_columns(table: _SweepTable, order: List[int]) -> List[_PastedColumn]:
-    """Take the terminal's columns, but for those that are true only for a while."""
-    names = {column: name for name, column in _named_columns(table).items()}
-    columns = [table.names, *table.differing, *table.asked]
-    columns += [*table.scalars_by_importance(), table.progress[0]]
-    return [
-        _PastedColumn(
-            names[each], [each.texts[row] for row in order], each.is_numeric()
-        )
-        for each in columns
-    ]
-
-
-def _markdown_text(text: str) -> str:
-    escaped = _MARKDOWN_SIGNS.sub(r"\\\g<0>", _printable(text))
-    return _OUTER_SPACE.sub("&#32;", escaped)
-
-
-def _latex_text(text: str) -> str:
-    """XeTeX and LuaTeX get any character. pdfTeX gets the code of one that it lacks."""
-    escaped = "".join(_LATEX_SIGNS.get(char, char) for char in _printable(text))
-
-    def either(chars: str) -> str:
-        codes = "".join(f"(U+{ord(char):04X})" for char in chars)
-        return rf"\ifdefined\Umathcode{{}}{chars}\else{{}}{codes}\fi{{}}"
-
-    escaped = _LIGATURE.sub(r"\1{}", escaped)
-    return _BEYOND_PDFTEX.sub(lambda match: either(match[0]), escaped)
-
-
-def _latex_numbers(text: str) -> str:
-    """Set a cell of numbers as mathematics, for its minus signs and powers of ten."""
-
-    def number(digits: str, exponent: str, whole: str) -> str:
-        if exponent:
-            return rf"{digits} \cdot 10^{{{int(exponent)}}}"
-        return whole.replace("inf", r"\infty").replace("nan", r"\mathrm{NaN}")
-
-    text = re.sub(r" (?=[\[(])", r"\\ ", text)
-    text = _NUMBER_OR_WORD.sub(lambda match: number(match[1], match[2], match[0]), text)
-    text = text.replace("\u00b1", r"\pm ").replace("..", r"\ldots ")
-    return f"${text}$" if text else ""
-
-
-def _padded_rows(
-    columns: List[_PastedColumn],
-    escape: Callable[[str], str],
-    numbers: Callable[[str], str],
-) -> List[List[str]]:
-    """Return the headings and the rows, lined up for whoever edits the source."""
-    padded = []
-    for heading, texts, is_numeric in columns:
-        cells = [escape(heading), *map(numbers if is_numeric else escape, texts)]
-        width = max(3, min(max(map(len, cells)), 60))
-        pad = str.rjust if is_numeric else str.ljust
-        padded.append([pad(cell, width) for cell in cells])
-    return list(map(list, zip(*padded)))
-
-
-def _markdown_table(columns: List[_PastedColumn], caption: str) -> List[str]:
-    head, *body = _padded_rows(columns, _markdown_text, str)
-    rule = [
-        "-" * (len(cell) - 1) + (":" if column.is_numeric else "-")
-        for cell, column in zip(head, columns)
-    ]
-    rows = [f"| {' | '.join(row)} |" for row in [head, rule, *body]]
-    return [*rows, "", _markdown_text(caption)]
-
-
-def _latex_table(columns: List[_PastedColumn], caption: str) -> List[str]:
-    rows = _padded_rows(columns, _latex_text, _latex_numbers)
-    head, *body = (f"    {' & '.join(row)} \\\\" for row in rows)
-    sides = "".join("r" if column.is_numeric else "l" for column in columns)
-    rule = r"    \hline"
-    return [
-        r"\begin{table}",
-        r"  \centering",
-        rf"  \caption{{{_latex_text(caption)}}}",
-        rf"  \begin{{tabular}}{{{sides}}}",
-        *[rule, head, rule, *body, rule],
-        r"  \end{tabular}",
-        r"\end{table}",
-    ]
 
 
 # ---- viewer/terminal/sparklines.py ---------------------------------------------------
@@ -8259,7 +8356,6 @@ class _Findings:
         # A path may be private; its last part says enough.
         self.title = os.path.basename(os.path.abspath(logs.path)) or logs.path
         self.sweep = _Sweep(logs, question)
-        self.sweep.check_groups()
 
         runs = [run for trial in self.sweep.trials for run in trial.runs.values()]
         self.runs = sorted(runs, key=lambda run: _natural(run.name))
@@ -8271,9 +8367,7 @@ class _Findings:
         self.histograms: Dict[str, List[_Json]] = {}
         self.logged: Dict[Tuple[str, str], _ByRun] = {}  # all else, by kind and tag
         self.dropped: List[str] = []  # entries that the rules for resumes removed
-        self.sweep.read(self.gallery, self._take)
-        self.sweep.check_tags()
-        self.gallery.check(logs.wanted_tag.seen)
+        self.sweep.read_and_check(self.gallery, self._take)
         self.table = _SweepTable(self.sweep)
         self.chosen = self._choose(media)  # the part of `logged` that is embedded
 
@@ -8307,7 +8401,7 @@ class _Findings:
                 packed = _packed_histograms(run, entries, limit, self.arrays)
                 self.histograms.setdefault(tag, []).extend(packed)
             else:
-                key = ("profiles" if "run_metadata" in kind else kind, tag)
+                key = ("profiles" if _is_profile(kind) else kind, tag)
                 self.logged.setdefault(key, {})[run] = entries
 
     def _choose(self, media: Optional[int]) -> Dict[Tuple[str, str], _ByRun]:
@@ -8427,8 +8521,8 @@ class _PlainPage:
         sparse = [column for column in table.differing if column not in filled]
         scalars = table.scalars_by_importance()
         scalars.sort(key=lambda column: column.name != table.best)
-        last_step, *others = table.progress
-        columns = [*scalars[:1], *table.asked, last_step, *filled, *scalars[1:]]
+        others = [column for column in table.progress if column is not table.last_step]
+        columns = [*scalars[:1], *table.asked, table.last_step, *filled, *scalars[1:]]
         columns += others + sparse
 
         question = self._found.sweep.question
@@ -8436,7 +8530,8 @@ class _PlainPage:
         if question.summing:
             taken = question.summing.words()
         head = f"<th>{table.names.name}"
-        rows = [f"<tr><th><div>{self._label(name)}</div>" for name in table.names.texts]
+        labels = map(self._label, self._found.sweep.groups)
+        rows = [f"<tr><th><div>{label}</div>" for label in labels]
         for column in columns:  # the ends of cells and rows go without saying
             style = " class=number" if column.is_numeric() else ""
             kind = {"hparam": "hparam", "scalar": taken}.get(column.kind, "")
@@ -8469,8 +8564,7 @@ class _PlainPage:
         if len(chart.lines) <= _LEGEND_LINES or chart.is_overlay:
             labels = [self._found.run_title(line.name) for line in chart.lines]
         if self._found.sweep.question.is_grouped():
-            sizes = (line.curve.size for line in chart.lines)
-            labels = [f"{label} (n={size})" for label, size in zip(labels, sizes)]
+            labels = [line.with_size(name) for line, name in zip(chart.lines, labels)]
         figure = _Figure()
         figure.add(chart, chart.inks(_ON_SCREEN, self._pens), labels)
         return figure.svg("", chart.title) + _notes_html(chart.notes(_figure_y(chart)))
@@ -8572,7 +8666,7 @@ class _ScriptData:
     def __init__(self, findings: _Findings) -> None:
         self._found = findings
         self._trials = findings.sweep.trials
-        self._twins = _twins(self._trials)
+        self._aliases = _aliases(self._trials)
         self._question = findings.sweep.question
         self._columns = [column.name for column in findings.table.scalars]
 
@@ -8662,7 +8756,7 @@ class _ScriptData:
         bad = trial.bad_end
         return dict(
             name=_printable(self._found.run_title(trial.name)),
-            isTwin=trial in self._twins,
+            isTwin=trial in self._aliases,
             lastStep="" if trial.last_step is None else str(trial.last_step),
             badEnd=dict(step=str(bad[0]), column=_printable(bad[1])) if bad else None,
             state=trial.state.name,
@@ -8809,6 +8903,8 @@ class _Command(NamedTuple):
     help: str
     options: Sequence[_Option] = ()
     takes_several_paths: bool = True
+    # It checks every record, whatever --tag says, and the damage is its output.
+    is_a_check: bool = False
 
 
 def _switch(flag: str, help: str) -> _Option:
@@ -8906,7 +9002,7 @@ _GROUPS = [
     ),
     _Option(
         "--spread",
-        choices=list(_SPREAD_WORDS),
+        choices=list(_SPREADS),
         help="give a group's mean with its standard deviation (the default), its 95%% "
         "confidence interval or its extremes; or its median with the quartiles",
     ),
@@ -8967,7 +9063,7 @@ def _chosen_hiding(
         parser.error("--all-points and --rewind exclude each other")
     if args.all_points:
         return _Hiding.NOTHING
-    return _Hiding.BOTH if args.rewind else _Hiding.RESTARTS
+    return _Hiding.PURGE_AND_REWIND if args.rewind else _Hiding.RESTARTS
 
 
 def _chosen_summing(
@@ -8999,7 +9095,7 @@ def _chosen_question(
         args.group_names,
         _chosen_hiding(parser, args),
         _chosen_summing(parser, args),
-        args.spread or "std",
+        args.spread or _USUAL_SPREAD,
         None if x in ("step", "time") else x,
     )
     if args.spread and not question.is_grouped():
@@ -9045,9 +9141,7 @@ def _compare(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
         raise _Refusal(f"{formats[0]} and {formats[1]} exclude each other")
 
     sweep = _Sweep(logs, args.question)
-    sweep.check_groups()
-    sweep.read()
-    sweep.check_tags()
+    sweep.read_and_check()
 
     table = _SweepTable(sweep, args.sort)
     key, order = table.ranking()
@@ -9122,7 +9216,7 @@ def _spare_the_logs(logs: _Logs, output: str) -> None:
     if os.path.exists(output):
         paths = [file.path for run in logs.runs for file in run.files]
         is_read = any(os.path.samefile(path, output) for path in paths)
-        if is_read or "tfevents" in os.path.basename(os.path.realpath(output)):
+        if is_read or _is_event_name(os.path.basename(os.path.realpath(output))):
             raise _Refusal(f"{output}: this is one of the event files")
 
 
@@ -9241,7 +9335,7 @@ def _readable(run: _LoggedRun) -> List[_FileReader]:
 def _chosen_media(run: _LoggedRun, count: int) -> Set[Tuple[str, int, int]]:
     """Return the path, offset and slot of each image or clip that is to be kept."""
     tagger = _Tagger(run.wanted)
-    history = _History(_Hiding.BOTH)
+    history = _History(_Hiding.PURGE_AND_REWIND)
     for file in _readable(run):
         for parts in _Salvage(file).blocks():
             history.add(tagger.batch(file.path, parts)._replace(series=[]))
@@ -9254,8 +9348,8 @@ def _chosen_media(run: _LoggedRun, count: int) -> Set[Tuple[str, int, int]]:
 
 def _copy_target(run: _LoggedRun, file: _FileReader, output: str) -> str:
     name = os.path.basename(file.path)
-    if "tfevents" not in name:  # or TensorBoard would pass it over
-        name = "events.out.tfevents." + name
+    if not _is_event_name(name):  # or a search would pass it over
+        name = _USUAL_PREFIX + name
     return os.path.normpath(os.path.join(output, run.name, name))
 
 
@@ -9296,7 +9390,8 @@ def _copy_runs(
             _write_inside(
                 output, target, selection.records(file.path, salvage.blocks())
             )
-            run.problems += salvage.damage
+            for damage in salvage.damage:
+                run.note_problem(damage)
             salvages.append(salvage)
         selections.append(selection)
 
@@ -9463,7 +9558,7 @@ def _memory(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
 def _profiles(run: _LoggedRun) -> Iterator[_Profile]:
     """Yield all profiles of a run, which may also be a file of one bare RunMetadata."""
     first = run.files[0]
-    if "tfevents" not in os.path.basename(first.path):
+    if not _is_event_name(os.path.basename(first.path)):
         with open(first.path, "rb") as file:
             if _stated_length(file.read(_HEADER_SIZE)) is None:  # so it is a bare one
                 if first.size > _MAX_SIZE:
@@ -9562,17 +9657,43 @@ _MEMORY_COMMAND = _Command(
 # `plot`: charts in the terminal, as a figure, or as their numbers.
 
 
+_DOTS_IN_A_CELL = 2  # side by side, in a Braille character
+
+
 def _plot(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
     if args.output:
         _export(logs, args, console)
-        return
+    elif args.follow:
+        _follow_with_charts(logs, args, console)
+    else:
+        _draw_once(logs, args, console)
 
-    plotter = _Plotter(logs, args)
-    if args.follow:
-        _follow(logs, plotter, console)
-        return
 
-    lines = plotter.lines(shutil.get_terminal_size().columns - 1, None)
+def _follow_with_charts(
+    logs: _Logs, args: argparse.Namespace, console: _Console
+) -> None:
+    """Draw the charts again whenever the logs or the window change."""
+    plotter = _Plotter(args.view)
+    with _Screen(logs, console) as screen:
+        for has_changed in screen.looks():
+            if not has_changed:
+                continue
+            sweep = _Sweep(logs, args.question, tabulate=False)
+            gallery = _Gallery(args.view, [_DOTS_IN_A_CELL * screen.width])
+            # Unchecked, as the runs that a group needs may be yet to come.
+            sweep.read(gallery, finish=lambda trial: None)
+            lines = plotter.lines(gallery, sweep.notes(), screen.width, screen.height)
+            screen.show(lines, "No scalars yet.")
+
+
+def _draw_once(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
+    width = shutil.get_terminal_size().columns - 1
+    sweep = _Sweep(logs, args.question, tabulate=False)
+    gallery = _Gallery(args.view, [_DOTS_IN_A_CELL * width])
+    sweep.read_and_check(gallery)
+
+    plotter = _Plotter(args.view)
+    lines = plotter.lines(gallery, sweep.notes(), width, None)
     if not lines and not logs.damage():
         raise _no_scalars(logs)
     console.write("".join(line + "\n" for line in lines))
@@ -9597,9 +9718,7 @@ def _export(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
         args.view, [_FIGURE_COLUMNS if suffix == ".svg" else sys.maxsize]
     )
     sweep = _Sweep(logs, args.question, tabulate=False)
-    sweep.check_groups()
-    sweep.read(gallery)
-    gallery.check(logs.wanted_tag.seen)
+    sweep.read_and_check(gallery)
     notes = [str(note) for note in gallery.notes() + sweep.notes()]
     if not gallery.curves:
         raise _Refusal(*_no_scalars(logs).args, *notes)
@@ -9685,7 +9804,7 @@ def _page_so_far(
     try:
         if logs.runs:
             return _report_page(logs, args)
-        reasons = _missing_paths(logs) or [f"{logs}: no event files"]
+        reasons = logs.missing_paths() or [f"{logs}: no event files"]
         reasons += logs.passed_over()
     except _Refusal as refusal:  # the runs that an option needs may be yet to come
         reasons = list(refusal.args)
@@ -9820,7 +9939,8 @@ def _status(logs: _Logs, args: argparse.Namespace, console: _Console) -> bool:
     checkup = _Checkup(logs, args.silent)
     if args.follow:
         follow = _follow_as_json if args.json else _follow_as_table
-        follow(logs, checkup, console)
+        follow(logs, checkup, console)  # until Ctrl-C or SIGTERM, which raise
+        return False
 
     checkup.catch_up()
     runs = checkup.runs()
@@ -9848,7 +9968,7 @@ def _follow_as_table(logs: _Logs, checkup: _Checkup, console: _Console) -> None:
 
 def _follow_as_json(logs: _Logs, checkup: _Checkup, console: _Console) -> None:
     """Print a run again whenever it has logged something, or has fallen silent."""
-    for reason in _missing_paths(logs):
+    for reason in logs.missing_paths():
         console.note(f"{reason}; waiting for it")
 
     told: Dict[str, object] = {}
@@ -9983,7 +10103,7 @@ def _verify(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
 
 
 _VERIFY_COMMAND = _Command(
-    "verify", _verify, "each damaged file, with offset and cause"
+    "verify", _verify, "each damaged file, with offset and cause", is_a_check=True
 )
 
 
@@ -10137,12 +10257,13 @@ def _execute(
     for note in logs.passed_over():
         console.note(note)
 
+    command = _COMMANDS[args.command]
     try:
-        is_alarmed = _COMMANDS[args.command].function(logs, args, console)
+        is_alarmed = command.function(logs, args, console)
     except _Refusal as refusal:  # what it lacks may lie behind the damage
         raise _Refusal(*refusal.args, *map(str, logs.damage())) from None
     console.flush()
-    if args.command != "verify":  # which checks every tag
+    if not command.is_a_check:
         _require_a_tag(logs)
         for note in logs.wanted_tag.misses():
             console.note(note)
@@ -10201,7 +10322,7 @@ def main(argv: Optional[Sequence[_Path]] = None) -> int:
     try:
         with _termination_raises():
             status, damage = _execute(args, console)
-        if args.command == "verify":  # whose output it is, but for this advice
+        if _COMMANDS[args.command].is_a_check:  # it has told all but this advice
             damage = [each for each in damage if isinstance(each, _ForeignFile)]
         errors = [str(each) for each in damage]
     except BrokenPipeError:  # the reader has seen enough

@@ -3,8 +3,8 @@
     python proto_wire.py summary runs
 
 This file works alone. Nothing here opens a socket, starts a thread or a process, or
-evaluates what it reads. It writes only where the -o of report, extract or copy points,
-each file whole or not at all, and deletes only what a failed copy wrote.
+evaluates what it reads. It writes only where the -o of plot, report, extract or copy
+points, each file whole or not at all, and deletes only what a failed copy wrote.
 While main() runs, it handles SIGTERM. read_scalars and read_table pause the garbage
 collector.
 """

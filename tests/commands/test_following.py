@@ -238,3 +238,18 @@ def test_a_signal_ends_it_cleanly(tmp_path, sent, status):
         assert follower.communicate() == (b"", b"")
     assert (line[:5], follower.returncode) == (b"Wrote", status)
     assert page.read_text().endswith("</html>\n")
+
+
+def test_a_followed_page_tells_of_a_bad_profile_once(tmp_path, follow, capsys):
+    bad = Event(tagged_run_metadata=dict(tag="profile", run_metadata=b"\xff"))
+    path = write_run(tmp_path / "logs", bad, scalar(1))
+    page = tmp_path / "page.html"
+
+    def script():
+        for step in 2, 3:
+            append(path, records(scalar(step)))
+            yield
+
+    follow(script(), "report", str(path.parent), "-o", str(page))
+    text = page.read_text(encoding="utf-8")
+    assert "3 points" in text and text.count("is not valid RunMetadata") == 1

@@ -76,3 +76,15 @@ def test_a_report_goes_through_a_link_and_keeps_the_mode(logs, tmp_path):
     (tmp_path / "link").symlink_to(page)
     run("report", logs, "-o", tmp_path / "link")
     assert page.read_text()[:9] == "<!DOCTYPE" and page.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("name", ["tfevents-lite.html", "my-tfevents.html"])
+def test_a_page_whose_name_is_like_a_logs_can_be_written_again(logs, name):
+    for _ in range(2):
+        run("report", logs, "-o", logs / name)
+
+
+def test_a_copy_of_a_file_of_any_name_is_found_again(logs, tmp_path):
+    source = write_run(tmp_path, scalar(1)).rename(tmp_path / "tfevents_lite.bin")
+    run("copy", source, "-o", tmp_path / "out")
+    assert list(proto_wire.read_scalars(tmp_path / "out")) == ["."]

@@ -179,3 +179,9 @@ def test_a_spread_has_its_ends_in_the_csv_and_one_seed_has_none(seeds, kind, tex
 def test_an_option_that_cannot_apply_is_refused(seeds, options, message):
     _, (error,) = run("compare", seeds, *options.split(), status=2)
     assert message in error
+
+
+@pytest.mark.parametrize("numbers", [[1.0], [1.0, 2.0]])
+def test_an_unknown_spread_is_not_taken_for_another(numbers):
+    with pytest.raises(ValueError, match="no spread called 'sem'"):
+        proto_wire._spread(numbers, "sem")

@@ -139,7 +139,7 @@ class Follower:
     def steps(self):
         self.logs.refresh()
         for run in self.logs.runs:
-            run.catch_up(lambda tag: True, proto_wire._Hiding.BOTH)
+            run.catch_up(lambda tag: True, proto_wire._Hiding.PURGE_AND_REWIND)
         return {run.name: list(run.history.curves["a"].steps) for run in self.logs.runs}
 
 

@@ -6,7 +6,7 @@ import math
 from array import array
 from typing import List, NamedTuple, Optional, Sequence
 
-from viewer.analysis.spreads import _Spread, _spread
+from viewer.analysis.spreads import _USUAL_SPREAD, _Spread, _spread
 
 _MAX_TIME = 2**53  # in milliseconds; a wall time can be any double
 _MIN_MEAN_POINTS = 4096  # a mean's points are never thinned to fewer
@@ -101,7 +101,10 @@ class _MeanCurve:
     """
 
     def __init__(
-        self, curves: Sequence[_PlainCurve], kind: str = "std", is_group: bool = False
+        self,
+        curves: Sequence[_PlainCurve],
+        kind: str = _USUAL_SPREAD,
+        is_group: bool = False,
     ) -> None:
         self._kind = kind
         self.xs = curves[0].xs

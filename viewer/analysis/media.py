@@ -5,7 +5,7 @@ from typing import List, NamedTuple
 
 from viewer.basics.sequences import _evenly
 from viewer.records.decoder import _Message
-from viewer.records.tensors import _dim_sizes
+from viewer.records.tensors import _dim_sizes, _without_fences
 from viewer.runs.points import _LoggedEntry
 
 _MEDIA_KINDS = ("images", "audio", "text")
@@ -68,14 +68,6 @@ def _text_rows(tensor: _Message) -> List[List[bytes]]:
     sizes = _dim_sizes(tensor.get("tensor_shape", {}))
     width = max(sizes[-1], 1) if len(sizes) > 1 else 1
     return [strings[at : at + width] for at in range(0, len(strings), width)]
-
-
-def _without_fences(text: bytes) -> bytes:
-    """Undo add_text's `verbatim`, which puts a line of backticks above and below."""
-    fence, _, rest = text.partition(b"\n")
-    inner, _, closing = rest.rpartition(b"\n")
-    is_fenced = re.fullmatch(b"`{3,}", fence) and closing == fence
-    return inner if is_fenced and fence not in inner else text
 
 
 def _joined_text(tensor: _Message) -> bytes:

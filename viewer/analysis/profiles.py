@@ -74,7 +74,7 @@ def _decoded_profiles(
         stats = _decode("RunMetadata", data, {}).get("step_stats", {})
     except ValueError as error:
         cause = f"{title} is not valid RunMetadata: {error}"
-        run.problems.append(DamagedFile(path, offset, cause))
+        run.note_problem(DamagedFile(path, offset, cause))
         return []
     return [
         _Profile(title, each.get("device", ""), each.get("node_stats", []))
@@ -82,9 +82,14 @@ def _decoded_profiles(
     ]
 
 
+def _is_profile(kind: str) -> bool:
+    """Say whether entries of a kind hold a RunMetadata, bare or inside a tensor."""
+    return "run_metadata" in kind
+
+
 def _logged_profiles(run: _LoggedRun, entry: _LoggedEntry) -> List[_Profile]:
     """Return the profiles in an entry; none if it is of another kind."""
-    if "run_metadata" not in entry.kind:
+    if not _is_profile(entry.kind):
         return []
     value = entry.load()
     wrapped = value.get("tensor", {}).get("string_val", [b""])[0]  # by TensorFlow 2

@@ -2,17 +2,11 @@
 
 import functools
 import math
-from typing import NamedTuple, Sequence
+from typing import Callable, Dict, List, NamedTuple, Sequence
 
-from viewer.analysis.statistics import _PLUS_OR_MINUS, _deviation, _mean
-from viewer.basics.number_text import _short_number
+from viewer.analysis.statistics import _deviation, _mean
+from viewer.basics.number_text import _PLUS_OR_MINUS, _short_number
 
-_SPREAD_WORDS = {
-    "std": "mean \u00b1 standard deviation",
-    "ci": "mean \u00b1 95% confidence interval (Student's t)",
-    "range": "mean [lowest, highest]",
-    "quartiles": "median [quartiles]",
-}
 _CONFIDENCE = 0.95
 
 
@@ -26,26 +20,61 @@ class _Spread(NamedTuple):
     finite: int
 
 
-def _spread(numbers: Sequence[float], kind: str) -> _Spread:
-    finite = list(filter(math.isfinite, numbers))
-    count = len(finite)
-    if count < 2:
-        only = finite[0] if finite else math.nan
-        return _Spread(only, math.nan, math.nan, math.nan, count)
+class _SpreadKind(NamedTuple):
+    words: str
+    of: Callable[[List[float]], _Spread]  # two or more finite numbers
+    details: Dict[str, str]  # from the last word of a CSV's column to its field
 
-    if kind == "quartiles":
-        finite.sort()
-        low, median, high = (_quantile(finite, share) for share in (0.25, 0.5, 0.75))
-        return _Spread(median, low, high, math.nan, count)
 
+def _around_the_mean(finite: List[float], reach: float) -> _Spread:
     mean = _mean(finite)
-    if kind == "range":
-        return _Spread(mean, min(finite), max(finite), math.nan, count)
+    return _Spread(mean, mean - reach, mean + reach, reach, len(finite))
 
-    reach = _deviation(finite)
-    if kind == "ci":
-        reach *= _student_factor(count - 1) / math.sqrt(count)
-    return _Spread(mean, mean - reach, mean + reach, reach, count)
+
+def _with_deviation(finite: List[float]) -> _Spread:
+    return _around_the_mean(finite, _deviation(finite))
+
+
+def _with_interval(finite: List[float]) -> _Spread:
+    factor = _student_factor(len(finite) - 1) / math.sqrt(len(finite))
+    return _around_the_mean(finite, _deviation(finite) * factor)
+
+
+def _with_extremes(finite: List[float]) -> _Spread:
+    return _Spread(_mean(finite), min(finite), max(finite), math.nan, len(finite))
+
+
+def _with_quartiles(finite: List[float]) -> _Spread:
+    ordered = sorted(finite)
+    low, median, high = (_quantile(ordered, share) for share in (0.25, 0.5, 0.75))
+    return _Spread(median, low, high, math.nan, len(finite))
+
+
+_BOTH_ENDS = {"low": "low", "high": "high"}
+_SPREADS = {
+    "std": _SpreadKind(
+        f"mean {_PLUS_OR_MINUS} standard deviation", _with_deviation, {"std": "reach"}
+    ),
+    "ci": _SpreadKind(
+        f"mean {_PLUS_OR_MINUS} 95% confidence interval (Student's t)",
+        _with_interval,
+        _BOTH_ENDS,
+    ),
+    "range": _SpreadKind("mean [lowest, highest]", _with_extremes, _BOTH_ENDS),
+    "quartiles": _SpreadKind("median [quartiles]", _with_quartiles, _BOTH_ENDS),
+}
+_SPREAD_WORDS = {name: kind.words for name, kind in _SPREADS.items()}
+_USUAL_SPREAD = "std"
+
+
+def _spread(numbers: Sequence[float], kind: str) -> _Spread:
+    if kind not in _SPREADS:
+        raise ValueError(f"there is no spread called {kind!r}")
+    finite = list(filter(math.isfinite, numbers))
+    if len(finite) < 2:
+        only = finite[0] if finite else math.nan
+        return _Spread(only, math.nan, math.nan, math.nan, len(finite))
+    return _SPREADS[kind].of(finite)
 
 
 def _spread_text(

@@ -3,8 +3,6 @@
 import math
 from typing import Optional, Sequence
 
-_PLUS_OR_MINUS = "\u00b1"
-
 
 def _all_finite(numbers: Sequence[float]) -> bool:
     # A sum is quick, and not finite if a term is not. But it may also overflow.

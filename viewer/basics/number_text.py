@@ -3,6 +3,8 @@
 import math
 from typing import Iterable, Optional, Union
 
+_PLUS_OR_MINUS = "\u00b1"
+
 # In milliseconds.
 _TIME_UNITS = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "min"), (1000, "s")]
 

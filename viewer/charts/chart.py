@@ -31,6 +31,10 @@ class _Line(NamedTuple):
     logged: _Trace
     drawn: _Trace  # the same, unless it is smoothed
 
+    def with_size(self, label: str) -> str:
+        """Add to a label how many runs the line's group has."""
+        return f"{label} (n={self.curve.size})"
+
     def pieces(self) -> Iterator[Tuple[bool, List[int]]]:
         """Yield the indices of each unbroken piece, and whether it lacks members."""
 

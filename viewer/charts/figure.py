@@ -8,7 +8,7 @@ import math
 import re
 from typing import Dict, List, NamedTuple, Sequence, Tuple
 
-from viewer.basics.wording import _counted, _printable
+from viewer.basics.wording import _printable
 from viewer.charts.axes import _Axis
 from viewer.charts.chart import _ThinnedChart
 from viewer.charts.gallery import _Gallery
@@ -232,20 +232,20 @@ def _paper_figure(gallery: _Gallery, notes: List[str]) -> Tuple[str, List[str]]:
     """Return all charts as one figure, and the notes with each chart's added."""
     curves = [curve for own in gallery.curves.values() for curve in own.values()]
     sizes = {curve.size for curve in curves}
-    caption = gallery.method()
-    if len(sizes) == 1:
-        caption = caption.replace("n runs", _counted(min(sizes), "run"))
+    caption = gallery.method(min(sizes) if len(sizes) == 1 else None)
     if any(min(curve.counts) < curve.size for curve in curves):
         caption += "; faint where fewer"
 
+    is_one_unnamed_run = list(gallery.names) == ["."]
     figure = _Figure()
     notes = list(notes)
     for chart in gallery.charts():
         inks = chart.inks(_ON_PAPER, gallery.names)
         labels = [line.name for line in chart.lines]
         if len(sizes) > 1:
-            labels = [f"{line.name} (n={line.curve.size})" for line in chart.lines]
-        figure.add(chart, inks, [] if labels == ["."] == [*gallery.names] else labels)
+            labels = [line.with_size(line.name) for line in chart.lines]
+        needs_no_legend = is_one_unnamed_run and not chart.is_overlay
+        figure.add(chart, inks, [] if needs_no_legend else labels)
 
         own = [note for note in chart.notes(_figure_y(chart)) if note.items]
         notes += [f"{chart.title}: {note}" for note in own]

@@ -1,14 +1,14 @@
 """Which charts a sweep has, and which runs make each of their lines."""
 
 import math
-from typing import Dict, Iterable, Iterator, List, Sequence, Set, Tuple
+from typing import Dict, Iterable, Iterator, List, Optional, Sequence, Set, Tuple
 
 from viewer.analysis.curves import _elapsed, _elapsed_in_any_order, _PlainCurve
 from viewer.analysis.spreads import _SPREAD_WORDS
 from viewer.analysis.tag_order import _metrics_first
 from viewer.basics.names import _Choice, _closest, _natural
 from viewer.basics.sequences import _picked
-from viewer.basics.wording import _Note, _Refusal
+from viewer.basics.wording import _counted, _Note, _Refusal
 from viewer.charts.chart import _ThinnedChart
 from viewer.charts.joining import _Joiner
 from viewer.charts.thinning import _Member, _ThinnedCurve
@@ -91,13 +91,17 @@ class _Gallery:
     def notes(self) -> List[_Note]:
         return self._joiner.notes() if self._joiner else []
 
-    def method(self) -> str:
-        """Say how the lines are made of what was logged; nothing if they are that."""
+    def method(self, size: Optional[int] = None) -> str:
+        """Say how the lines are made of what was logged; nothing if they are that.
+
+        `size` is that of all groups, if the legend does not give each its own.
+        """
         words = []
         if self.view.smooth:
             words.append(f"each run smoothed by {self.view.smooth:g}")
         if self.view.is_grouped:
-            words.append(f"{_SPREAD_WORDS[self.view.spread]} of n runs")
+            runs = "n runs" if size is None else _counted(size, "run")
+            words.append(f"{_SPREAD_WORDS[self.view.spread]} of {runs}")
         text = "; ".join(words)
         return text[:1].upper() + text[1:]
 

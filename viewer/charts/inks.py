@@ -2,7 +2,11 @@
 
 from typing import List, NamedTuple
 
-from viewer.charts.view import _COLOURS
+# Each is legible on white and on black, and early ones are furthest apart.
+_COLOURS = """
+    #2f7fe0 #f0771a #22a14b #e0343f #9a5fe0 #14b0c0 #e255b5 #b5a300 #a0643a #7d8794
+    #5a55e0 #7fc12b #c02a72 #0b8a7c #f2b01e #74b6f5 #ff8f85 #c9a0f0 #5fd3a5 #6f8020
+""".split()
 
 _INK_DASHES = [(), (4.0, 2.0), (1.0, 1.6)]  # in points
 _MOST_UNORDERED_TAGS = 3  # more in one chart are taken to have an order, as layers do
@@ -14,7 +18,7 @@ class _Ink(NamedTuple):
 
 
 class _Palette(NamedTuple):
-    """browser/script/overlays.js has a twin."""
+    """browser/script/inks.js has a twin."""
 
     colours: List[str]
     ramp: List[str]  # stops, for things that have an order
@@ -29,9 +33,6 @@ class _Palette(NamedTuple):
         at = min(int(along), len(self.ramp) - 2)
         ends = zip(*(bytes.fromhex(stop[1:]) for stop in self.ramp[at : at + 2]))
         return "#" + bytes(int(a + (b - a) * (along - at)) for a, b in ends).hex()
-
-    def size(self) -> int:
-        return len(self.colours) * len(_INK_DASHES)
 
 
 # For readers of any colour vision: Okabe and Ito's colours, less the yellow that a thin

@@ -39,12 +39,13 @@ def _execute(
     for note in logs.passed_over():
         console.note(note)
 
+    command = _COMMANDS[args.command]
     try:
-        is_alarmed = _COMMANDS[args.command].function(logs, args, console)
+        is_alarmed = command.function(logs, args, console)
     except _Refusal as refusal:  # what it lacks may lie behind the damage
         raise _Refusal(*refusal.args, *map(str, logs.damage())) from None
     console.flush()
-    if args.command != "verify":  # which checks every tag
+    if not command.is_a_check:
         _require_a_tag(logs)
         for note in logs.wanted_tag.misses():
             console.note(note)
@@ -103,7 +104,7 @@ def main(argv: Optional[Sequence[_Path]] = None) -> int:
     try:
         with _termination_raises():
             status, damage = _execute(args, console)
-        if args.command == "verify":  # whose output it is, but for this advice
+        if _COMMANDS[args.command].is_a_check:  # it has told all but this advice
             damage = [each for each in damage if isinstance(each, _ForeignFile)]
         errors = [str(each) for each in damage]
     except BrokenPipeError:  # the reader has seen enough

@@ -32,6 +32,8 @@ class _Command(NamedTuple):
     help: str
     options: Sequence[_Option] = ()
     takes_several_paths: bool = True
+    # It checks every record, whatever --tag says, and the damage is its output.
+    is_a_check: bool = False
 
 
 def _switch(flag: str, help: str) -> _Option:

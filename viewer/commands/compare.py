@@ -25,9 +25,7 @@ def _compare(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
         raise _Refusal(f"{formats[0]} and {formats[1]} exclude each other")
 
     sweep = _Sweep(logs, args.question)
-    sweep.check_groups()
-    sweep.read()
-    sweep.check_tags()
+    sweep.read_and_check()
 
     table = _SweepTable(sweep, args.sort)
     key, order = table.ranking()

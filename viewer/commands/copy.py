@@ -20,7 +20,7 @@ from viewer.runs.history import _Hiding, _History
 from viewer.runs.logs import _Logs, _require_a_tag
 from viewer.runs.points import _Plugins, _tagged_values, _Value
 from viewer.runs.run import _LoggedRun
-from viewer.runs.search import _lies_in
+from viewer.runs.search import _USUAL_PREFIX, _is_event_name, _lies_in
 from viewer.runs.tagging import _Tagger
 from viewer.terminal.console import _Console
 
@@ -121,7 +121,7 @@ def _readable(run: _LoggedRun) -> List[_FileReader]:
 def _chosen_media(run: _LoggedRun, count: int) -> Set[Tuple[str, int, int]]:
     """Return the path, offset and slot of each image or clip that is to be kept."""
     tagger = _Tagger(run.wanted)
-    history = _History(_Hiding.BOTH)
+    history = _History(_Hiding.PURGE_AND_REWIND)
     for file in _readable(run):
         for parts in _Salvage(file).blocks():
             history.add(tagger.batch(file.path, parts)._replace(series=[]))
@@ -134,8 +134,8 @@ def _chosen_media(run: _LoggedRun, count: int) -> Set[Tuple[str, int, int]]:
 
 def _copy_target(run: _LoggedRun, file: _FileReader, output: str) -> str:
     name = os.path.basename(file.path)
-    if "tfevents" not in name:  # or TensorBoard would pass it over
-        name = "events.out.tfevents." + name
+    if not _is_event_name(name):  # or a search would pass it over
+        name = _USUAL_PREFIX + name
     return os.path.normpath(os.path.join(output, run.name, name))
 
 
@@ -176,7 +176,8 @@ def _copy_runs(
             _write_inside(
                 output, target, selection.records(file.path, salvage.blocks())
             )
-            run.problems += salvage.damage
+            for damage in salvage.damage:
+                run.note_problem(damage)
             salvages.append(salvage)
         selections.append(selection)
 

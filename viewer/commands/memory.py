@@ -22,6 +22,7 @@ from viewer.records.framing import _stated_length
 from viewer.records.tensors import _dim_sizes
 from viewer.runs.logs import _Logs, _require_a_tag
 from viewer.runs.run import _LoggedRun
+from viewer.runs.search import _is_event_name
 from viewer.terminal.console import _Console
 from viewer.terminal.layout import _table
 
@@ -51,7 +52,7 @@ def _memory(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
 def _profiles(run: _LoggedRun) -> Iterator[_Profile]:
     """Yield all profiles of a run, which may also be a file of one bare RunMetadata."""
     first = run.files[0]
-    if "tfevents" not in os.path.basename(first.path):
+    if not _is_event_name(os.path.basename(first.path)):
         with open(first.path, "rb") as file:
             if _stated_length(file.read(_HEADER_SIZE)) is None:  # so it is a bare one
                 if first.size > _MAX_SIZE:

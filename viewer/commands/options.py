@@ -7,12 +7,12 @@ import math
 import re
 from typing import List, Optional, Pattern
 
-from viewer.analysis.spreads import _SPREAD_WORDS
+from viewer.analysis.spreads import _SPREADS, _USUAL_SPREAD
 from viewer.analysis.summing import _Summing
 from viewer.charts.view import _View
 from viewer.commands.command import _Option, _switch, _whole_number
 from viewer.runs.history import _Hiding
-from viewer.sweeps.trials import _Question
+from viewer.sweeps.question import _Question
 
 
 def _smoothing_weight(text: str) -> float:
@@ -94,7 +94,7 @@ _GROUPS = [
     ),
     _Option(
         "--spread",
-        choices=list(_SPREAD_WORDS),
+        choices=list(_SPREADS),
         help="give a group's mean with its standard deviation (the default), its 95%% "
         "confidence interval or its extremes; or its median with the quartiles",
     ),
@@ -155,7 +155,7 @@ def _chosen_hiding(
         parser.error("--all-points and --rewind exclude each other")
     if args.all_points:
         return _Hiding.NOTHING
-    return _Hiding.BOTH if args.rewind else _Hiding.RESTARTS
+    return _Hiding.PURGE_AND_REWIND if args.rewind else _Hiding.RESTARTS
 
 
 def _chosen_summing(
@@ -187,7 +187,7 @@ def _chosen_question(
         args.group_names,
         _chosen_hiding(parser, args),
         _chosen_summing(parser, args),
-        args.spread or "std",
+        args.spread or _USUAL_SPREAD,
         None if x in ("step", "time") else x,
     )
     if args.spread and not question.is_grouped():

@@ -9,7 +9,7 @@ from tfevents_lite import _replace_file
 from viewer.basics.wording import _Refusal
 from viewer.commands.command import _Option
 from viewer.runs.logs import _Logs
-from viewer.runs.search import _lies_in
+from viewer.runs.search import _is_event_name, _lies_in
 
 
 def _output(text: str) -> str:
@@ -28,7 +28,7 @@ def _spare_the_logs(logs: _Logs, output: str) -> None:
     if os.path.exists(output):
         paths = [file.path for run in logs.runs for file in run.files]
         is_read = any(os.path.samefile(path, output) for path in paths)
-        if is_read or "tfevents" in os.path.basename(os.path.realpath(output)):
+        if is_read or _is_event_name(os.path.basename(os.path.realpath(output))):
             raise _Refusal(f"{output}: this is one of the event files")
 
 

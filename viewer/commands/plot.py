@@ -15,21 +15,46 @@ from viewer.runs.logs import _Logs
 from viewer.sweeps.sweep import _Sweep
 from viewer.terminal.console import _Console
 from viewer.terminal.csv_text import _lines_csv
-from viewer.terminal.following import _follow
+from viewer.terminal.following import _Screen
 from viewer.terminal.plotter import _Plotter
+
+_DOTS_IN_A_CELL = 2  # side by side, in a Braille character
 
 
 def _plot(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
     if args.output:
         _export(logs, args, console)
-        return
+    elif args.follow:
+        _follow_with_charts(logs, args, console)
+    else:
+        _draw_once(logs, args, console)
 
-    plotter = _Plotter(logs, args)
-    if args.follow:
-        _follow(logs, plotter, console)
-        return
 
-    lines = plotter.lines(shutil.get_terminal_size().columns - 1, None)
+def _follow_with_charts(
+    logs: _Logs, args: argparse.Namespace, console: _Console
+) -> None:
+    """Draw the charts again whenever the logs or the window change."""
+    plotter = _Plotter(args.view)
+    with _Screen(logs, console) as screen:
+        for has_changed in screen.looks():
+            if not has_changed:
+                continue
+            sweep = _Sweep(logs, args.question, tabulate=False)
+            gallery = _Gallery(args.view, [_DOTS_IN_A_CELL * screen.width])
+            # Unchecked, as the runs that a group needs may be yet to come.
+            sweep.read(gallery, finish=lambda trial: None)
+            lines = plotter.lines(gallery, sweep.notes(), screen.width, screen.height)
+            screen.show(lines, "No scalars yet.")
+
+
+def _draw_once(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
+    width = shutil.get_terminal_size().columns - 1
+    sweep = _Sweep(logs, args.question, tabulate=False)
+    gallery = _Gallery(args.view, [_DOTS_IN_A_CELL * width])
+    sweep.read_and_check(gallery)
+
+    plotter = _Plotter(args.view)
+    lines = plotter.lines(gallery, sweep.notes(), width, None)
     if not lines and not logs.damage():
         raise _no_scalars(logs)
     console.write("".join(line + "\n" for line in lines))
@@ -54,9 +79,7 @@ def _export(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
         args.view, [_FIGURE_COLUMNS if suffix == ".svg" else sys.maxsize]
     )
     sweep = _Sweep(logs, args.question, tabulate=False)
-    sweep.check_groups()
-    sweep.read(gallery)
-    gallery.check(logs.wanted_tag.seen)
+    sweep.read_and_check(gallery)
     notes = [str(note) for note in gallery.notes() + sweep.notes()]
     if not gallery.curves:
         raise _Refusal(*_no_scalars(logs).args, *notes)

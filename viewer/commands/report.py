@@ -15,7 +15,6 @@ from viewer.page.reloading import _reloading, _waiting_page
 from viewer.runs.logs import _Logs
 from viewer.runs.watching import _looks
 from viewer.terminal.console import _Console
-from viewer.terminal.following import _missing_paths
 
 _PICTURE_SUFFIXES = ".svg .png .jpg .jpeg .gif .webp .pdf .eps".split()
 
@@ -66,7 +65,7 @@ def _page_so_far(
     try:
         if logs.runs:
             return _report_page(logs, args)
-        reasons = _missing_paths(logs) or [f"{logs}: no event files"]
+        reasons = logs.missing_paths() or [f"{logs}: no event files"]
         reasons += logs.passed_over()
     except _Refusal as refusal:  # the runs that an option needs may be yet to come
         reasons = list(refusal.args)

@@ -10,7 +10,7 @@ from viewer.runs.logs import _Logs
 from viewer.runs.watching import _looks
 from viewer.sweeps.health import _Checkup
 from viewer.terminal.console import _Console
-from viewer.terminal.following import _missing_paths, _Screen
+from viewer.terminal.following import _Screen
 from viewer.terminal.status_table import _status_json, _status_lines
 
 _UNIT_SECONDS = dict(s=1, m=60, min=60, h=3600, d=86400)
@@ -35,7 +35,8 @@ def _status(logs: _Logs, args: argparse.Namespace, console: _Console) -> bool:
     checkup = _Checkup(logs, args.silent)
     if args.follow:
         follow = _follow_as_json if args.json else _follow_as_table
-        follow(logs, checkup, console)
+        follow(logs, checkup, console)  # until Ctrl-C or SIGTERM, which raise
+        return False
 
     checkup.catch_up()
     runs = checkup.runs()
@@ -63,7 +64,7 @@ def _follow_as_table(logs: _Logs, checkup: _Checkup, console: _Console) -> None:
 
 def _follow_as_json(logs: _Logs, checkup: _Checkup, console: _Console) -> None:
     """Print a run again whenever it has logged something, or has fallen silent."""
-    for reason in _missing_paths(logs):
+    for reason in logs.missing_paths():
         console.note(f"{reason}; waiting for it")
 
     told: Dict[str, object] = {}

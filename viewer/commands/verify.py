@@ -27,5 +27,5 @@ def _verify(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
 
 
 _VERIFY_COMMAND = _Command(
-    "verify", _verify, "each damaged file, with offset and cause"
+    "verify", _verify, "each damaged file, with offset and cause", is_a_check=True
 )

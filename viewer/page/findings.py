@@ -4,6 +4,7 @@ import os
 from typing import Dict, List, Optional, Tuple
 
 from viewer.analysis.media import _MEDIA_KINDS
+from viewer.analysis.profiles import _is_profile
 from viewer.analysis.tag_order import _metrics_first
 from viewer.basics.names import _natural
 from viewer.charts.gallery import _Gallery
@@ -20,9 +21,10 @@ from viewer.page.media_budget import _at_shared_steps, _ByRun, _sharing_the_room
 from viewer.page.scalars import _PageScalars
 from viewer.runs.logs import _Logs
 from viewer.runs.points import _LoggedEntry
+from viewer.sweeps.question import _Question
 from viewer.sweeps.sweep import _Sweep
 from viewer.sweeps.table import _SweepTable
-from viewer.sweeps.trials import _Question, _SweepTrial
+from viewer.sweeps.trials import _SweepTrial
 
 # A point of the charts that need no script takes about 5 bytes. They are thinned until
 # the page has at most this many, but never to fewer columns than the last of these.
@@ -40,7 +42,6 @@ class _Findings:
         # A path may be private; its last part says enough.
         self.title = os.path.basename(os.path.abspath(logs.path)) or logs.path
         self.sweep = _Sweep(logs, question)
-        self.sweep.check_groups()
 
         runs = [run for trial in self.sweep.trials for run in trial.runs.values()]
         self.runs = sorted(runs, key=lambda run: _natural(run.name))
@@ -52,9 +53,7 @@ class _Findings:
         self.histograms: Dict[str, List[_Json]] = {}
         self.logged: Dict[Tuple[str, str], _ByRun] = {}  # all else, by kind and tag
         self.dropped: List[str] = []  # entries that the rules for resumes removed
-        self.sweep.read(self.gallery, self._take)
-        self.sweep.check_tags()
-        self.gallery.check(logs.wanted_tag.seen)
+        self.sweep.read_and_check(self.gallery, self._take)
         self.table = _SweepTable(self.sweep)
         self.chosen = self._choose(media)  # the part of `logged` that is embedded
 
@@ -88,7 +87,7 @@ class _Findings:
                 packed = _packed_histograms(run, entries, limit, self.arrays)
                 self.histograms.setdefault(tag, []).extend(packed)
             else:
-                key = ("profiles" if "run_metadata" in kind else kind, tag)
+                key = ("profiles" if _is_profile(kind) else kind, tag)
                 self.logged.setdefault(key, {})[run] = entries
 
     def _choose(self, media: Optional[int]) -> Dict[Tuple[str, str], _ByRun]:

@@ -126,8 +126,8 @@ class _PlainPage:
         sparse = [column for column in table.differing if column not in filled]
         scalars = table.scalars_by_importance()
         scalars.sort(key=lambda column: column.name != table.best)
-        last_step, *others = table.progress
-        columns = [*scalars[:1], *table.asked, last_step, *filled, *scalars[1:]]
+        others = [column for column in table.progress if column is not table.last_step]
+        columns = [*scalars[:1], *table.asked, table.last_step, *filled, *scalars[1:]]
         columns += others + sparse
 
         question = self._found.sweep.question
@@ -135,7 +135,8 @@ class _PlainPage:
         if question.summing:
             taken = question.summing.words()
         head = f"<th>{table.names.name}"
-        rows = [f"<tr><th><div>{self._label(name)}</div>" for name in table.names.texts]
+        labels = map(self._label, self._found.sweep.groups)
+        rows = [f"<tr><th><div>{label}</div>" for label in labels]
         for column in columns:  # the ends of cells and rows go without saying
             style = " class=number" if column.is_numeric() else ""
             kind = {"hparam": "hparam", "scalar": taken}.get(column.kind, "")
@@ -168,8 +169,7 @@ class _PlainPage:
         if len(chart.lines) <= _LEGEND_LINES or chart.is_overlay:
             labels = [self._found.run_title(line.name) for line in chart.lines]
         if self._found.sweep.question.is_grouped():
-            sizes = (line.curve.size for line in chart.lines)
-            labels = [f"{label} (n={size})" for label, size in zip(labels, sizes)]
+            labels = [line.with_size(name) for line, name in zip(chart.lines, labels)]
         figure = _Figure()
         figure.add(chart, chart.inks(_ON_SCREEN, self._pens), labels)
         return figure.svg("", chart.title) + _notes_html(chart.notes(_figure_y(chart)))

@@ -20,7 +20,7 @@ from viewer.runs.hparams import _HParam
 from viewer.sweeps.columns import _cell_texts, _Column
 from viewer.sweeps.remarks import _OTHER_UNIT, _Alarm, _alarms
 from viewer.sweeps.sweep import _group_word
-from viewer.sweeps.trials import _SweepTrial, _twins
+from viewer.sweeps.trials import _aliases, _SweepTrial
 
 _USUAL_LAST_POINTS = 10  # in the field for them, until another count is typed
 
@@ -54,7 +54,7 @@ class _ScriptData:
     def __init__(self, findings: _Findings) -> None:
         self._found = findings
         self._trials = findings.sweep.trials
-        self._twins = _twins(self._trials)
+        self._aliases = _aliases(self._trials)
         self._question = findings.sweep.question
         self._columns = [column.name for column in findings.table.scalars]
 
@@ -144,7 +144,7 @@ class _ScriptData:
         bad = trial.bad_end
         return dict(
             name=_printable(self._found.run_title(trial.name)),
-            isTwin=trial in self._twins,
+            isTwin=trial in self._aliases,
             lastStep="" if trial.last_step is None else str(trial.last_step),
             badEnd=dict(step=str(bad[0]), column=_printable(bad[1])) if bad else None,
             state=trial.state.name,

@@ -1,5 +1,6 @@
 """The numbers in a decoded tensor, or in a summary's value."""
 
+import re
 import struct
 from typing import List, Optional
 
@@ -70,3 +71,11 @@ def _only_number(value: _Message) -> Optional[float]:
             return None
     numbers = _tensor_numbers(tensor)
     return numbers[0] if numbers else None
+
+
+def _without_fences(text: bytes) -> bytes:
+    """Undo add_text's `verbatim`, which puts a line of backticks above and below."""
+    fence, _, rest = text.partition(b"\n")
+    inner, _, closing = rest.rpartition(b"\n")
+    is_fenced = re.fullmatch(b"`{3,}", fence) and closing == fence
+    return inner if is_fenced and fence not in inner else text

@@ -24,6 +24,10 @@ class _Start(NamedTuple):
     saved_at: Optional[float]  # None for a plain START
     highest: Dict[str, int]
 
+    def repeats(self, other: "_Start") -> bool:
+        """Say whether they differ only in their place, as each is written twice."""
+        return self._replace(offset=other.offset) == other
+
     def reaches_past(self, earlier: "_Start") -> bool:
         """Say whether it can hide what precedes an earlier START.
 
@@ -65,7 +69,7 @@ def _start(offset: int, event: _Message) -> _Start:
 def _still_in_force(later: List[_Start], start: _Start) -> List[_Start]:
     """Go back past a START. Return it, and those later ones that still matter."""
     reaching = [each for each in later if each.reaches_past(start)]
-    if any(each[1:] == start[1:] for each in reaching):  # each is written twice
+    if any(each.repeats(start) for each in reaching):
         return reaching
     reaching.append(start)
     plain = [each for each in reaching if each.saved_at is None]

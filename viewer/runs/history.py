@@ -7,8 +7,18 @@ Restart: a later file that first logs a tag at some step hides that tag's points
 there on, if all of those are older. And within a file, a tag that falls back from a
 higher step to its first one, or below, starts anew.
 
-read_scalars, summary, scalars, memory and extract purge, in _LoggedRun.surviving. All
-else is done here, as a _Hiding says.
+Which of them hold depends on the command, and so does the meaning of --rewind:
+
+    Command                             Usually            With --rewind, or rewind=True
+    compare, plot, report               purge and restart  purge and rewind
+    status                              purge and restart
+    summary, scalars                    purge              rewind alone
+    read_scalars, read_table            purge              rewind alone
+    memory, extract                     purge
+    copy, to choose steps for --media   purge and rewind
+
+Purging alone needs no history, and is done in _LoggedRun.surviving. All else is done
+here, as a _Hiding says.
 
 A placeholder is the 0 or -1 that a script logs with its hparams, at step 0, so that
 TensorBoard lists the tag as a metric. It is shown, but it restarts nothing.
@@ -34,9 +44,9 @@ _EntryKey = Tuple[str, str]  # a tag and a kind
 
 
 class _Hiding(enum.Enum):
-    RESTARTS = "purge and restart: compare, plot and report"
-    BOTH = "purge and rewind: those with --rewind, and copy --media"
-    REWIND = "rewind alone, as in TensorBoard's default loader: rewind=True"
+    RESTARTS = "purge and restart"
+    PURGE_AND_REWIND = "purge and rewind"
+    REWIND = "rewind alone, as in TensorBoard's default loader"
     NOTHING = "--all-points"
 
 
@@ -68,7 +78,7 @@ class _History:
                 bisect.insort(self._config_times, entry.wall_time)
 
         done = 0
-        purges = self.hiding in (_Hiding.RESTARTS, _Hiding.BOTH)
+        purges = self.hiding in (_Hiding.RESTARTS, _Hiding.PURGE_AND_REWIND)
         for start in batch.starts if purges else ():
             self._extend(batch.between(done, start.offset), file)
             self._purge(start)
@@ -142,7 +152,7 @@ class _History:
             yield _Batch([], entries)
 
     def _rewinds(self) -> bool:
-        return self.hiding in (_Hiding.BOTH, _Hiding.REWIND)
+        return self.hiding in (_Hiding.PURGE_AND_REWIND, _Hiding.REWIND)
 
     def _extend(self, batch: _Batch, file: int) -> None:
         origin = _Origin(file, len(self._starts), False)
@@ -160,23 +170,28 @@ class _History:
 
     def _add_points(self, track: _Track, points: _Points, origin: _Origin) -> None:
         """Take points whose steps do not go back."""
-        own = track.results_of(origin.file)
-        count = 0
-        if not own or own[-1].steps[-1] > points.steps[0]:
-            count = self._count_placeholders(points)
+        in_file = track.results_of(origin.file)
+        may_begin_anew = not in_file or points.steps[0] < in_file[-1].steps[-1]
+        count = self._count_placeholders(points) if may_begin_anew else 0
         if count:
             placeholder = origin._replace(is_placeholder=True)
             self._put(track, points.at(range(count)), placeholder)
             points = points.at(range(count, len(points.steps)))
-        if not points.steps:
-            return
+        if points.steps:
+            self._add_results(track, points, origin)
 
-        first = points.steps[0]
-        goes_back = not own and first < track.highest()
-        if self._put(track, points, origin) and goes_back:
-            self._resumes[origin.file] = max(
-                first, self._resumes.get(origin.file, first)
-            )
+    def _add_results(self, track: _Track, points: _Points, origin: _Origin) -> None:
+        """Take points that are no placeholders, and note a resume for `abandoned`.
+
+        A file resumes the run if it first logs a tag below that tag's highest step, and
+        a rule then hides what the earlier files have from there on.
+        """
+        file = origin.file
+        step = points.steps[0]
+        begins_lower = not track.results_of(file) and step < track.highest()
+        replaces_the_rest = self._put(track, points, origin)
+        if begins_lower and replaces_the_rest:
+            self._resumes[file] = max(step, self._resumes.get(file, step))
 
     def _count_placeholders(self, points: _Points) -> int:
         """Count those with which the points begin."""
@@ -195,7 +210,7 @@ class _History:
         last = (entries[-1].path, entries[-1].step) if entries else None
         point = _Points(entry.tag, [0], [entry.step], [len(entries)], [entry.wall_time])
         entries.append(entry)
-        if self.hiding is _Hiding.BOTH and last == (entry.path, entry.step):
+        if self.hiding is _Hiding.PURGE_AND_REWIND and last == (entry.path, entry.step):
             self._entry_tracks[key].append(point, origin)
         else:
             self._put(self._entry_tracks[key], point, origin)
@@ -206,12 +221,11 @@ class _History:
             track.rewind(points, origin)
             return True
 
+        step = points.steps[0]
         replaces = False
-        if self.hiding is _Hiding.RESTARTS and not origin.is_placeholder:
-            step = points.steps[0]
-            own = track.results_of(origin.file)
-            if not own or (step < own[-1].steps[-1] and step <= own[0].steps[0]):
-                replaces = track.restart(step, points.wall_times[0], origin.file)
+        may_restart = self.hiding is _Hiding.RESTARTS and not origin.is_placeholder
+        if may_restart and _begins_an_attempt(track, step, origin.file):
+            replaces = track.restart(step, points.wall_times[0], origin.file)
         track.append(points, origin)
         return replaces
 
@@ -226,6 +240,14 @@ class _History:
         for (tag, _), track in self._entry_tracks.items():
             track.cut(tag, start, barrier)
         self._starts.append(start)
+
+
+def _begins_an_attempt(track: _Track, step: int, file: int) -> bool:
+    """Say whether a step is a tag's first in a file, or falls back as far as that."""
+    in_file = track.results_of(file)
+    if not in_file:
+        return True
+    return step < in_file[-1].steps[-1] and step <= in_file[0].steps[0]
 
 
 def _where_steps_fall(series: _Points) -> Iterator[_Points]:

@@ -6,15 +6,16 @@ from typing import Dict, Union
 
 from tfevents_lite import _HPARAMS_TAG
 from viewer.records.decoder import _decode, _Message
+from viewer.records.tensors import _without_fences
 
 _HParam = Union[bool, float, str]
 _HParams = Dict[str, _HParam]
 
-_CONFIG_TAG = re.compile(re.escape(_HPARAMS_TAG.encode("ascii")))
+_CONFIG_PATTERN = re.compile(re.escape(_HPARAMS_TAG.encode("ascii")))
 
 # The text in which transformers logs its settings, as JSON.
 _ARGS_TAGS = ("args", "args/text_summary")
-_ARGS_TAG = re.compile(b"args")
+_ARGS_PATTERN = re.compile(b"args")
 
 
 def _config(value: _Message) -> _HParams:
@@ -34,7 +35,7 @@ def _config_in_text(value: _Message) -> _HParams:
     """Return the items of a JSON object; none if the text is anything else."""
     try:
         (text,) = value.get("tensor", {}).get("string_val", [])
-        found = json.loads(text.strip(b"`"))  # add_text's `verbatim` puts fences
+        found = json.loads(_without_fences(text))
         if not isinstance(found, dict):
             return {}
         return {name: _json_hparam(found[name]) for name in sorted(found)}

@@ -74,13 +74,18 @@ class _Logs:
         """Return all that has been found wrong so far."""
         found = list(self._search.unreadable)
         for run in self.runs:
-            found += run.problems
+            found += run.problems.values()
             found += [file.damage for file in run.files if file.damage]
         return found
 
     def passed_over(self) -> List[str]:
         """Say what was not read, or not found, without being damaged."""
         return self._search.notes + self.wanted_run.misses()
+
+    def missing_paths(self) -> List[str]:
+        """Say which paths are not there, as only followed ones can be."""
+        missing = (path for path in self.paths if not os.path.exists(path))
+        return [f"{path} does not exist" for path in missing]
 
     def _find(self) -> Dict[str, List[str]]:
         """Return each run's files, by its name."""

@@ -3,9 +3,9 @@
 from typing import Dict, List, Pattern, Sequence
 
 from viewer.records.files import _FileReader
+from viewer.records.patterns import _end_of_last
 from viewer.records.shapes import _read_parts
 from viewer.runs.points import _LoggedEntry
-from viewer.runs.starts import _end_of_last
 from viewer.runs.tagging import _Tagger
 
 

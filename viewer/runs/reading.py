@@ -179,6 +179,8 @@ def read_hparams(
     A run that logged none is left out. As in TensorBoard, only a run's first set
     counts, and the file keeps every number as a float. A run is read up to the block
     with that set; damage so far gives a warning. A missing path raises OSError.
+
+    Unlike `compare`, this does not fall back on the text `args` that transformers logs.
     """
     logs = _Logs(path, runs=runs, tags=_HPARAMS_TAG)
     found = {}

@@ -11,9 +11,9 @@ from viewer.runs.cuts import _Start, _still_in_force
 from viewer.runs.endings import _FileEnd
 from viewer.runs.history import _Hiding, _History
 from viewer.runs.hparams import (
-    _ARGS_TAG,
+    _ARGS_PATTERN,
     _ARGS_TAGS,
-    _CONFIG_TAG,
+    _CONFIG_PATTERN,
     _config,
     _config_in_text,
     _HParams,
@@ -34,11 +34,12 @@ class _LoggedRun:
         self.wanted = wanted  # the test for tags
         self.files: List[_FileReader] = []
         self.history = _History()  # filled by catch_up()
-        self.problems: List[DamagedFile] = []  # with what good records hold
+        # With what good records hold; by path, offset and cause.
+        self.problems: Dict[Tuple[object, ...], DamagedFile] = {}
         self._tagger = _Tagger(wanted)
         self._ends: Dict[str, _FileEnd] = {}
-        self._hparams = _Lookup("hparams", [_HPARAMS_TAG], _CONFIG_TAG)
-        self._args = _Lookup("text", _ARGS_TAGS, _ARGS_TAG)
+        self._hparams = _Lookup("hparams", [_HPARAMS_TAG], _CONFIG_PATTERN)
+        self._args = _Lookup("text", _ARGS_TAGS, _ARGS_PATTERN)
 
     def from_the_start(self) -> "_LoggedRun":
         """Return a second reader of the same bytes."""
@@ -105,10 +106,12 @@ class _LoggedRun:
             return _config(entry.load())
         except ValueError as error:
             cause = f"the hparams are malformed: {error}"
-            problem = DamagedFile(entry.path, entry.offset, cause)
-            if problem.args not in [known.args for known in self.problems]:
-                self.problems.append(problem)
+            self.note_problem(DamagedFile(entry.path, entry.offset, cause))
             return None
+
+    def note_problem(self, problem: DamagedFile) -> None:
+        """Keep it once, however often the same record is read."""
+        self.problems.setdefault(problem.args, problem)
 
     def _want(self, wanted: _Filter) -> None:
         # A placeholder is known by the config beside it.

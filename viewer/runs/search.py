@@ -11,13 +11,20 @@ from viewer.records.files import DamagedFile
 _HALF_COPY = re.compile(r"\.(.+)\.[A-Za-z0-9]{6}")
 _HALF_COPY_FOLDERS = (".rsync-partial", ".~tmp~")
 
+_USUAL_PREFIX = "events.out.tfevents."
 _STAMPED = re.compile(r"tfevents\.[0-9]")  # as every writer names its files
-_PROGRAM_FILE = re.compile(r"tfevents[-_]lite|\.(py[cio]?|ipynb|sh)$")
+_OTHER_FILE = re.compile(r"tfevents[-_]lite|\.(py[cio]?|ipynb|sh|html|svg|csv)$")
 
 
-def _is_program(name: str) -> bool:
-    """Say whether a file is code that has "tfevents" in its name, as the writer has."""
-    return bool(_PROGRAM_FILE.search(name)) and not _STAMPED.search(name)
+def _is_event_name(name: str) -> bool:
+    """Say whether a file counts as an event file, by its name.
+
+    As for TensorBoard, that has "tfevents" in it. But so may the name of a program,
+    such as the writer, and that of a page or figure which a command wrote.
+    """
+    if name.startswith(_USUAL_PREFIX) or _STAMPED.search(name):
+        return True
+    return "tfevents" in name and not _OTHER_FILE.search(name)
 
 
 def _lies_in(path: str, folder: str) -> bool:
@@ -61,7 +68,7 @@ class _Search:
 
     def files_in(self, folder: str) -> List[str]:
         files = []
-        names = [name for name in _event_file_names(folder) if not _is_program(name)]
+        names = list(filter(_is_event_name, _event_file_names(folder)))
         for name in names:
             path = os.path.join(folder, name)
             half_copy = _HALF_COPY.fullmatch(name)
@@ -95,7 +102,7 @@ class _Search:
         """Any of them may have led to a run."""
         for name in sorted(names):
             path = os.path.join(folder, name)
-            if "tfevents" not in name and os.path.islink(path):
+            if not _is_event_name(name) and os.path.islink(path):
                 if not os.path.exists(path):
                     self.notes.append(f"{path}: the link leads nowhere")
 

@@ -3,20 +3,19 @@
 import contextlib
 import math
 import re
-from typing import Iterator, List, Pattern
+from typing import Iterator, List
 
 from tfevents_lite import _SESSION_START
 from viewer.records.checksums import _checksum_holds
 from viewer.records.decoder import _decode_event, _Message
-from viewer.records.files import _BLOCK_SIZE, _FileReader
+from viewer.records.files import _FileReader
 from viewer.records.framing import _in_order, _payload, _SameSize
+from viewer.records.patterns import _end_of_last
 from viewer.records.shapes import _read_parts
 from viewer.runs.cuts import _Start, _start
 
 # The bytes of a START event: session_log, its length, and the status.
 _START = re.compile(rb"\x3a[\x80-\xff]{0,4}[\x00-\x7f]\x08\x01")
-
-_LONGEST_MATCH = 64  # of any pattern that _end_of_last is given
 
 
 def _is_start(event: _Message) -> bool:
@@ -60,19 +59,3 @@ def _with_start(group: _SameSize) -> _SameSize:
         return _SameSize([], [])
     events = enumerate(map(_payload, group.records))
     return group.at([index for index, event in events if _START.search(event)])
-
-
-def _end_of_last(pattern: Pattern[bytes], file: _FileReader, searched: int = 0) -> int:
-    """Return the offset after the last match in a file; 0 if none can be read.
-
-    A match that ends within the first `searched` bytes may be passed over.
-    """
-    first = max(searched - _LONGEST_MATCH, 0)
-    with contextlib.suppress(OSError), open(file.path, "rb") as stream:
-        for start in reversed(range(first, file.size, _BLOCK_SIZE)):
-            stream.seek(start)
-            block = stream.read(_BLOCK_SIZE + _LONGEST_MATCH)
-            end = max((match.end() for match in pattern.finditer(block)), default=0)
-            if end:
-                return start + end
-    return 0

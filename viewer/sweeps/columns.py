@@ -3,7 +3,7 @@
 import math
 from typing import List, Optional, Sequence, Union
 
-from viewer.analysis.spreads import _spread, _spread_text
+from viewer.analysis.spreads import _SPREADS, _spread, _spread_text
 from viewer.basics.names import _natural
 from viewer.basics.number_text import _short_number, _telling_digits, _value_text
 from viewer.runs.hparams import _HParam
@@ -106,8 +106,7 @@ def _group_column(
     ]
 
     column = _Column(name, kind, centres, texts)
-    fields = {"std": "reach"} if spread == "std" else {"low": "low", "high": "high"}
-    for word, field in fields.items():
+    for word, field in _SPREADS[spread].details.items():
         cells = [getattr(each, field) if each.finite > 1 else None for each in spreads]
         column.details.append(_Column(f"{name} {word}", kind, cells))
     counts = [each.finite for each in spreads]

@@ -7,7 +7,8 @@ from viewer.analysis.tag_order import _metrics_first
 from viewer.runs.endings import _OPEN, _RunState
 from viewer.runs.logs import _Logs
 from viewer.runs.run import _LoggedRun
-from viewer.sweeps.trials import _Question, _SweepTrial
+from viewer.sweeps.question import _Question
+from viewer.sweeps.trials import _SweepTrial
 
 
 class _RunHealth(NamedTuple):

@@ -7,6 +7,7 @@ A group is the trials that make one row of the table and one line of a chart. Wi
 import collections
 from typing import Callable, Dict, List, Optional, Pattern
 
+from viewer.analysis.spreads import _USUAL_SPREAD
 from viewer.basics.names import _closest, _natural
 from viewer.basics.wording import _counted, _Note, _Refusal
 from viewer.charts.gallery import _Gallery
@@ -14,13 +15,13 @@ from viewer.runs.history import _Hiding
 from viewer.runs.logs import _Logs, _require_a_tag
 from viewer.runs.run import _LoggedRun
 from viewer.sweeps.columns import _NO_VALUE, _cell_texts
+from viewer.sweeps.question import _Question
 from viewer.sweeps.trials import (
     _above,
+    _aliases,
     _column_name,
-    _Question,
     _SweepTrial,
     _trials,
-    _twins,
 )
 
 
@@ -35,7 +36,7 @@ def _group_word(pattern: Pattern[str], name: str) -> Optional[str]:
 
 
 class _Sweep:
-    """The answer to a question: trials by group. `read` must be called once.
+    """The answer to a question: trials by group. It must be read once.
 
     Without `tabulate`, hparams are looked for only where the groups need them, or
     --tag may name a sub-run's column.
@@ -46,11 +47,12 @@ class _Sweep:
         self.points = 0  # that the rules for resumed runs leave
         self.has_all_tags = logs.wanted_tag.takes_all
         self._logs = logs
+        self._tabulate = tabulate
         self._hidden: Dict[str, int] = {}  # the points that they do not, by run
         self._loses_nothing = True  # if each of those is the same as one that is left
         self._overlapping: List[str] = []  # runs whose attempts are all shown
         self._ungrouped: List[str] = []
-        self._twins: List[str] = []
+        self._aliases: List[str] = []
 
         needs_all = tabulate or question.is_grouped()
         holders = {name for run in logs.runs for name in _above(run.name)}
@@ -62,9 +64,9 @@ class _Sweep:
         self.trials = _trials(alone)
 
         if question.is_grouped():  # in which a link must not count as one more seed
-            twins = _twins(self.trials)
-            self._twins = [trial.name for trial in self.trials if trial in twins]
-            self.trials = [trial for trial in self.trials if trial not in twins]
+            aliases = _aliases(self.trials)
+            self._aliases = [trial.name for trial in self.trials if trial in aliases]
+            self.trials = [trial for trial in self.trials if trial not in aliases]
 
         groups = collections.defaultdict(list)
         settings = [self._settings(name) for name in question.group]
@@ -91,7 +93,20 @@ class _Sweep:
             if gallery:
                 gallery.close_group(len(trials))
 
-    def check_groups(self) -> None:
+    def read_and_check(
+        self,
+        gallery: Optional[_Gallery] = None,
+        finish: Callable[[_SweepTrial], None] = _SweepTrial.release,
+    ) -> None:
+        """The same, but refuse if the logs lack what the question or the view names."""
+        self._check_groups()
+        self.read(gallery, finish)
+        if self._tabulate:
+            self._check_tags()
+        if gallery:
+            gallery.check(self._logs.wanted_tag.seen)
+
+    def _check_groups(self) -> None:
         """Refuse to group by what no run has."""
         known = {name for trial in self.trials for name in trial.hparams}
         for name in self.question.group:
@@ -109,7 +124,7 @@ class _Sweep:
             example = self._ungrouped[0]
             raise _Refusal(f"--group-names matches no run; one is called {example!r}")
 
-    def check_tags(self) -> None:
+    def _check_tags(self) -> None:
         """Refuse, after the reading, if a tag that was asked for is not there."""
         _require_a_tag(self._logs)
         best = self.question.best
@@ -122,6 +137,17 @@ class _Sweep:
 
     def notes(self) -> List[_Note]:
         """Say what was left out of the rows and the curves."""
+        return self.notes_on_the_logs() + self.notes_on_groups()
+
+    def notes_on_groups(self) -> List[_Note]:
+        """Return those notes that another grouping would change."""
+        notes = [
+            _Note("One run has no interval", self._lone_runs()),
+            _Note("Counted once, under another name", self._aliases),
+        ]
+        return [note for note in notes if note.items]
+
+    def notes_on_the_logs(self) -> List[_Note]:
         hidden = sum(self._hidden.values())
         total = _counted(hidden + self.points, "point")
         by_run = sorted(self._hidden.items(), key=lambda item: -item[1])
@@ -133,9 +159,7 @@ class _Sweep:
                 most=3,
             ),
             _Note("Steps go back, so attempts may be mixed", self._overlapping),
-            _Note("One run has no interval", self._lone_runs()),
             _Note("Not matched by --group-names", self._ungrouped),
-            _Note("Counted once, under another name", self._twins),
             _Note("Sub-runs that --run leaves out", self._unchosen_sub_runs()),
         ]
         return [note for note in notes if note.items]
@@ -163,7 +187,7 @@ class _Sweep:
 
     def _lone_runs(self) -> List[str]:
         """Name the groups of one run, if a kind of spread was asked for."""
-        if self.question.spread == "std" or not self.question.is_grouped():
+        if self.question.spread == _USUAL_SPREAD or not self.question.is_grouped():
             return []
         return [name for name, trials in self.groups.items() if len(trials) == 1]
 

@@ -37,7 +37,8 @@ class _SweepTable:
         self.names = _Column(title, "run", list(sweep.groups))
         self.scalars = self._scalar_columns()
         self.asked = self._asked_columns()  # "n" and "best step"
-        self.progress = [self._last_steps(), *self._states(), self._ages()]
+        self.last_step = self._last_steps()
+        self.progress = [self.last_step, *self._states(), self._ages()]
 
         self.hparams: List[_Column] = []  # those with one value in each group
         self.differing: List[_Column] = []  # those of them that tell the rows apart
@@ -84,12 +85,13 @@ class _SweepTable:
             _Note("Missing from means", list(_missing_members(self._sweep))),
             _Note("Hparams that vary within groups", self._mixed),
         ]
-        return [note for note in notes if note.items] + self.notes_on_the_logs()
+        notes = [note for note in notes if note.items]
+        return notes + self.notes_on_the_logs() + self._sweep.notes_on_groups()
 
     def notes_on_the_logs(self) -> List[_Note]:
         """Return those notes that hold however the runs are ranked and grouped."""
         changes = _Note("A resume changed hparams", list(_changed_hparams(self._sweep)))
-        return ([changes] if changes.items else []) + self._sweep.notes()
+        return ([changes] if changes.items else []) + self._sweep.notes_on_the_logs()
 
     def _column(
         self, name: str, kind: str, number: Callable[[_SweepTrial], Optional[float]]
@@ -143,6 +145,7 @@ class _SweepTable:
         return [_Column("state", "run", cells)]
 
     def _ages(self) -> _Column:
+        """Since the last of the chosen scalars; `status` counts from any event."""
         now = time.time()
         ages = [
             min(

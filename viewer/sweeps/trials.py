@@ -6,50 +6,16 @@ A trial is a run with the sub-runs that belong to it.
 import bisect
 import math
 import os
-from typing import (
-    Dict,
-    Iterator,
-    List,
-    NamedTuple,
-    Optional,
-    Pattern,
-    Sequence,
-    Set,
-    Tuple,
-)
+from typing import Dict, Iterator, List, Optional, Set, Tuple
 
 from viewer.analysis.summing import _each_step_once, _Summing
 from viewer.analysis.tag_order import _culprit
 from viewer.basics.sequences import _low_median
 from viewer.runs.endings import _OPEN, _RunState, _state_of
-from viewer.runs.history import _Hiding
 from viewer.runs.hparams import _HParams
 from viewer.runs.run import _LoggedRun
 from viewer.runs.tracks import _Curve
-
-
-class _Question(NamedTuple):
-    """What the user asks of a sweep."""
-
-    best: Optional[str]  # the scalar at whose best step each trial is taken
-    descending: bool
-    group: Sequence[str]  # hparams
-    group_names: Optional[Pattern[str]]
-    hiding: _Hiding = _Hiding.RESTARTS
-    summing: Optional[_Summing] = None  # in place of last or best values
-    spread: str = "std"  # of groups; one of _SPREAD_WORDS
-    x_tag: Optional[str] = None  # of charts, which is read whatever --tag says
-
-    def taken(self) -> str:
-        """Say what stands for a run's curve."""
-        if self.summing:
-            return self.summing.words()
-        if self.best is None:
-            return "last value"
-        return f"value at its {'highest' if self.descending else 'lowest'} {self.best}"
-
-    def is_grouped(self) -> bool:
-        return bool(self.group or self.group_names)
+from viewer.sweeps.question import _Question
 
 
 def _best_point(curve: _Curve, descending: bool) -> Optional[Tuple[int, float]]:
@@ -97,7 +63,7 @@ class _SweepTrial:
         self.best_step: Optional[int] = None
         self.short: List[str] = []  # scalars that had too little to sum up
         self.last_step: Optional[int] = None
-        self.last_time: Optional[float] = None
+        self.last_time: Optional[float] = None  # of any of the scalars
         self.state = _RunState(_OPEN)
         self.ends: Dict[str, int] = {}  # the last step of each scalar that has several
         self.abandoned: List[str] = []  # see _History.abandoned
@@ -149,7 +115,6 @@ class _SweepTrial:
                 self.values[name] = point[1]
 
     def _sum_up(self, curves: Dict[str, _Curve], summing: _Summing) -> None:
-        self.short = []
         for name, curve in curves.items():
             results = curve.results()
             steps, numbers = _each_step_once(results.steps, results.numbers)
@@ -202,7 +167,7 @@ def _links_in(path: str) -> int:
     return sum(map(os.path.islink, ways))
 
 
-def _twins(trials: List[_SweepTrial]) -> Set[_SweepTrial]:
+def _aliases(trials: List[_SweepTrial]) -> Set[_SweepTrial]:
     """Return those that have only another's files, as a link such as `latest` does."""
     paths = {
         trial: [file.path for run in trial.runs.values() for file in run.files]

@@ -4,7 +4,7 @@ import functools
 import os
 from typing import List, NamedTuple, Tuple
 
-from viewer.charts.view import _COLOURS
+from viewer.charts.inks import _COLOURS
 from viewer.terminal.console import _encodable, _takes_control_codes
 
 # A braille character is this one, plus a bit for each of its 4 by 2 dots.

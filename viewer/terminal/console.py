@@ -7,7 +7,7 @@ import sys
 import time
 from typing import Iterable, Iterator, Set
 
-from viewer.analysis.statistics import _PLUS_OR_MINUS
+from viewer.basics.number_text import _PLUS_OR_MINUS
 from viewer.basics.wording import _PROGRAM, _printable
 
 

@@ -1,6 +1,5 @@
 """Drawing the screen again as the logs grow."""
 
-import os
 import shutil
 import time
 from typing import Iterator, List, Optional
@@ -10,7 +9,6 @@ from viewer.runs.logs import _Logs
 from viewer.runs.watching import _looks
 from viewer.terminal.console import _Console, _takes_control_codes
 from viewer.terminal.layout import _shortened
-from viewer.terminal.plotter import _Plotter
 
 # xterm's control sequences.
 _TAKE_SCREEN = "\x1b[?1049h\x1b[?25l"  # the alternate screen, without a cursor
@@ -18,10 +16,6 @@ _RETURN_SCREEN = "\x1b[0m\x1b[?25h\x1b[?1049l"
 _HOME = "\x1b[H"
 _CLEAR_LINE = "\x1b[K"
 _CLEAR_BELOW = "\x1b[J"
-
-
-def _missing_paths(logs: _Logs) -> List[str]:
-    return [f"{path} does not exist" for path in logs.paths if not os.path.exists(path)]
 
 
 class _Screen:
@@ -69,7 +63,7 @@ class _Screen:
 
         if not lines:
             misses = logs.wanted_tag.misses() if logs.runs else []
-            reasons = [if_none, *_missing_paths(logs), *misses]
+            reasons = [if_none, *logs.missing_paths(), *misses]
             lines = [_shortened(line, self.width) for line in reasons]
 
         text = "\n".join([*lines, footer, "", ""])
@@ -79,12 +73,3 @@ class _Screen:
         self._console.clear_progress()
         self._console.write(text)
         self._console.flush()
-
-
-def _follow(logs: _Logs, plotter: _Plotter, console: _Console) -> None:
-    """Draw the charts again whenever the logs or the window change."""
-    with _Screen(logs, console) as screen:
-        for has_changed in screen.looks():
-            if has_changed:
-                lines = plotter.lines(screen.width, screen.height)  # which reads
-                screen.show(lines, "No scalars yet.")

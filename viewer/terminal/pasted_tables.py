@@ -41,7 +41,7 @@ def _pasted_columns(table: _SweepTable, order: List[int]) -> List[_PastedColumn]
     """Take the terminal's columns, but for those that are true only for a while."""
     names = {column: name for name, column in _named_columns(table).items()}
     columns = [table.names, *table.differing, *table.asked]
-    columns += [*table.scalars_by_importance(), table.progress[0]]
+    columns += [*table.scalars_by_importance(), table.last_step]
     return [
         _PastedColumn(
             names[each], [each.texts[row] for row in order], each.is_numeric()

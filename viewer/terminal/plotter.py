@@ -1,6 +1,5 @@
 """Charts laid out on a screen, each with its title, axes, legend and notes."""
 
-import argparse
 import math
 from typing import Dict, List, Optional, Tuple
 
@@ -10,9 +9,6 @@ from viewer.charts.chart import _ThinnedChart
 from viewer.charts.gallery import _Gallery
 from viewer.charts.inks import _MOST_UNORDERED_TAGS, _ON_SCREEN
 from viewer.charts.view import _View
-from viewer.runs.logs import _Logs
-from viewer.sweeps.sweep import _Sweep
-from viewer.sweeps.trials import _Question
 from viewer.terminal.canvas import (
     _BOLD,
     _FAINT,
@@ -37,27 +33,21 @@ _MIN_PLOT_WIDTH = 78  # of each of two charts side by side
 
 
 class _Plotter:
-    """Reads what is new in the logs, and turns all of it into lines of text."""
+    """Turns galleries into lines of text, one after another as the logs grow."""
 
-    def __init__(self, logs: _Logs, args: argparse.Namespace) -> None:
-        self._logs = logs
-        self._question: _Question = args.question
-        self._view: _View = args.view
-        self._follows: bool = args.follow
+    def __init__(self, view: _View) -> None:
+        self._view = view
         self._pen_of: Dict[str, int] = {}  # a line keeps its own when others appear
         self._pens = _Pens(0)
 
-    def lines(self, width: int, height: Optional[int]) -> List[str]:
+    def lines(
+        self,
+        gallery: _Gallery,
+        sweep_notes: List[_Note],
+        width: int,
+        height: Optional[int],
+    ) -> List[str]:
         """Return all charts; or, given a height, as many as fit into it."""
-        sweep = _Sweep(self._logs, self._question, tabulate=False)
-        gallery = _Gallery(self._view, [2 * width])
-        if self._follows:  # the runs that a group needs may be yet to come
-            sweep.read(gallery, finish=lambda trial: None)
-        else:
-            sweep.check_groups()
-            sweep.read(gallery)
-            gallery.check(self._logs.wanted_tag.seen)
-
         for name in gallery.names:
             self._pen_of.setdefault(name, len(self._pen_of))
         self._pens = _Pens(len(gallery.names))
@@ -66,7 +56,7 @@ class _Plotter:
         methods = [_Note(method, [])] if method and gallery.curves else []
         notes = [
             self._pens.styled(_FAINT, line)
-            for note in [*methods, *gallery.notes(), *sweep.notes()]
+            for note in [*methods, *gallery.notes(), *sweep_notes]
             for line in _note_lines(note, width, 3 if height is None else 1)
         ]
         if not gallery.curves:
@@ -166,8 +156,8 @@ class _Plotter:
         values = [_with_plain_sign(line.curve.last) for line in chart.lines]
         value_width = max(map(len, values))
         names = [line.name for line in chart.lines]
-        if self._question.is_grouped():
-            names = [f"{line.name} (n={line.curve.size})" for line in chart.lines]
+        if self._view.is_grouped:
+            names = [line.with_size(line.name) for line in chart.lines]
         beside_name = value_width + 7  # with the indent, the mark and the spaces
         names = _shortened_together(names, width - beside_name)
         name_width = max(map(_text_width, names))
