@@ -4,7 +4,7 @@ import pytest
 from judges import events
 from peer_script import script
 
-from tfevents_lite import Checkpoints, Writer
+from tfevents_lite import Checkpoints, Writer, load_state
 
 
 @pytest.mark.slow
@@ -24,7 +24,11 @@ def test_every_method_writes_the_same_inside_a_compiled_function(torch, tmp_path
         checkpoints = Checkpoints(folder / "saved", best=2)
         function(Writer(folder), checkpoints)
         found = [(event.step, event.summary) for event in events(folder)]
-        return found, {path.name: path.read_bytes() for path in folder.glob("saved/*")}
+        return found, {path.name: content(path) for path in folder.glob("saved/*")}
+
+    def content(path):
+        is_state = path.name.startswith("state")  # which holds the time of its save
+        return load_state(path).tolist() if is_state else path.read_bytes()
 
     eager = written(tmp_path / "eager", everything)
     compiled = written(
