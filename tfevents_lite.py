@@ -6744,12 +6744,14 @@ class _Trial(NamedTuple):
         hparams = _config_in(event.child("summary").child("value"))
         names = _event_file_names(run.folder)
 
+        # This job's are the curves that it knows, and all since the state was saved.
         of_this_job = own.union(run.cut.highest if run.cut else ())
+        saved_at = run.cut.saved_at if run.cut and run.cut.saved_at else math.inf
         shows_another: Optional[bool] = None  # None until a config is found
         has_metric = bool(own)
         would_rewind = False
         unmatched = None  # after a config like this one: the metrics yet to follow
-        for step, value in self._earlier_values(log, run, names):
+        for event, value in self._earlier_values(log, run, names):
             tag = value.text("tag")
             if tag == _HPARAMS_TAG:
                 is_same = _config_in(value) == hparams
@@ -6758,8 +6760,9 @@ class _Trial(NamedTuple):
                     shows_another = not is_same
             else:
                 has_metric = True
-                is_past = self.step is None or step >= self.step
-                would_rewind |= is_past and tag not in of_this_job
+                is_past = self.step is None or event.number("step") >= self.step
+                is_ours = tag in of_this_job or event.number("wall_time") > saved_at
+                would_rewind |= is_past and not is_ours
                 if unmatched and is_past and self._has(tag, value):
                     unmatched.discard(tag)
                 else:
@@ -6799,7 +6802,7 @@ class _Trial(NamedTuple):
 
     def _earlier_values(
         self, log: _EventLog, run: _Run, names: List[str]
-    ) -> Iterator[Tuple[int, _Parsed]]:
+    ) -> Iterator[Tuple[_Parsed, _Parsed]]:
         """Yield other writers' configs and these metrics, less what we have cut off."""
         own_files = log.own_files(run.folder)
         for name in names:
@@ -6811,7 +6814,7 @@ class _Trial(NamedTuple):
                 # Set-up stays while the START waits, and is logged again after it.
                 is_spared = step == 0 and log.when_begun is not None
                 if is_spared or not run.cut or run.cut.keeps(value.text("tag"), step):
-                    yield step, value
+                    yield event, value
 
     def _has(self, tag: str, value: _Parsed) -> bool:
         """Whether a stored value is this metric, as float32."""
@@ -6952,8 +6955,8 @@ class _SubRuns:
         if has_hidden_a_history:
             _warn(
                 f"resume() found no state, so what {self._main.folder} has logged "
-                "before is hidden, though it stays on disk; if the job should have "
-                "gone on, check the folder of its checkpoints"
+                "before is hidden; if the job should have gone on, check the folder of "
+                "its checkpoints, and delete this attempt's event files to see it again"
             )
 
     def _named(self, name: str) -> _Run:
@@ -7010,6 +7013,13 @@ def _highest_trial_beside(folder: str) -> int:
 # ---- How a job ends ----
 
 _LONGEST_ENDING = 500  # characters
+
+
+def _exception_in_flight() -> Optional[BaseException]:
+    """The one being handled; or, for an atexit handler, the one that ended a script."""
+    is_interactive = hasattr(sys, "ps1")  # there, a program outlives its exceptions
+    uncaught = None if is_interactive else getattr(sys, "last_value", None)
+    return sys.exc_info()[1] or uncaught
 
 
 def _ending(error: Optional[BaseException]) -> str:
@@ -7240,7 +7250,7 @@ class Writer:
         log = self._event_log()
         with log.lock:
             if self._reporter == os.getpid() and not log.ending:
-                _log_ending(log, self._run.folder, sys.exc_info()[1])
+                _log_ending(log, self._run.folder, _exception_in_flight())
             log.close()
 
     # ---- Numbers and text ----
@@ -8293,11 +8303,13 @@ def load_weights(
 #     ["sparse", layout, shape, is coalesced, [array, ...]]
 #
 # _WeightsOutliner makes outlines too, which are never stored. There a dtype is None,
-# for the file's own, and ["absent"] stands for what the file lacks.
+# for the file's own, and ["absent"] stands for what the file lacks, and
+# ["as saved", outline] for what takes no template.
 
 _STATE_VERSIONS = ("1", "2")  # the last is written
 _STATE_VERSION_KEY = "tfevents_lite_state"
 _STATE_OUTLINE_KEY = "outline"
+_EXTRAS_KEY = "tfevents_lite_extras"  # in a checkpoint: outlines, by name
 
 _Outline = Any  # JSON, as above
 
@@ -8455,6 +8467,22 @@ def _take_state(state: _Tree) -> Tuple[Dict[str, _Weight], Dict[str, object]]:
     return writer.weights, {_STATE_VERSION_KEY: version, _STATE_OUTLINE_KEY: outline}
 
 
+def _plain_extra_states(weights: _Tree) -> Dict[str, object]:
+    """Return metadata that keeps what torch modules give by get_extra_state().
+
+    As weights, a list could not change its length, nor None stand for text.
+    """
+    outlines = {}
+    for name in weights if isinstance(weights, Mapping) else ():
+        if name.endswith("_extra_state"):
+            with contextlib.suppress(TypeError):
+                writer = _StateWriter()
+                outline = writer.outline(weights[name])
+                if not writer.weights:  # arrays follow their template
+                    outlines[name] = outline
+    return {_EXTRAS_KEY: json.dumps(outlines)} if outlines else {}
+
+
 @_uncompiled
 def save_state(path: _Path, state: _Tree) -> None:
     """Save all that a resume needs, atomically and synced, as a safetensors file.
@@ -8552,6 +8580,8 @@ class _StateReader:
             if isinstance(built, dict) and hasattr(built, "__dict__"):
                 vars(built)["_metadata"] = self.build(metadata, None, keys)
             return built
+        if kind == "as saved":  # from a checkpoint
+            return self.build(content[0], None, keys)
         if kind == "absent":  # from a weights file
             self._note_only_in("like", keys)
             return None
@@ -8808,6 +8838,7 @@ class _WeightsOutliner:
     def __init__(self, file: _WeightsFile) -> None:
         self._names = set(file.index)
         self._strings = _json_object(file.metadata.get(_STRINGS_KEY, "{}").encode())
+        self._extras = _json_object(file.metadata.get(_EXTRAS_KEY, "{}").encode())
         self._found: Dict[object, _Outline] = {}  # by the identity of their template
         self.unused: Set[str] = set()
 
@@ -8821,11 +8852,14 @@ class _WeightsOutliner:
 
     def _outline(self, like: _Tree, name: str, depth: int) -> _Outline:
         like = _unboxed(like)
+        if name in self._extras:
+            self.unused -= {each for each in self.unused if each.startswith(name)}
+            return ["as saved", self._extras[name]]
         if depth and name in self.unused:
             self.unused.remove(name)
             string_kind = self._strings.get(name) or _string_kind(like)
             if string_kind:
-                return [string_kind, name]
+                return ["as saved", [string_kind, name]]
             found = self._found[_identity(like)] = ["array", name, "numpy", None]
             return found
         if like is None:  # it takes whatever there is, by the rest of each name
@@ -9417,7 +9451,8 @@ class Checkpoints:
         # Asking for chunks checks the weights at once, but reads no array yet. So each
         # format in use is asked, due or not, and bad weights fail at the first update.
         taken = _take_weights(weights)
-        checkpoint = _safetensors_chunks(taken, label.metadata())
+        metadata = {**label.metadata(), **_plain_extra_states(weights)}
+        checkpoint = _safetensors_chunks(taken, metadata)
         snapshot = _text_chunks(taken) if self._snapshot_every else None
         self._has_checked_weights = True
         return checkpoint if is_checkpoint else None, snapshot if is_snapshot else None

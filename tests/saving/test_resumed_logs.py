@@ -236,6 +236,28 @@ def test_every_repeated_call_comes_back_after_starting_over(tmp_path):
     assert python_loader(tmp_path) == {"a": [(0, 5)], "b": [(0, 5)], "loss": [(1, 1)]}
 
 
+def test_a_final_result_that_is_made_again_is_no_second_trial(tmp_path):
+    for result in 1, 2:
+
+        def log(writer, step, result=result):
+            log_loss(writer, step)
+            if step == 12:
+                writer.add_hparams({"rate": 1}, {"final": result})
+
+        job(tmp_path, 13, log)
+    assert not list(tmp_path.glob("hparams-*"))
+    assert ours(tmp_path, "final")[-1] == (0, 2)
+
+
+@pytest.mark.filterwarnings("ignore:resume.. found no state")
+def test_deleting_a_mistaken_attempts_file_brings_the_history_back(tmp_path):
+    job(tmp_path, 12)
+    job(tmp_path, 3, states="typo")
+    max(tmp_path.glob("*tfevents*")).unlink()
+    job(tmp_path, 20)
+    assert python_loader(tmp_path)["loss"] == [(step, 1) for step in range(20)]
+
+
 def test_a_full_disk_only_delays_the_start(tmp_path, inject):
     job(tmp_path, 15)
     with Writer(tmp_path) as writer:

@@ -9,6 +9,9 @@ EXTRAS = [
     "",
     b"\x00\xff",
     bytearray(b"ab"),
+    None,
+    [(2, 3), (1, 2.5)],
+    {"name": None, "blob": [1, 2, 3]},
     {"version": 2, "name": "a", "labels": ["cat", "dog"], "none": None, "scale": 0.5},
 ]
 
@@ -24,7 +27,7 @@ def test_extra_state_comes_back_to_its_module(tmp_path, torch, extra):
 
     trained, fresh = Net(2, 2), Net(2, 2)
     trained.extra = extra
-    fresh.extra = dict(extra, name="other") if isinstance(extra, dict) else None
+    fresh.extra = dict(extra, name="other") if isinstance(extra, dict) else []
     checkpoints = Checkpoints(tmp_path, snapshot_every=1)
     checkpoints.update(0, trained.state_dict(), 1, 1)
     fresh.load_state_dict(checkpoints.restore(like=fresh.state_dict()).weights)

@@ -184,15 +184,14 @@ def test_a_copy_in_another_process_logs_no_ending(tmp_path):
     assert len(events(tmp_path / "run")) == 1
 
 
-def test_an_atexit_handler_runs_too_late_to_see_the_exception(tmp_path):
-    """The manual warns of this."""
+def test_an_atexit_handler_sees_the_exception_that_ended_the_script(tmp_path):
     code = """if True:
         import atexit, sys, tfevents_lite
         atexit.register(tfevents_lite.Writer(sys.argv[1], log_status=True).close)
         raise ValueError
     """
     assert python(code, tmp_path).returncode == 1
-    assert endings(tmp_path) == ["finished"]
+    assert endings(tmp_path) == ["failed: ValueError"]
 
 
 @pytest.mark.slow
