@@ -290,3 +290,14 @@ def test_the_generator_of_mps_is_asked_for_without_a_device(monkeypatch):
     monkeypatch.setattr(torch, "mps", mps, raising=False)
     found = tfevents_lite._torch_generators([SimpleNamespace(type="mps", index=0)])
     assert found == [torch.default_generator, generator]
+
+
+def test_a_models_own_random_is_put_back(writer):
+    class Dice(nn.Module):
+        def forward(self, x):
+            return x * self.seeded.random() * self.stateless.random()
+
+    model = Dice()
+    model.seeded, model.stateless = random.Random(0), random.SystemRandom()
+    writer.add_graph(model, torch.ones(2))
+    assert model.seeded.random() == random.Random(0).random()
