@@ -248,9 +248,22 @@ function totalOf(curves, count) {
   return curves.reduce((sum, curve) => sum + (count(curve) ?? 0), 0);
 }
 
-/** @param {Curve} curve */
-function fullestBucket({ buckets }) {
-  return buckets ? rangeOf(numbers(buckets.counts))[1] : 0;
+/**
+ * The most points that thinning made one of. Most curves share their row of counts.
+ * @param {Curve[]} curves
+ */
+function fullestBucket(curves) {
+  const rows = new Set(curves.flatMap(({ buckets }) => buckets?.counts ?? []));
+  return rangeOf([...rows].map((row) => rangeOf(numbers(row))[1]))[1];
+}
+
+/**
+ * Whether some values have a finite one above a floor.
+ * @param {Numbers} values
+ * @param {number} floor
+ */
+function hasDrawable(values, floor) {
+  return Array.prototype.some.call(values, (each) => each > floor && each < Infinity);
 }
 
 /**
@@ -262,7 +275,7 @@ function fullestBucket({ buckets }) {
 function omissionNotes(curves, series, isLog) {
   const notes = [];
   const unseen = series.filter(
-    (each) => !extentOf(each, isLog ? "log" : "linear").length,
+    ({ extent }) => !extent.some((row) => hasDrawable(row, isLog ? 0 : -Infinity)),
   );
   if (unseen.length)
     notes.push(
@@ -288,7 +301,7 @@ function omissionNotes(curves, series, isLog) {
     notes.push(note([`${counted(notPositive, "point")} not drawn, zero or negative`]));
   }
 
-  const most = rangeOf(curves.map(fullestBucket))[1];
+  const most = fullestBucket(curves);
   if (most > 0) {
     notes.push(note([`Thinned up to ${wholeText(most)} to 1, keeping the extremes`]));
   }
@@ -298,7 +311,7 @@ function omissionNotes(curves, series, isLog) {
 /** @param {Curve} curve */
 function hasPositive(curve) {
   const highs = numbers(curve.buckets ? curve.buckets.highs : curve.values);
-  return Array.prototype.some.call(highs, (value) => value > 0 && value < Infinity);
+  return hasDrawable(highs, 0);
 }
 
 /**
