@@ -17,7 +17,7 @@ from viewer.page.distributions import _packed_pr_curve
 from viewer.page.findings import _Findings
 from viewer.page.media_budget import _omitted_steps
 from viewer.runs.hparams import _HParam
-from viewer.sweeps.columns import _cell_texts, _Column
+from viewer.sweeps.columns import _NO_VALUE, _cell_texts, _Column
 from viewer.sweeps.remarks import _OTHER_UNIT, _Alarm, _alarms
 from viewer.sweeps.sweep import _group_word
 from viewer.sweeps.trials import _aliases, _SweepTrial
@@ -38,6 +38,8 @@ def _packed_hparam(
     for row in column.order():
         if not column.is_missing(row):
             ranks.setdefault(exact[row], len(ranks))
+    words = [_NO_VALUE if text is None else text for text in exact]
+    group_ranks = {word: at for at, word in enumerate(sorted(set(words), key=_natural))}
     return dict(
         name=_printable(name),
         differs=differs,
@@ -45,6 +47,7 @@ def _packed_hparam(
         texts=list(map(_printable, column.texts)),
         exact=exact,
         ranks=[ranks.get(text) for text in exact],
+        groupRanks=[group_ranks[word] for word in words],
     )
 
 
@@ -144,7 +147,7 @@ class _ScriptData:
         bad = trial.bad_end
         return dict(
             name=_printable(self._found.run_title(trial.name)),
-            isTwin=trial in self._aliases,
+            isAlias=trial in self._aliases,
             lastStep="" if trial.last_step is None else str(trial.last_step),
             badEnd=dict(step=str(bad[0]), column=_printable(bad[1])) if bad else None,
             state=trial.state.name,

@@ -156,18 +156,12 @@ function byPrefix(topics) {
   const prefixes = [...ranked.map(prefixOf), ...tags.map(prefixOf)];
   /** @type {Map<string, Topic[]>} */
   const found = new Map(prefixes.map((prefix) => [prefix, []]));
-  for (const topic of topics) {
-    const siblings = found.get(prefixOf(topic.tag)) ?? [];
-    siblings.push(topic);
-    found.set(prefixOf(topic.tag), siblings);
-  }
-  return [...found]
-    .filter(([, members]) => members.length)
-    .map(([prefix, members]) => ({
-      prefix,
-      topics: members,
-      root: element("details"),
-    }));
+  for (const topic of topics) found.get(prefixOf(topic.tag))?.push(topic);
+  return [...found].map(([prefix, members]) => ({
+    prefix,
+    topics: members,
+    root: element("details"),
+  }));
 }
 
 /**

@@ -122,14 +122,16 @@ export function extentOf({ name, xs, extent, band = [] }, kind, x) {
 }
 
 /**
- * The names of the lines that leave an axis, each with its extreme.
+ * The names of the lines that leave an axis, each with its value outside that is
+ * furthest from zero.
  * @param {(Extent & {name: string})[]} lines
  * @param {Axis} axis
  */
 function leaving(lines, { range }) {
   return lines.flatMap(({ name, low, high }) => {
-    if (high > range[1]) return [`${name} to ${numberText(high)}`];
-    return low < range[0] ? [`${name} to ${numberText(low)}`] : [];
+    const outside = [high, low].filter((end) => end < range[0] || end > range[1]);
+    outside.sort((a, b) => Math.abs(b) - Math.abs(a));
+    return outside.length ? [`${name} to ${numberText(outside[0])}`] : [];
   });
 }
 

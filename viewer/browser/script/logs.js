@@ -35,7 +35,7 @@ import { required } from "./elements.js";
  *
  * @typedef {object} LoggedTrial A run with its sub-runs
  * @property {string} name
- * @property {boolean} isTwin Whether it is a link to another, such as `latest`
+ * @property {boolean} isAlias Whether it is a link to another, such as `latest`
  * @property {string} lastStep "" if it has no scalars
  * @property {{step: string, column: string} | null} badEnd Since when a scalar is not finite
  * @property {string} state "open", "finished", "stopped" or "failed"
@@ -55,6 +55,7 @@ import { required } from "./elements.js";
  * @property {string[]} texts As shown
  * @property {(string | null)[]} exact With all digits; null if it lacks this hparam
  * @property {(number | null)[]} ranks Its place in the order of the distinct values
+ * @property {number[]} groupRanks In the order of groups' names, as `compare` has it
  *
  * @typedef {{tag: string, curves: Curve[], rank: number}} Scalar `rank`: by name
  *

@@ -33,7 +33,7 @@ import { firstAtOrAfter } from "./numbers.js";
 
 const COLUMN_WIDTH = 2; // in pixels, where points crowd
 const FAR = 1e6; // in pixels; a canvas drops a line that goes much further
-const RIM = 4; // as in report.css; with it, a dot at the first or last step is whole
+const RIM = 4; // as in charts.css; with it, a dot at the first or last step is whole
 const CROWD = 8; // more lines than these are drawn thinner, in coarser shades
 const FADED = 0.12;
 const FEWER = 0.4; // the strength of a mean that lacks members

@@ -22,7 +22,7 @@ import {
  */
 
 const FOLDS_IN_CONTENTS = 6;
-const narrow = matchMedia("(max-width: 999px)"); // as in report.css
+const narrow = matchMedia("(max-width: 999px)"); // as in layout.css
 
 /**
  * Scroll to a part of the page, and take the focus along.

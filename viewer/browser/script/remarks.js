@@ -92,12 +92,12 @@ function groupNotes(groups, columns, goal) {
   const lone = groups
     .filter((members) => members.length === 1 && chosenSpread() !== "std")
     .map(([{ index }]) => logs.trials[index].name);
-  const twins = logs.trials.filter((trial) => trial.isTwin).map(({ name }) => name);
+  const aliases = logs.trials.filter((trial) => trial.isAlias).map(({ name }) => name);
   return [
     ...noteIfAny("Missing from means, where (3/4) is three runs of four", missing),
     ...noteIfAny("One run has no interval", lone),
     ...noteIfAny("Hparams that vary within groups", mixed),
-    ...noteIfAny("Counted once, under another name", twins),
+    ...noteIfAny("Counted once, under another name", aliases),
   ];
 }
 

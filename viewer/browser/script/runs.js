@@ -2,7 +2,6 @@
 
 import { breakable, element } from "./elements.js";
 import { logs } from "./logs.js";
-import { compareKeys } from "./numbers.js";
 import { choicesOf, filterWords, hasWord, passes, settingList } from "./view.js";
 
 /**
@@ -118,7 +117,7 @@ export function listedRuns() {
   const words = filterWords("runs");
   const isGrouped = groupingHparams().length > 0;
   return logs.runs.map(({ trial }, run) => {
-    if (isGrouped && logs.trials[trial].isTwin) return false;
+    if (isGrouped && logs.trials[trial].isAlias) return false;
     return passes(words, (word) => runMatches(run, word));
   });
 }
@@ -187,14 +186,12 @@ export function allGroups() {
    * @param {number} a
    * @param {number} b
    */
-  const byValues = (a, b) =>
-    hparams
-      .map((h) => compareKeys(h.ranks[a] ?? NaN, h.ranks[b] ?? NaN))
-      .find(Boolean) ?? 0;
+  const byNames = (a, b) =>
+    hparams.map((h) => h.groupRanks[a] - h.groupRanks[b]).find(Boolean) ?? 0;
 
   /** @type {Map<string, number[]>} */
   const members = new Map();
-  for (const trial of [...logs.trials.keys()].sort(byValues)) {
+  for (const trial of [...logs.trials.keys()].sort(byNames)) {
     const name = hparams.map((hparam) => groupWord(hparam, trial)).join(", ");
     members.set(name, [...(members.get(name) ?? []), trial]);
   }

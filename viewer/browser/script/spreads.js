@@ -68,22 +68,11 @@ function quantile(ordered, share) {
 }
 
 /**
- * @param {number[]} values
- * @param {string} kind "std", "ci", "range" or "quartiles"
+ * @param {number[]} finite
  * @returns {Spread}
  */
-export function spread(values, kind) {
-  const finite = values.filter((value) => Number.isFinite(value));
+function withExtremes(finite) {
   const count = finite.length;
-  if (count < 2)
-    return { centre: finite[0] ?? NaN, low: NaN, high: NaN, reach: NaN, count };
-
-  if (kind === "quartiles") {
-    finite.sort((a, b) => a - b);
-    const [low, centre, high] = [0.25, 0.5, 0.75].map((at) => quantile(finite, at));
-    return { centre, low, high, reach: NaN, count };
-  }
-
   let [centre, low, high] = [0, Infinity, -Infinity];
   for (const value of finite) {
     centre += value / count;
@@ -91,18 +80,63 @@ export function spread(values, kind) {
     high = Math.max(high, value);
   }
   if (low === high) centre = low; // rounding would give a flat curve a trend
-  if (kind === "range") return { centre, low, high, reach: NaN, count };
+  return { centre, low, high, reach: NaN, count };
+}
 
+/**
+ * @param {number[]} finite
+ * @returns {Spread}
+ */
+function withDeviation(finite, factor = 1) {
+  const { centre, low, high, count } = withExtremes(finite);
   const unit = Math.max(-low, high) || 1; // to divide by, so that no square overflows
   let squares = 0;
   for (const value of finite) squares += (value / unit - centre / unit) ** 2;
-  let reach = Math.sqrt(squares / (count - 1)) * unit;
-  if (kind === "ci") reach *= studentFactor(count - 1) / Math.sqrt(count);
+  const reach = Math.sqrt(squares / (count - 1)) * unit * factor;
   return { centre, low: centre - reach, high: centre + reach, reach, count };
 }
 
+/** @param {number[]} finite */
+function withInterval(finite) {
+  const count = finite.length;
+  return withDeviation(finite, studentFactor(count - 1) / Math.sqrt(count));
+}
+
+/**
+ * @param {number[]} finite
+ * @returns {Spread}
+ */
+function withQuartiles(finite) {
+  finite.sort((a, b) => a - b);
+  const [low, centre, high] = [0.25, 0.5, 0.75].map((at) => quantile(finite, at));
+  return { centre, low, high, reach: NaN, count: finite.length };
+}
+
+/** Each takes two or more values. @type {Map<string, (finite: number[]) => Spread>} */
+const SPREAD_KINDS = new Map([
+  ["std", withDeviation],
+  ["ci", withInterval],
+  ["range", withExtremes],
+  ["quartiles", withQuartiles],
+]);
+
+/**
+ * @param {number[]} values
+ * @param {string} kind
+ * @returns {Spread}
+ */
+export function spread(values, kind) {
+  const spreadOf = SPREAD_KINDS.get(kind);
+  if (!spreadOf) throw new RangeError(`There is no spread called ${kind}.`);
+  const finite = values.filter((value) => Number.isFinite(value));
+  const count = finite.length;
+  if (count > 1) return spreadOf(finite);
+  return { centre: finite[0] ?? NaN, low: NaN, high: NaN, reach: NaN, count };
+}
+
+/** An address may name any. The notes say which is shown. */
 export function chosenSpread() {
-  return Object.hasOwn(logs.spreads, setting("spread")) ? setting("spread") : "std";
+  return SPREAD_KINDS.has(setting("spread")) ? setting("spread") : logs.defaults.spread;
 }
 
 export function spreadMenu() {

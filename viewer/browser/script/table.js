@@ -88,7 +88,7 @@ function hparamColumn({ name, isNumeric, texts, exact, ranks }) {
 function numberCell(content, values) {
   const kind = chosenSpread();
   const { centre, low, high, reach, count } = spread(values, kind);
-  if (!groupingHparams().length) return { content, key: centre, exact: values[0] };
+  if (!groupingHparams().length) return { content, key: values[0], exact: values[0] };
 
   /** @type {Record<string, number>} */
   let details = {};
@@ -338,7 +338,12 @@ function shownTable() {
   const columns = tableColumns(rows, metrics.names, goal);
   const order = chosenOrder(goal);
   const key = columns.find((column) => column.id === order.id);
-  const keys = new Map(rows.map((row) => [row, key ? key.cell(row).key : 0]));
+  /** A goal ranks what is infinite last; a heading sorts it as the number that it is. */
+  function keyOf(/** @type {Row} */ row) {
+    const number = key ? key.cell(row).key : 0;
+    return setting("sort") || Number.isFinite(number) ? number : NaN;
+  }
+  const keys = new Map(rows.map((row) => [row, keyOf(row)]));
   rows.sort((a, b) => compareKeys(keys.get(a) ?? 0, keys.get(b) ?? 0, order.sign));
   return { goal, rows, metrics, columns, order, method: tableMethod(goal) };
 }
