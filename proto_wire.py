@@ -6176,13 +6176,11 @@ class _Sweep:
 
     def notes_on_groups(self) -> List[_Note]:
         """Return those notes that another grouping would change."""
-        notes = [
-            _Note("One run has no interval", self._lone_runs()),
-            _Note("Counted once, under another name", self._aliases),
-        ]
-        return [note for note in notes if note.items]
+        lone = self._lone_runs()
+        return [_Note("One run has no interval", lone)] if lone else []
 
     def notes_on_the_logs(self) -> List[_Note]:
+        """Return the others. An alias that was left out is so under any grouping."""
         hidden = sum(self._hidden.values())
         total = _counted(hidden + self.points, "point")
         by_run = sorted(self._hidden.items(), key=lambda item: -item[1])
@@ -6195,6 +6193,7 @@ class _Sweep:
             ),
             _Note("Steps go back, so attempts may be mixed", self._overlapping),
             _Note("Not matched by --group-names", self._ungrouped),
+            _Note("Counted once, under another name", self._aliases),
             _Note("Sub-runs that --run leaves out", self._unchosen_sub_runs()),
         ]
         return [note for note in notes if note.items]
@@ -8650,6 +8649,8 @@ def _packed_hparam(
     for row in column.order():
         if not column.is_missing(row):
             ranks.setdefault(exact[row], len(ranks))
+    words = [_NO_VALUE if text is None else text for text in exact]
+    group_ranks = {word: at for at, word in enumerate(sorted(set(words), key=_natural))}
     return dict(
         name=_printable(name),
         differs=differs,
@@ -8657,6 +8658,7 @@ def _packed_hparam(
         texts=list(map(_printable, column.texts)),
         exact=exact,
         ranks=[ranks.get(text) for text in exact],
+        groupRanks=[group_ranks[word] for word in words],
     )
 
 
@@ -8756,7 +8758,7 @@ class _ScriptData:
         bad = trial.bad_end
         return dict(
             name=_printable(self._found.run_title(trial.name)),
-            isTwin=trial in self._aliases,
+            isAlias=trial in self._aliases,
             lastStep="" if trial.last_step is None else str(trial.last_step),
             badEnd=dict(step=str(bad[0]), column=_printable(bad[1])) if bad else None,
             state=trial.state.name,
@@ -12196,18 +12198,8 @@ function quantile(ordered, share) {
   return below === above ? below : below * (1 - (place % 1)) + above * (place % 1);
 }
 
-function spread(values, kind) {
-  const finite = values.filter((value) => Number.isFinite(value));
+function withExtremes(finite) {
   const count = finite.length;
-  if (count < 2)
-    return { centre: finite[0] ?? NaN, low: NaN, high: NaN, reach: NaN, count };
-
-  if (kind === "quartiles") {
-    finite.sort((a, b) => a - b);
-    const [low, centre, high] = [0.25, 0.5, 0.75].map((at) => quantile(finite, at));
-    return { centre, low, high, reach: NaN, count };
-  }
-
   let [centre, low, high] = [0, Infinity, -Infinity];
   for (const value of finite) {
     centre += value / count;
@@ -12215,18 +12207,47 @@ function spread(values, kind) {
     high = Math.max(high, value);
   }
   if (low === high) centre = low; // rounding would give a flat curve a trend
-  if (kind === "range") return { centre, low, high, reach: NaN, count };
+  return { centre, low, high, reach: NaN, count };
+}
 
+function withDeviation(finite, factor = 1) {
+  const { centre, low, high, count } = withExtremes(finite);
   const unit = Math.max(-low, high) || 1; // to divide by, so that no square overflows
   let squares = 0;
   for (const value of finite) squares += (value / unit - centre / unit) ** 2;
-  let reach = Math.sqrt(squares / (count - 1)) * unit;
-  if (kind === "ci") reach *= studentFactor(count - 1) / Math.sqrt(count);
+  const reach = Math.sqrt(squares / (count - 1)) * unit * factor;
   return { centre, low: centre - reach, high: centre + reach, reach, count };
 }
 
+function withInterval(finite) {
+  const count = finite.length;
+  return withDeviation(finite, studentFactor(count - 1) / Math.sqrt(count));
+}
+
+function withQuartiles(finite) {
+  finite.sort((a, b) => a - b);
+  const [low, centre, high] = [0.25, 0.5, 0.75].map((at) => quantile(finite, at));
+  return { centre, low, high, reach: NaN, count: finite.length };
+}
+
+const SPREAD_KINDS = new Map([
+  ["std", withDeviation],
+  ["ci", withInterval],
+  ["range", withExtremes],
+  ["quartiles", withQuartiles],
+]);
+
+function spread(values, kind) {
+  const spreadOf = SPREAD_KINDS.get(kind);
+  if (!spreadOf) throw new RangeError(`There is no spread called ${kind}.`);
+  const finite = values.filter((value) => Number.isFinite(value));
+  const count = finite.length;
+  if (count > 1) return spreadOf(finite);
+  return { centre: finite[0] ?? NaN, low: NaN, high: NaN, reach: NaN, count };
+}
+
 function chosenSpread() {
-  return Object.hasOwn(logs.spreads, setting("spread")) ? setting("spread") : "std";
+  return SPREAD_KINDS.has(setting("spread")) ? setting("spread") : logs.defaults.spread;
 }
 
 function spreadMenu() {
@@ -12412,7 +12433,7 @@ function bulkRange(lines) {
 
 const COLUMN_WIDTH = 2; // in pixels, where points crowd
 const FAR = 1e6; // in pixels; a canvas drops a line that goes much further
-const RIM = 4; // as in report.css; with it, a dot at the first or last step is whole
+const RIM = 4; // as in charts.css; with it, a dot at the first or last step is whole
 const CROWD = 8; // more lines than these are drawn thinner, in coarser shades
 const FADED = 0.12;
 const FEWER = 0.4; // the strength of a mean that lacks members
@@ -12782,7 +12803,7 @@ function listedRuns() {
   const words = filterWords("runs");
   const isGrouped = groupingHparams().length > 0;
   return logs.runs.map(({ trial }, run) => {
-    if (isGrouped && logs.trials[trial].isTwin) return false;
+    if (isGrouped && logs.trials[trial].isAlias) return false;
     return passes(words, (word) => runMatches(run, word));
   });
 }
@@ -12827,13 +12848,11 @@ function allGroups() {
   if (!hparams.length)
     return logs.trials.map(({ name }, trial) => ({ name, trials: [trial] }));
 
-  const byValues = (a, b) =>
-    hparams
-      .map((h) => compareKeys(h.ranks[a] ?? NaN, h.ranks[b] ?? NaN))
-      .find(Boolean) ?? 0;
+  const byNames = (a, b) =>
+    hparams.map((h) => h.groupRanks[a] - h.groupRanks[b]).find(Boolean) ?? 0;
 
   const members = new Map();
-  for (const trial of [...logs.trials.keys()].sort(byValues)) {
+  for (const trial of [...logs.trials.keys()].sort(byNames)) {
     const name = hparams.map((hparam) => groupWord(hparam, trial)).join(", ");
     members.set(name, [...(members.get(name) ?? []), trial]);
   }
@@ -13035,8 +13054,9 @@ function extentOf({ name, xs, extent, band = [] }, kind, x) {
 
 function leaving(lines, { range }) {
   return lines.flatMap(({ name, low, high }) => {
-    if (high > range[1]) return [`${name} to ${numberText(high)}`];
-    return low < range[0] ? [`${name} to ${numberText(low)}`] : [];
+    const outside = [high, low].filter((end) => end < range[0] || end > range[1]);
+    outside.sort((a, b) => Math.abs(b) - Math.abs(a));
+    return outside.length ? [`${name} to ${numberText(outside[0])}`] : [];
   });
 }
 
@@ -13762,18 +13782,12 @@ function byPrefix(topics) {
   const ranked = tags.filter((tag) => values && columnsOf(tag).includes(best));
   const prefixes = [...ranked.map(prefixOf), ...tags.map(prefixOf)];
   const found = new Map(prefixes.map((prefix) => [prefix, []]));
-  for (const topic of topics) {
-    const siblings = found.get(prefixOf(topic.tag)) ?? [];
-    siblings.push(topic);
-    found.set(prefixOf(topic.tag), siblings);
-  }
-  return [...found]
-    .filter(([, members]) => members.length)
-    .map(([prefix, members]) => ({
-      prefix,
-      topics: members,
-      root: element("details"),
-    }));
+  for (const topic of topics) found.get(prefixOf(topic.tag))?.push(topic);
+  return [...found].map(([prefix, members]) => ({
+    prefix,
+    topics: members,
+    root: element("details"),
+  }));
 }
 
 function runFold(section, { prefix, topics, root }, startsOpen) {
@@ -14966,7 +14980,7 @@ function followPlace() {
 // ==== Panel: the contents, and the list of runs ====
 
 const FOLDS_IN_CONTENTS = 6;
-const narrow = matchMedia("(max-width: 999px)"); // as in report.css
+const narrow = matchMedia("(max-width: 999px)"); // as in layout.css
 
 function jumpTo(part, panel) {
   if (narrow.matches) panel.open = false;
@@ -15401,12 +15415,12 @@ function groupNotes(groups, columns, goal) {
   const lone = groups
     .filter((members) => members.length === 1 && chosenSpread() !== "std")
     .map(([{ index }]) => logs.trials[index].name);
-  const twins = logs.trials.filter((trial) => trial.isTwin).map(({ name }) => name);
+  const aliases = logs.trials.filter((trial) => trial.isAlias).map(({ name }) => name);
   return [
     ...noteIfAny("Missing from means, where (3/4) is three runs of four", missing),
     ...noteIfAny("One run has no interval", lone),
     ...noteIfAny("Hparams that vary within groups", mixed),
-    ...noteIfAny("Counted once, under another name", twins),
+    ...noteIfAny("Counted once, under another name", aliases),
   ];
 }
 
@@ -15531,7 +15545,7 @@ function hparamColumn({ name, isNumeric, texts, exact, ranks }) {
 function numberCell(content, values) {
   const kind = chosenSpread();
   const { centre, low, high, reach, count } = spread(values, kind);
-  if (!groupingHparams().length) return { content, key: centre, exact: values[0] };
+  if (!groupingHparams().length) return { content, key: values[0], exact: values[0] };
 
   let details = {};
   if (count > 1) details = kind === "std" ? { std: reach } : { low, high };
@@ -15721,7 +15735,11 @@ function shownTable() {
   const columns = tableColumns(rows, metrics.names, goal);
   const order = chosenOrder(goal);
   const key = columns.find((column) => column.id === order.id);
-  const keys = new Map(rows.map((row) => [row, key ? key.cell(row).key : 0]));
+  function keyOf(/** @type {Row} */ row) {
+    const number = key ? key.cell(row).key : 0;
+    return setting("sort") || Number.isFinite(number) ? number : NaN;
+  }
+  const keys = new Map(rows.map((row) => [row, keyOf(row)]));
   rows.sort((a, b) => compareKeys(keys.get(a) ?? 0, keys.get(b) ?? 0, order.sign));
   return { goal, rows, metrics, columns, order, method: tableMethod(goal) };
 }

@@ -20,12 +20,15 @@ def test_notes_on_groups_follow_the_grouping(tmp_path, visit, fragment, count):
     logs = tmp_path / "logs"
     for name, rate in ("a", 1), ("b", 1), ("c", 2):
         log_curve(logs / name, "loss", [2, 1], rate=rate)
-    (logs / "0-latest").symlink_to("a")
+    (logs / "latest").symlink_to("a")
     path = report(logs, "--group", "rate", "--spread", "ci")
-    scripted = visit(path, fragment).inner_text("body")
+    page = visit(path, fragment)
+    assert len(rows(page)) == (2 if count else 3)
+    scripted = page.inner_text("body")
     plain = visit(path, java_script_enabled=False).inner_text("body")
-    for note in "One run has no interval", "Counted once, under another name":
-        assert (scripted.count(note), plain.count(note)) == (count, 1)
+    lone, link = "One run has no interval", "Counted once, under another name"
+    assert (scripted.count(lone), plain.count(lone)) == (count, 1)
+    assert (scripted.count(link), plain.count(link)) == (1, 1)
 
 
 def test_a_line_that_leaves_both_ways_is_named_with_the_same_value(tmp_path, visit):

@@ -141,13 +141,11 @@ class _Sweep:
 
     def notes_on_groups(self) -> List[_Note]:
         """Return those notes that another grouping would change."""
-        notes = [
-            _Note("One run has no interval", self._lone_runs()),
-            _Note("Counted once, under another name", self._aliases),
-        ]
-        return [note for note in notes if note.items]
+        lone = self._lone_runs()
+        return [_Note("One run has no interval", lone)] if lone else []
 
     def notes_on_the_logs(self) -> List[_Note]:
+        """Return the others. An alias that was left out is so under any grouping."""
         hidden = sum(self._hidden.values())
         total = _counted(hidden + self.points, "point")
         by_run = sorted(self._hidden.items(), key=lambda item: -item[1])
@@ -160,6 +158,7 @@ class _Sweep:
             ),
             _Note("Steps go back, so attempts may be mixed", self._overlapping),
             _Note("Not matched by --group-names", self._ungrouped),
+            _Note("Counted once, under another name", self._aliases),
             _Note("Sub-runs that --run leaves out", self._unchosen_sub_runs()),
         ]
         return [note for note in notes if note.items]
