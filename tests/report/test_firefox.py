@@ -6,8 +6,8 @@ send a command that Firefox ESR lacks. So these tests have a release of their ow
     .venv/bin/python -m pip install --target .venv/playwright-firefox playwright==1.60.0
 
 With scripts off, Firefox calls back no timer, animation frame or observer, not even
-Playwright's. There `to_be_in_viewport` and `settle` would wait for ever, whatever their
-timeout, so such a test measures boxes.
+Playwright's. There any `expect`, and `settle`, wait for ever, whatever their timeout.
+Such a page does not change, so its tests use a plain `assert`.
 """
 
 import os

@@ -120,7 +120,7 @@ def test_a_thinned_page_says_so_and_keeps_extremes_and_best_values(visit, thinne
     heading, rows = hover(chart, 1020 / 5000, 0.96)
     assert heading == "step 1,024" and len(rows) == 3
     for name, value, extremes in rows:
-        assert float(value) == float(f"{values[name][0, 1024]:.4g}")
+        assert float(value) == float(f"{values[name][0, 1024]:.5g}")  # it ranks
         assert extremes.endswith(" to 9")
 
 

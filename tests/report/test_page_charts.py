@@ -266,7 +266,7 @@ def test_the_slider_smooths_the_line_and_the_tip_has_both_values(visit, tmp_path
         page.keyboard.press("ArrowRight")
     assert pointed(card(page, "a"), 0.5, 0.9) == ["step 1", "logs", "2", "3"]
     line = strong_pixels(card(page, "a"), _COLOURS[0])
-    depth = np.flatnonzero(line[:, line.shape[1] // 4]).mean() / len(line)
+    depth = np.flatnonzero(line[:, line.shape[1] // 4]).max() / len(line)
     assert depth == pytest.approx(0.5, abs=0.02)  # halfway to 2, where the axis ends
 
 

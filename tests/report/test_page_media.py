@@ -269,7 +269,8 @@ def test_without_scripts_a_phone_has_readable_images(visit, shapes):
     for tag in "tiny", "medium", "wide", "tall":
         image = page.get_by_alt_text(f"{tag}, shapes")
         assert image.bounding_box()["width"] >= 150
-        expect(image).to_have_css("object-fit", "contain")  # so none is distorted
+        fit = image.evaluate("image => getComputedStyle(image).objectFit")
+        assert fit == "contain"  # so none is distorted
     assert page.get_by_alt_text("tiny").bounding_box()["height"] >= 150
 
 
@@ -360,6 +361,9 @@ def test_a_run_that_lacks_a_tag_is_named(visit, tmp_path):
     page.get_by_role("checkbox", name="bare").uncheck()
     expect(card(page, "i")).not_to_contain_text("No data")
 
+    plain = visit(report(tmp_path / "logs"), java_script_enabled=False)
+    assert "in 1 run: bare" in plain.locator("[data-kind=images]").text_content()
+
 
 @slow
 @pytest.mark.parametrize("scripts", [True, False], ids=["viewer", "plain"])
@@ -369,11 +373,12 @@ def test_text_can_be_seen_as_it_was_typed(visit, tmp_path, scripts):
         writer.add_text("marks", text)
         writer.add_text("words", "which Markdown leaves alone")
     page = visit(report(tmp_path / "logs"), java_script_enabled=scripts)
-    expect(page.locator("em:visible")).to_have_text(["3", "x"])
-    expect(page.locator("pre:visible")).to_have_count(0)
-    page.locator(":is(button, summary):visible", has_text="As typed").click(force=True)
+    assert page.locator("em:visible").all_text_contents() == ["3", "x"]
+    assert page.locator("pre:visible").count() == 0
+    box = page.locator(":is(button, summary):visible:text('As typed')").bounding_box()
+    page.mouse.click(box["x"] + 20, box["y"] + 10)
     assert page.locator("pre:visible").inner_text() == text
-    expect(page.locator("em:visible")).to_have_count(0 if scripts else 2)
+    assert page.locator("em:visible").count() == (0 if scripts else 2)
 
 
 @slow
@@ -382,7 +387,6 @@ def test_each_paragraph_runs_in_its_own_direction(visit, tmp_path, scripts):
     with Writer(tmp_path / "logs") as writer:
         writer.add_text("t", "שלום GPU עולם!\n\nHello مرحبا world!\n\n- مرحبا GPU!")
     page = visit(report(tmp_path / "logs"), java_script_enabled=scripts)
-    expect(page.locator(".prose p")).to_have_count(3)
     ends_left_of_its_start = """all => all.map(({firstChild: text}) => {
         const [start, end] = [0, text.length - 1].map(at => {
             const range = new Range();

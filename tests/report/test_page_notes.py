@@ -117,8 +117,8 @@ def test_what_ranks_the_runs_comes_first(visit, tmp_path):
     for scripts in False, True:
         page = visit(path, width=PHONE["width"], java_script_enabled=scripts)
         cell = page.locator("tbody td").first
-        expect(cell).to_have_text("0.625 ±0.71")
-        box = cell.bounding_box()  # see test_firefox.py for why not to_be_in_viewport
+        assert cell.text_content() == "0.625 ±0.71"  # no expect: see test_firefox.py
+        box = cell.bounding_box()
         assert box["x"] + box["width"] <= PHONE["width"] and box["y"] < 900
     titles = page.locator(".title").all_text_contents()
     assert titles[:4] == ["val/loss", "train/loss", "lr", "grad/0"]

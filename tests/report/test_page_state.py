@@ -44,5 +44,5 @@ def test_without_any_ending_there_is_no_such_column(logs, visit):
 
 def test_the_page_has_it_without_its_script_too(logs, visit):
     page = visit(report(logs), java_script_enabled=False)
-    expect(page.get_by_role("cell", name="finished")).to_have_count(2)
-    expect(page.locator("main")).to_contain_text(f"b ({MESSAGE})")
+    assert page.get_by_role("cell", name="finished").count() == 2
+    assert f"b ({MESSAGE})" in page.locator("main").text_content()

@@ -217,7 +217,7 @@ def test_without_scripts_the_table_has_all_rows_and_covers_nothing(visit, wide):
     last = page.locator("tbody th").last
     box = last.bounding_box()
     assert box["y"] + box["height"] <= frame["y"] + frame["height"]
-    expect(last).to_have_css("position", "static")
+    assert last.evaluate("name => getComputedStyle(name).position") == "static"
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import itertools
 import operator
 import os
 import time
-from typing import Dict, Set
+from typing import Dict, List, Set
 
 from tfevents_lite import _PROJECTOR_CONFIG
 from viewer.basics.names import _natural
@@ -178,8 +178,20 @@ class _PlainPage:
         cards = []
         for tag in self._found.tags(kind):
             runs = sorted(self._found.logged[kind, tag])
-            cards.append(_card(tag, "".join(self._shelf(kind, tag, r) for r in runs)))
+            shelves = "".join(self._shelf(kind, tag, number) for number in runs)
+            cards.append(_card(tag, shelves + self._lacking(runs)))
         return _section(title, f'data-kind="{kind}"', cards)
+
+    def _lacking(self, numbers: List[int]) -> str:
+        """Name the trials that none of these runs belongs to."""
+        having = {self._found.runs[number].name for number in numbers}
+        names = [
+            self._found.run_title(trial.name)
+            for trial in self._found.sweep.trials
+            if not any(run.name in having for run in trial.runs.values())
+        ]
+        title = f"No data in {_counted(len(names), 'run')}"
+        return _notes_html([_Note(title, names)] if names else [])
 
     def _shelf(self, kind: str, tag: str, number: int) -> str:
         """Show the chosen steps of one run's tag, each with all its entries."""
