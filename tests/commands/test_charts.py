@@ -143,7 +143,7 @@ def test_even_choices_include_the_last(size, count):
 
 
 def test_twenty_runs_have_twenty_colours_in_a_terminal_too():
-    codes = {proto_wire._xterm_colour(index) for index in range(20)}
+    codes = set(map(proto_wire._xterm_colour, proto_wire._COLOURS))
     assert len(codes) == 20
     assert all(re.fullmatch(r"\x1b\[38;5;\d+m", code) for code in codes)
 
@@ -167,7 +167,7 @@ def test_a_mean_interpolates_as_pandas_does_and_never_past_an_end(members):
 
     curves = [proto_wire._PlainCurve(list(m.index), list(m)) for m in members]
     mean = proto_wire._MeanCurve(curves)
-    deviations = [mean.deviation(index) for index in range(len(mean.xs))]
+    deviations = [mean.spread(index).reach for index in range(len(mean.xs))]
     assert list(mean.xs) == list(table.index)
     assert mean.counts() == list(table.count(axis=1))
     for ours, theirs in (

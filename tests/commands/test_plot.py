@@ -102,7 +102,8 @@ def test_log_without_a_positive_value_is_linear(tmp_path):
 
 def test_smoothing_changes_the_line_but_not_the_last_value(tmp_path):
     lines = plot(tmp_path, [0] * 50 + [100], "--smooth", "0.9")
-    assert drawn(lines)[0][0] == "12" and lines[-1].split()[-1] == "100"
+    assert drawn(lines)[0][0] == "12" and lines[-3].split()[-1] == "100"
+    assert lines[-1] == "Each run smoothed by 0.9"
 
 
 def test_a_step_that_repeats_erases_only_with_rewind(tmp_path):
@@ -253,7 +254,7 @@ def test_a_mean_is_fainter_where_it_lacks_members(terminal, tmp_path):
 
 def test_members_that_end_a_little_apart_get_no_note(tmp_path):
     curves(tmp_path, a1=[1] * 100, a2=[1] * 98)
-    assert "(n=2)" in run("plot", tmp_path, "--group-names", "(a)")[0][-1]
+    assert "(n=2)" in run("plot", tmp_path, "--group-names", "(a)")[0][-3]
 
 
 def test_ylim_is_the_axis_exactly(tmp_path):
@@ -280,8 +281,9 @@ def test_time_counts_from_the_first_point_and_never_goes_back(tmp_path):
 def test_a_group_is_one_line_that_says_when_members_are_missing(tmp_path):
     curves(tmp_path, a1=[0, 0, 0], a2=[2, 2], b1=[4, 4, 4])
     lines, _ = run("plot", tmp_path, "--group-names", "^(.)", columns=80)
-    assert lines[-2].split() == "* a (n=2) 1 ±1.4 o b (n=1) 4".split()
-    assert lines[-1] == "means over fewer runs: a down to 1 of 2 at step 2"
+    assert lines[-4].split() == "* a (n=2) 1 ±1.4 o b (n=1) 4".split()
+    assert lines[-3] == "means over fewer runs: a down to 1 of 2 at step 2"
+    assert lines[-1] == "Mean ± standard deviation of n runs"
     assert dict(drawn(lines))["1"][:36] == list(range(36))
 
 
@@ -302,7 +304,7 @@ def test_a_groups_legend_is_its_cell_in_the_table(tmp_path, encoding, sign):
     lines, _ = run("plot", tmp_path, "--group", "lr", encoding=encoding)
     assert f"lr=1 (n=2)  2 {sign}1.4" in "\n".join(lines)
     run("report", tmp_path, "--group", "lr", "-o", tmp_path / "page")
-    assert "<b>2 ±1.4</b>" in (tmp_path / "page").read_text("utf-8")
+    assert ">lr=1 (n=2)  2 ±1.4</text>" in (tmp_path / "page").read_text("utf-8")
 
 
 def test_a_sub_run_is_plotted_by_its_column_and_named_if_left_out(tmp_path):

@@ -240,6 +240,7 @@ def test_a_group_shows_who_died_and_who_went_nan(tmp_path):
     lines, _ = run("compare", tmp_path, "--group", "rate", encoding="ascii")
     assert lines[1].split()[:-1] == "rate=0.1 4 2 +-1 (3/4) 20..99".split()
     assert list(filter(None, lines[2:])) == [
+        "Each run's last value; mean +- standard deviation of n runs",
         "Same in all runs: rate=0.1",
         "Ends NaN or infinite: s2 from step 99 in loss",
         "Missing from means: s2 (loss)",

@@ -65,7 +65,7 @@ def chart_of(folder, options):
     args = proto_wire._arguments(["plot", folder, *options])
     gallery = proto_wire._Gallery(args.view, [3])  # so few columns that it thins
     proto_wire._Sweep(proto_wire._Logs(folder), args.question).read(gallery)
-    return gallery.chart("a")
+    return gallery.chart("a", ["a"])
 
 
 numbers = st.floats() | st.floats(-3, 3) | st.floats(0.1, 1e5)

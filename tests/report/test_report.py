@@ -263,8 +263,8 @@ def test_readable_with_scripts_off(visit, small):
     loss = page.locator("figure.card", has_text="train/loss")
     assert page.locator("tbody th").all_inner_texts() == ["t2", "t3", "t10"]
     assert page.locator(".shared").inner_text() == "model = mlp"
-    assert loss.locator(".drawn:visible").count() == 3
-    assert "t2 3.781" in loss.locator(".legend").text_content()
+    assert loss.locator(".line:visible").count() == 3
+    assert "t2  3.781" in loss.locator(".key").text_content()
     assert page.locator("img:visible").count() == 4
     assert page.locator("pre:visible").text_content() == "\nfirst\n\tsecond"
     assert page.locator("audio").count() == 1
@@ -282,6 +282,12 @@ def test_a_run_has_one_colour_throughout(visit, small):
         i => [i.nextSibling.textContent, getComputedStyle(i).borderTopColor])"""
     plain = visit(small, java_script_enabled=False)
     found = [each.locator(".run i").evaluate_all(colours) for each in (page, plain)]
+    found[1] += plain.locator(".key text").evaluate_all(
+        """names => names.map(name => [
+            name.textContent.split(" ")[0],
+            getComputedStyle(name.previousSibling).stroke,
+        ])"""
+    )
     assert min(map(len, found)) > 10
     assert {tuple(pair) for pairs in found for pair in pairs} == {
         (name, "rgb({}, {}, {})".format(*bytes.fromhex(colour[1:])))

@@ -105,7 +105,10 @@ def test_smoothing_buckets_is_smoothing_their_means_repeated(call):
 def test_the_mean_of_a_group(call):
     def compare(members):
         found = call(
-            "members => ({ ...meanCurve(members), xs: [...meanCurve(members).xs] })",
+            """members => {
+                const mean = meanCurve(members, "std");
+                return { ...mean, xs: [...mean.xs] };
+            }""",
             [dict(xs=xs, ys=ys) for xs, ys in members],
         )
         mean = proto_wire._MeanCurve(
@@ -119,7 +122,9 @@ def test_the_mean_of_a_group(call):
         expected = proto_wire._real_gap(mean.xs, mean.counts(), len(members))
         assert gap == (expected and expected._asdict())
         assert found["means"] == close_to(mean.numbers)
-        assert found["stds"] == close_to(map(mean.deviation, range(len(mean.xs))))
+        spreads = list(map(mean.spread, range(len(mean.xs))))
+        assert found["lows"] == close_to(spread.low for spread in spreads)
+        assert found["highs"] == close_to(spread.high for spread in spreads)
 
     @given(st.lists(curves, min_size=2, max_size=4))
     def check(members):
@@ -153,7 +158,7 @@ def test_numbers_as_text(call):
         assert proto_wire._short_number(value) == text
         assert plain(call("numberText", value)) == plain(text)
     for values, members, text in SPREADS:
-        assert proto_wire._spread_text(values, members) == text
+        assert proto_wire._spread_text(values, members, "std") == text
         assert plain(call("spreadText", values, members)) == plain(text)
 
 
@@ -222,7 +227,8 @@ def test_the_notes_on_groups(visit, tmp_path):
     shown = page.locator(":is(.table, .beside-table) .note:visible").all_text_contents()
     shown = [re.sub(r"^NaN · |, where .* of four", "", note) for note in shown]
     _, *notes = command("compare", logs, "--group", "lr").strip().split("\n\n")
-    assert len(notes) == 5 and shown == [n for n in notes if not n.startswith("Same")]
+    notes = [note.replace("+-", "±") for note in notes]
+    assert len(notes) == 6 and shown == [n for n in notes if not n.startswith("Same")]
 
     note = "means over fewer runs: lr=1 down to 1 of 2 at step 2"
     assert note in command("plot", logs, "--group", "lr")
