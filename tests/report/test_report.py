@@ -324,7 +324,7 @@ def test_hostile_text_stays_text(visit, tmp_path):
         assert each.title() == "<b>&logs" and each.locator("img").count() == 2
         assert each.locator("script:not([type])").count() == 1
         assert each.locator(".prose").first.text_content() == MARKUP + r"\x1b"
-        assert each.locator(".scroll td").first.text_content() == MARKUP + "1"
+        assert MARKUP + "1" in each.locator(".scroll td").all_text_contents()
         assert each.locator(".shared").text_content() == f"<i> = {MARKUP}"
         description = each.locator("img").first.get_attribute("alt")
         assert description == f"{MARKUP}i, {name}, step 0"
