@@ -8564,6 +8564,9 @@ class _PlainPage:
             labels = [self._found.run_title(line.name) for line in chart.lines]
         if self._found.sweep.question.is_grouped():
             labels = [line.with_size(name) for line, name in zip(chart.lines, labels)]
+        labels = [
+            f"{name}  {line.curve.last}" for name, line in zip(labels, chart.lines)
+        ]
         figure = _Figure()
         figure.add(chart, chart.inks(_ON_SCREEN, self._pens), labels)
         return figure.svg("", chart.title) + _notes_html(chart.notes(_figure_y(chart)))
