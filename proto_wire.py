@@ -10374,10 +10374,9 @@ _main = main  # the name that the installed scripts of release 1.1 call
 
 # Without allow-same-origin, the page can reach neither the notebook nor its kernel.
 _FRAME = (
-    '<div style="height: 720px; padding-bottom: 14px; resize: vertical; '
-    'overflow: hidden"><iframe title="Report" sandbox="allow-scripts allow-downloads" '
-    'style="display: block; width: 100%; height: 100%; border: 0" '
-    'srcdoc="{page}"></iframe></div>'
+    '<iframe title="Report" sandbox="allow-scripts allow-downloads" '
+    'style="display: block; width: 100%; height: 720px; border: 0" '
+    'srcdoc="{page}"></iframe>'
 )
 _FILTERS = [_Option("--run", action="append"), _Option("--tag", action="append")]
 

@@ -7038,14 +7038,15 @@ def _ending(error: Optional[BaseException]) -> str:
 
 def _log_ending(log: _EventLog, folder: str, error: Optional[BaseException]) -> None:
     """Log a STOP to a writer's folder and to each that it has used, if it can."""
-    with contextlib.suppress(OSError):
-        ending = _ending(error)
-        if ending != log.ending:
-            record = _session_record(_SESSION_STOP, ending, 0, time.time())
-            for each in {folder, *map(os.path.dirname, log.created)}:
-                if os.path.isdir(each):  # else it was tidied away on purpose
-                    log.append(each, record, time.time())
-            log.ending = ending
+    ending = _ending(error)
+    if ending == log.ending:
+        return
+    record = _session_record(_SESSION_STOP, ending, 0, time.time())
+    for each in {folder, *map(os.path.dirname, log.created)}:
+        if os.path.isdir(each):  # else it was tidied away on purpose
+            with contextlib.suppress(OSError):
+                log.append(each, record, time.time())
+    log.ending = ending  # even if unwritten, or a later close() would log "finished"
 
 
 # ======================================================================================

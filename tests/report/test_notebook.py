@@ -79,7 +79,7 @@ def test_a_missing_path_raises_and_damage_warns(logs):
 
 def test_a_name_cannot_leave_the_frame(tmp_path):
     write_run(tmp_path, scalar(1, "'\"></iframe><img src=x>&amp;{page}"))
-    assert list(elements(proto_wire.show(tmp_path))) == ["div", "iframe"]
+    assert list(elements(proto_wire.show(tmp_path))) == ["iframe"]
 
 
 def test_two_reports_disturb_neither_each_other_nor_the_notebook(logs, visit):

@@ -1,6 +1,7 @@
 """Writer(log_status=True) logs how its job ended."""
 
 import contextlib
+import errno
 import os
 import pickle
 
@@ -146,6 +147,36 @@ def test_a_full_disk_leaves_the_jobs_own_outcome(tmp_path, inject, end, make_err
     with inject.full_disk(room=20):
         end(writer, make_error())
     assert [event.step for event in events(tmp_path)] == [5]
+
+
+def test_a_failure_that_found_no_room_never_turns_into_a_finish(tmp_path, inject, end):
+    writer = Writer(tmp_path, log_status=True)
+    writer.add_scalar("loss", 1, 5)
+    inject.fail_every_write(OSError(errno.ENOSPC, "No space left on device"))
+    end(writer, ValueError())
+    inject.undo()
+    writer.close()
+    assert "finished" not in endings(tmp_path)
+
+
+def test_a_run_that_takes_no_ending_does_not_cost_the_others(tmp_path, inject):
+    writer = Writer(tmp_path, log_status=True)
+    writer.add_scalars("loss", dict.fromkeys("abcdefgh", 1), 1)
+    writer.close()  # so each needs a new file
+    writer.add_scalar("loss", 1)
+    real = os.open
+
+    def refusing(path, *args, **options):
+        if os.path.basename(os.path.dirname(path)) != "loss_h":
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return real(path, *args, **options)
+
+    inject.system_call("open", refusing)
+    with contextlib.suppress(ValueError), writer:
+        raise ValueError
+    inject.undo()
+    for name in ".", "loss_h":
+        assert endings(tmp_path / name)[-1] == "failed: ValueError"
 
 
 def test_a_folder_that_was_tidied_away_is_not_made_again(tmp_path):

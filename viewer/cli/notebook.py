@@ -16,10 +16,9 @@ from viewer.runs.reading import _warn_of
 
 # Without allow-same-origin, the page can reach neither the notebook nor its kernel.
 _FRAME = (
-    '<div style="height: 720px; padding-bottom: 14px; resize: vertical; '
-    'overflow: hidden"><iframe title="Report" sandbox="allow-scripts allow-downloads" '
-    'style="display: block; width: 100%; height: 100%; border: 0" '
-    'srcdoc="{page}"></iframe></div>'
+    '<iframe title="Report" sandbox="allow-scripts allow-downloads" '
+    'style="display: block; width: 100%; height: 720px; border: 0" '
+    'srcdoc="{page}"></iframe>'
 )
 _FILTERS = [_Option("--run", action="append"), _Option("--tag", action="append")]
 
