@@ -1,8 +1,8 @@
 // ==== Absences: the runs that a card lacks, or shows at another step ====
 
-import { counted, wholeText } from "./axes.js";
-import { noteOfNames } from "./chart.js";
+import { noteOfNames } from "./elements.js";
 import { logs } from "./logs.js";
+import { counted, wholeText } from "./number_text.js";
 import { ofShownRuns, shownTrials } from "./runs.js";
 
 /**

@@ -1,10 +1,11 @@
 // ==== Along: scalars by step, by time, or by another scalar ====
 
-import { ABOUT, durationText, numberText, wholeText } from "./axes.js";
-import { noteOfNames } from "./chart.js";
+import { noteOfNames } from "./elements.js";
+import { menu } from "./fields.js";
 import { added, inOrderOfTime, logs, numbers, pointsAt } from "./logs.js";
+import { ABOUT, durationText, numberText, wholeText } from "./number_text.js";
 import { interpolated, lastAtOrBefore } from "./numbers.js";
-import { menu, setting } from "./view.js";
+import { setting } from "./view.js";
 
 /**
  * @import {AxisKind} from "./axes.js"

@@ -1,15 +1,15 @@
 // ==== Cards: a frame for each tag, drawn only while it is in sight ====
 
-import { wholeText } from "./axes.js";
 import { breakable, button, element, fill } from "./elements.js";
+import { tagFilter } from "./filters.js";
 import { columnsOf, logs } from "./logs.js";
+import { wholeText } from "./number_text.js";
 import { chartSaving } from "./saving.js";
 import {
   change,
   changeUntilBack,
   isOn,
   setting,
-  tagFilter,
   turn,
   watch,
   Watcher,

@@ -1,10 +1,11 @@
 // ==== Chart: axes that fit, a legend, and the tip ====
 
-import { Axis, isDivisible, numberText } from "./axes.js";
-import { button, element, fill, note, someOf } from "./elements.js";
+import { Axis, isDivisible, parsedRange } from "./axes.js";
+import { button, element, fill, noteOfNames } from "./elements.js";
 import { bulkRange, fittedRange, plainScale } from "./fitting.js";
 import { followInput } from "./input.js";
 import { legendItems } from "./legend.js";
+import { numberText } from "./number_text.js";
 import { firstAtOrAfter, rangeOf } from "./numbers.js";
 import { indicesWithin, paint, xPixel, yPixel } from "./painting.js";
 import { placeTip, tipContent } from "./tip.js";
@@ -49,38 +50,10 @@ const DIGIT_WIDTH = 6.6; // in pixels, at the size of the axes' labels
 const TICK_HEIGHT = 24; // the least room for a label of the y axis
 const NAME_WIDTH = 16; // for the name of the y axis
 const LEGEND_ITEMS = 5;
-const NAMES_IN_A_NOTE = 2;
 const REACH = 4; // in pixels; so far to the side the tip looks for a spike
 
 /** The charts that are painted. @type {Set<Chart>} */
 export const paintedCharts = new Set();
-
-/**
- * A note that ends with some names.
- * @param {string} text
- * @param {string[]} names
- */
-export function noteOfNames(text, names) {
-  const show = (/** @type {string} */ name) =>
-    element("span", { class: "name" }, [name]);
-  const kind = text.replace(/[\d,]/g, ""); // a count may change with the view
-  return note([
-    text,
-    " ",
-    ...someOf(kind, names, names.slice(0, NAMES_IN_A_NOTE), show),
-  ]);
-}
-
-/**
- * @param {string} text Two numbers
- * @param {AxisKind} kind
- * @returns {Range | undefined}
- */
-export function parsedRange(text, kind) {
-  const [low, high] = text.split("~").map(Number);
-  const isValid = Number.isFinite(low) && Number.isFinite(high) && low < high;
-  return isValid && (kind !== "log" || low > 0) ? [low, high] : undefined;
-}
 
 /**
  * The first, lowest and highest drawable value in some rows; NaN first if there is none.

@@ -4,6 +4,8 @@
 
 /** @typedef {Node | string} Child */
 
+const NAMES_IN_A_NOTE = 2;
+
 /**
  * @template {keyof HTMLElementTagNameMap} Name
  * @param {Name} name
@@ -102,4 +104,20 @@ export function someOf(name, items, few, show) {
     more.ariaExpanded = String(opens);
   }
   return [...shown, more];
+}
+
+/**
+ * A note that ends with some names.
+ * @param {string} text
+ * @param {string[]} names
+ */
+export function noteOfNames(text, names) {
+  const show = (/** @type {string} */ name) =>
+    element("span", { class: "name" }, [name]);
+  const kind = text.replace(/[\d,]/g, ""); // a count may change with the view
+  return note([
+    text,
+    " ",
+    ...someOf(kind, names, names.slice(0, NAMES_IN_A_NOTE), show),
+  ]);
 }

@@ -1,20 +1,19 @@
 // ==== Histograms: all runs on one pair of axes, and their shapes at one step ====
 
 import { lackingNotes, otherStepNotes } from "./absences.js";
-import { ABOUT, counted, numberText, wholeText } from "./axes.js";
-import { Chart, noteOfNames } from "./chart.js";
-import { element, note } from "./elements.js";
+import { Chart } from "./chart.js";
+import { element, note, noteOfNames } from "./elements.js";
 import { logs, numbers, stepAt } from "./logs.js";
-import { interpolated, lastAtOrBefore, rangeOf } from "./numbers.js";
+import { ABOUT, counted, numberText, wholeText } from "./number_text.js";
+import { interpolated, isWithin, lastAtOrBefore, rangeOf } from "./numbers.js";
 import { linesOfRuns, ofShownRuns } from "./runs.js";
-import { isWithin } from "./scalars.js";
 import { closestStep, Stepper, stepShown, stepText } from "./stepper.js";
 
 /**
  * @import {Content} from "./cards.js"
  * @import {Series} from "./chart.js"
  * @import {Histograms} from "./logs.js"
- * @import {Pen} from "./runs.js"
+ * @import {Pen} from "./inks.js"
  *
  * @typedef {object} Shape One run's histogram of one step
  * @property {number} run

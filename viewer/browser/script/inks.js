@@ -1,13 +1,49 @@
-// ==== Inks: the pens of a chart that holds several tags ====
+// ==== Inks: the colours and dashes that tell lines apart ====
 //
 // The twin of charts/inks.py and of the inks of charts/chart.py.
 
+import { breakable, element } from "./elements.js";
 import { logs } from "./logs.js";
-import { penNumber, STROKES } from "./runs.js";
 
-/** @import {Pen} from "./runs.js" */
+/**
+ * @typedef {object} Pen
+ * @property {number} id
+ * @property {string} colour
+ * @property {number[]} dashes For a canvas
+ * @property {string} border The same for CSS
+ */
+
+const STROKES = [
+  { dashes: [], border: "solid" },
+  { dashes: [7, 4], border: "dashed" },
+  { dashes: [2, 3], border: "dotted" },
+];
 
 const MOST_UNORDERED_TAGS = 3; // more are taken to have an order, as layers do
+
+/**
+ * When the colours run out, they come again with dashes.
+ * @param {number} id
+ * @returns {Pen}
+ */
+export function penNumber(id) {
+  const turn = Math.floor(id / logs.colours.length) % STROKES.length;
+  return { id, colour: logs.colours[id % logs.colours.length], ...STROKES[turn] };
+}
+
+/**
+ * A name after a stroke of its pen.
+ * @param {string} name
+ * @param {Pen} pen
+ */
+export function penLabel(name, pen) {
+  const stroke = element("i");
+  stroke.style.borderTop = `3px ${pen.border} ${pen.colour}`;
+  return element("span", { class: "run", "data-pen": String(pen.id) }, [
+    stroke,
+    breakable(name),
+  ]);
+}
 
 /**
  * The colour of one among so many that have an order.

@@ -1,8 +1,8 @@
 // ==== Legend: which lines a chart names while it has no room for all ====
 
 import { element, someOf } from "./elements.js";
+import { penLabel } from "./inks.js";
 import { compareKeys } from "./numbers.js";
-import { penLabel } from "./runs.js";
 
 /** @import {Series} from "./chart.js" */
 

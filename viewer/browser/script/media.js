@@ -6,15 +6,16 @@
 import { lackingNotes } from "./absences.js";
 import { enlarge } from "./cards.js";
 import { button, element, fill, note, within } from "./elements.js";
+import { penLabel } from "./inks.js";
 import { logs } from "./logs.js";
 import { fillScreen, lookCloser, sizeImages } from "./pictures.js";
-import { linesOfRuns, ofShownRuns, penLabel } from "./runs.js";
+import { linesOfRuns, ofShownRuns } from "./runs.js";
 import { Stepper, stepShown, stepText } from "./stepper.js";
 import { change, isOn, setting, turn } from "./view.js";
 
 /**
  * @import {Content} from "./cards.js"
- * @import {Pen} from "./runs.js"
+ * @import {Pen} from "./inks.js"
  *
  * @typedef {object} Shelf What one run has of a tag
  * @property {number} run

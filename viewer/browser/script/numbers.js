@@ -162,3 +162,11 @@ export function compareKeys(a, b, sign = 1) {
   if (Number.isNaN(a) || Number.isNaN(b)) return +Number.isNaN(a) - +Number.isNaN(b);
   return a === b ? 0 : sign * (a - b);
 }
+
+/**
+ * @param {Numbers} xs
+ * @param {number} x
+ */
+export function isWithin(xs, x) {
+  return x >= xs[0] && x <= xs[xs.length - 1];
+}

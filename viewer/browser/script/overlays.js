@@ -2,9 +2,10 @@
 
 import { smallCard, topicsByPlace } from "./cards.js";
 import { button, element, fill } from "./elements.js";
+import { tagFilter } from "./filters.js";
 import { logs, scalarsOf } from "./logs.js";
 import { scalarContent } from "./scalars.js";
-import { isOn, setting, tagFilter, turn, watch } from "./view.js";
+import { isOn, setting, turn, watch } from "./view.js";
 
 /**
  * @import {Fold} from "./cards.js"

@@ -5,7 +5,7 @@ import { firstAtOrAfter } from "./numbers.js";
 /**
  * @import {Axis} from "./axes.js"
  * @import {Numbers} from "./numbers.js"
- * @import {Pen} from "./runs.js"
+ * @import {Pen} from "./inks.js"
  *
  * @typedef {object} Edges
  * @property {Numbers} lows

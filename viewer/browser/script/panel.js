@@ -1,19 +1,15 @@
 // ==== Panel: the contents, and the list of runs ====
 
-import { wholeText } from "./axes.js";
 import { button, element, fill, note, someOf } from "./elements.js";
+import { searchField } from "./fields.js";
+import { filterAdvice, tagFilter } from "./filters.js";
+import { penLabel } from "./inks.js";
 import { logs } from "./logs.js";
+import { wholeText } from "./number_text.js";
 import { scrollAndStay } from "./places.js";
-import { filterAdvice, linesOfRuns, listedRuns, penLabel, shownRuns } from "./runs.js";
+import { linesOfRuns, listedRuns, shownRuns } from "./runs.js";
 import { spreadMenu } from "./spreads.js";
-import {
-  changeList,
-  resetView,
-  searchField,
-  settingList,
-  tagFilter,
-  watch,
-} from "./view.js";
+import { changeList, resetView, settingList, watch } from "./view.js";
 
 /**
  * @import {Fold} from "./cards.js"

@@ -1,10 +1,10 @@
 // ==== PR curves: precision over recall, at one step ====
 
 import { lackingNotes, otherStepNotes } from "./absences.js";
-import { numberText } from "./axes.js";
 import { Chart } from "./chart.js";
 import { note } from "./elements.js";
 import { logs, numbers } from "./logs.js";
+import { numberText } from "./number_text.js";
 import { firstAtOrAfter } from "./numbers.js";
 import { linesOfRuns, ofShownRuns } from "./runs.js";
 import { Stepper, stepShown } from "./stepper.js";
@@ -13,7 +13,7 @@ import { Stepper, stepShown } from "./stepper.js";
  * @import {Content} from "./cards.js"
  * @import {Series} from "./chart.js"
  * @import {Logs, PrCurve} from "./logs.js"
- * @import {Pen} from "./runs.js"
+ * @import {Pen} from "./inks.js"
  */
 
 /** With room around 0 and 1, where a perfect curve runs. @type {[number, number]} */

@@ -1,9 +1,8 @@
 // ==== Remarks: the badges in the table, and the notes under it ====
 
-import { wholeText } from "./axes.js";
-import { noteOfNames } from "./chart.js";
-import { element } from "./elements.js";
+import { element, noteOfNames } from "./elements.js";
 import { logs } from "./logs.js";
+import { wholeText } from "./number_text.js";
 import { rangeOf } from "./numbers.js";
 import { misfits, trialValue } from "./rows.js";
 import { groupingHparams, trialsWithHparams } from "./runs.js";

@@ -5,6 +5,8 @@ import { foldsOf, setInSight } from "./cards.js";
 import { paintedCharts } from "./chart.js";
 import { button, element, fill, note, required, within } from "./elements.js";
 import { followEnlarged } from "./enlarged.js";
+import { bound } from "./fields.js";
+import { tagFilter } from "./filters.js";
 import { histogramContent } from "./histograms.js";
 import { loadLogs, logs } from "./logs.js";
 import { mediaContent, playOneAtATime } from "./media.js";
@@ -15,7 +17,7 @@ import { prContent } from "./precision.js";
 import { keepReloading } from "./reloading.js";
 import { scalarContent, smoothing } from "./scalars.js";
 import { tableCard } from "./table.js";
-import { bound, followFragment, tagFilter, watch } from "./view.js";
+import { followFragment, watch } from "./view.js";
 
 /**
  * @import {Topic} from "./cards.js"

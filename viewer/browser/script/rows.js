@@ -1,7 +1,7 @@
 // ==== Rows: each trial's last, best or summed-up values, as `compare` has them ====
 
-import { tellingDigits } from "./axes.js";
 import { lastValue, logs, numbers } from "./logs.js";
+import { tellingDigits } from "./number_text.js";
 import { compareKeys, lastAtOrBefore, rangeOf } from "./numbers.js";
 import { allGroups, shownRuns, shownTrials } from "./runs.js";
 import { chosenSpread, spread } from "./spreads.js";

@@ -2,14 +2,16 @@
 
 import { lackingNotes } from "./absences.js";
 import { alongX, chosenX, placesOf, placeText, spanText } from "./along.js";
-import { ABOUT, counted, fullText, numberText, wholeText } from "./axes.js";
-import { Chart, extentOf, noteOfNames, parsedRange } from "./chart.js";
-import { element, note } from "./elements.js";
+import { parsedRange } from "./axes.js";
+import { Chart, extentOf } from "./chart.js";
+import { element, note, noteOfNames } from "./elements.js";
 import { chosenScale, plainScale } from "./fitting.js";
 import { overlayPen } from "./inks.js";
 import { columnsOf, lastValue, logs, numbers, stepAt } from "./logs.js";
+import { ABOUT, counted, fullText, numberText, wholeText } from "./number_text.js";
 import {
   interpolated,
+  isWithin,
   lastAtOrBefore,
   meanCurve,
   rangeOf,
@@ -27,7 +29,7 @@ import { isOn, setting, turn } from "./view.js";
  * @import {Scale} from "./fitting.js"
  * @import {Curve, Scalar} from "./logs.js"
  * @import {Numbers} from "./numbers.js"
- * @import {Pen} from "./runs.js"
+ * @import {Pen} from "./inks.js"
  * @import {Reading} from "./tip.js"
  */
 
@@ -48,14 +50,6 @@ export function curvePoints(curve) {
     ? smoothed(numbers(buckets.means), smoothing(), numbers(buckets.counts))
     : smoothed(values, smoothing());
   return { logged: { xs, ys: values }, drawn: { xs, ys } };
-}
-
-/**
- * @param {Numbers} xs
- * @param {number} x
- */
-export function isWithin(xs, x) {
-  return x >= xs[0] && x <= xs[xs.length - 1];
 }
 
 /**

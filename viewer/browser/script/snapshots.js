@@ -4,7 +4,7 @@ import { paint } from "./painting.js";
 
 /**
  * @import {Frame, Line} from "./painting.js"
- * @import {Pen} from "./runs.js"
+ * @import {Pen} from "./inks.js"
  *
  * @typedef {object} Pictured
  * @property {string} title

@@ -2,9 +2,10 @@
 //
 // The twin of analysis/spreads.py. A test holds the two together.
 
-import { numberText } from "./axes.js";
+import { menu } from "./fields.js";
 import { logs } from "./logs.js";
-import { menu, setting } from "./view.js";
+import { numberText } from "./number_text.js";
+import { setting } from "./view.js";
 
 /**
  * @typedef {object} Spread Of the finite values. With fewer than two, the ends are NaN.

@@ -1,7 +1,7 @@
 // ==== Stepper: one control for the step of all runs of a tag ====
 
-import { wholeText } from "./axes.js";
 import { button, element } from "./elements.js";
+import { wholeText } from "./number_text.js";
 import { change, setting } from "./view.js";
 
 /**

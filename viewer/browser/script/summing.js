@@ -2,10 +2,11 @@
 //
 // The twin of analysis/summing.py. A test holds the two together.
 
-import { counted, wholeText } from "./axes.js";
 import { element } from "./elements.js";
+import { bound } from "./fields.js";
 import { numbers } from "./logs.js";
-import { bound, setting, watch } from "./view.js";
+import { counted, wholeText } from "./number_text.js";
+import { setting, watch } from "./view.js";
 
 /**
  * @import {Curve} from "./logs.js"

@@ -5,7 +5,7 @@ import { tablePicture } from "./snapshots.js";
 /**
  * @import {CsvCell, Saveable} from "./saving.js"
  * @import {Row} from "./rows.js"
- * @import {Cell, TableColumn} from "./table.js"
+ * @import {Cell, TableColumn} from "./columns.js"
  *
  * @typedef {object} ShownTable
  * @property {TableColumn[]} columns

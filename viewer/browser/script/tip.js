@@ -1,9 +1,9 @@
 // ==== Tip: the values of all lines at one place ====
 
-import { ABOUT, counted } from "./axes.js";
 import { element, note } from "./elements.js";
+import { penLabel } from "./inks.js";
+import { ABOUT, counted } from "./number_text.js";
 import { compareKeys } from "./numbers.js";
-import { penLabel } from "./runs.js";
 
 /**
  * @import {Series} from "./chart.js"
