@@ -11560,226 +11560,11 @@ summary > .scope > :first-child::before {
 _SCRIPT = r"""
 "use strict";
 
-// ==== Axes: scales, ticks, and numbers as text ====
-//
-// These have twins in charts/axes.py and basics/number_text.py, as a page that zooms
-// and regroups cannot be handed their results. test_twins.py has the cases for both.
-
-const TINY = 1e-290; // below it, floats are too coarse for ticks
-const DECADES = 700; // more than floats span
-
-const ABOUT = "\u2248";
-
-const SUFFIXES = [
-  [1e9, "G"],
-  [1e6, "M"],
-  [1e3, "k"],
-];
-
-const TIME_UNITS = [
-  [86400e3, "d"],
-  [3600e3, "h"],
-  [60e3, "min"],
-  [1e3, "s"],
-  [1, "ms"],
-];
-
-function roundedTo(value, digits) {
-  const [mantissa, exponent] = value.toExponential(99).split("e");
-  const kept = mantissa.slice(0, mantissa.indexOf(".") + digits);
-  const isHalfway = /^50*$/.test(mantissa.slice(kept.length));
-  const isEven = /[02468]\.?$/.test(kept);
-  return Number(
-    isHalfway && isEven ? `${kept}e${exponent}` : value.toPrecision(digits),
-  );
-}
-
-function numberText(value, digits = 4) {
-  if (Number.isNaN(value)) return "NaN";
-  if (!Number.isFinite(value)) return value > 0 ? "inf" : "-inf";
-
-  const size = Math.abs(value);
-  if (size >= 10 ** digits && size < 1e7) {
-    const whole = roundedTo(value, String(Math.trunc(size)).length);
-    return size < 1e4 ? String(whole) : wholeText(whole);
-  }
-  const rounded = roundedTo(value, digits);
-  if (size === 0 || (Math.abs(rounded) >= 1e-4 && size < 1e7)) return String(rounded);
-  return rounded.toExponential().replace("+", "");
-}
-
-function tellingDigits(values) {
-  const distinct = [...new Set(values.filter((value) => Number.isFinite(value)))];
-  for (let digits = 4; digits < 17; digits++) {
-    const texts = new Set(distinct.map((value) => numberText(value, digits)));
-    if (texts.size === distinct.length) return digits;
-  }
-  return 17; // which tell any doubles apart
-}
-
-function fullText(value) {
-  const stored = Math.fround(value) === value ? Math.fround : Number;
-  let digits = 4;
-  while (digits < 17 && stored(roundedTo(value, digits)) !== value) digits++;
-  return numberText(value, digits).replace(/^-?\d{5,}/, (whole) => wholeText(whole));
-}
-
-function wholeText(value) {
-  return String(value).replace(/\B(?=(\d{3})+$)/g, ",");
-}
-
-function counted(count, noun) {
-  return `${wholeText(count)} ${noun}${count === 1 ? "" : "s"}`;
-}
-
-function timeUnit(ms, count) {
-  const unit = TIME_UNITS.find(([size]) => Math.abs(ms) >= count * size);
-  return unit ?? TIME_UNITS[TIME_UNITS.length - 1];
-}
-
-function durationText(ms) {
-  const [size, name] = timeUnit(ms, 2);
-  return `${numberText(ms / size)} ${name}`;
-}
-
-function isDivisible([low, high]) {
-  return high - low > Math.max(Math.abs(low), Math.abs(high), TINY) * 1e-11;
-}
-
-function widened(range) {
-  if (isDivisible(range)) return range;
-  const room = Math.abs(range[0]) > TINY ? Math.abs(range[0]) / 10 : 1;
-  return [
-    Math.max(range[0] - room, -Number.MAX_VALUE),
-    Math.min(range[1] + room, Number.MAX_VALUE),
-  ];
-}
-
-function roundValues([low, high], most, least = 0) {
-  const wanted = Math.max(high / most - low / most, least);
-  const power = 10 ** Math.floor(Math.log10(wanted));
-  const gap = power * ([1, 2, 5].find((digit) => digit * power >= wanted) ?? 10);
-
-  const first = Math.ceil(low / gap - 1e-9);
-  const length = Math.floor(high / gap + 1e-9) - first + 1;
-  return Array.from({ length }, (_, at) =>
-    Number(((first + at) * gap).toPrecision(14)),
-  );
-}
-
-function logValues([low, high], most) {
-  if (high < 5 * low) return roundValues([low, high], most);
-
-  const [first, last] = [Math.log10(low), Math.log10(high)];
-  const decades = roundValues([Math.floor(first), last], DECADES, 1);
-  const finer = decades
-    .flatMap((power) => [1, 2, 5].map((digit) => Number(`${digit}e${power}`)))
-    .filter((value) => value >= low && value <= high);
-  if (finer.length <= most + 1) return finer;
-  return roundValues([first, last], most, 1).map((power) => Number(`1e${power}`));
-}
-
-function symlogValues(axis, most) {
-  const [low, high] = axis.range;
-  const powers = [0];
-  const top = Math.floor(Math.log10(Math.max(-low, high)));
-  for (let power = top; power >= Math.log10(axis.linear); power--)
-    powers.push(Number(`1e${power}`), Number(`-1e${power}`));
-  const within = powers.filter((value) => value >= low && value <= high);
-  const finer = within.length < 3 ? roundValues(axis.range, most) : [];
-
-  const values = [];
-  for (const value of [...within, ...finer]) {
-    const at = axis.fraction(value);
-    if (values.every((other) => Math.abs(at - axis.fraction(other)) >= 0.8 / most))
-      values.push(value);
-  }
-  return values.sort((a, b) => a - b);
-}
-
-function tickLabels(values) {
-  const sizes = values.filter(Boolean).map(Math.abs);
-  const largest = Math.max(...sizes);
-  if (largest < 1e-3 || largest >= 1e12 || Math.min(...sizes) < 1e-4) {
-    return values.map((value) =>
-      value ? value.toExponential().replace("+", "") : "0",
-    );
-  }
-
-  const isShort = sizes.every((size) => Number(size.toPrecision(4)) === size);
-  if (largest < 1e4 || !isShort) return values.map(String);
-  return values.map((value) => {
-    const [size, suffix] = SUFFIXES.find(([at]) => Math.abs(value) >= at) ?? [1, ""];
-    return numberText(value / size) + suffix;
-  });
-}
-
-class Axis {
-  constructor(kind, range, linear = 0) {
-    this.kind = kind;
-    this.linear = linear;
-    const isOneStep = kind === "step" && range[0] === range[1];
-    this.range = widened(isOneStep ? [range[0] - 1, range[1] + 1] : range);
-    // A range below TINY is widened past zero, where a log scale has no place.
-    if (kind === "log" && this.range[0] <= 0) this.range = [range[0], 100 * TINY];
-    this.start = this.halfPlace(this.range[0]);
-    this.length = this.halfPlace(this.range[1]) - this.start;
-  }
-
-  halfPlace(value) {
-    if (this.kind === "log") return Math.log10(value) / 2;
-    if (this.kind !== "symlog") return value / 2;
-    if (Math.abs(value) <= this.linear) return value / this.linear / 2;
-    const decades = Math.log10(Math.abs(value)) - Math.log10(this.linear);
-    return (Math.sign(value) * (1 + decades)) / 2;
-  }
-
-  valueAt(place) {
-    if (this.kind === "log") return 10 ** place;
-    if (this.kind !== "symlog") return place;
-    if (Math.abs(place) <= 1) return place * this.linear;
-    return Math.sign(place) * 10 ** (Math.abs(place) - 1 + Math.log10(this.linear));
-  }
-
-  takes(value) {
-    return Number.isFinite(value) && (this.kind !== "log" || value > 0);
-  }
-
-  fraction(value) {
-    return (this.halfPlace(value) - this.start) / this.length;
-  }
-
-  value(fraction) {
-    const place = 2 * (this.start + fraction * this.length);
-    const least = this.kind === "log" ? Number.MIN_VALUE : -Number.MAX_VALUE;
-    return Math.min(Math.max(this.valueAt(place), least), Number.MAX_VALUE);
-  }
-
-  padded() {
-    return new Axis(this.kind, [this.value(-0.04), this.value(1.04)], this.linear);
-  }
-
-  ticks(most) {
-    if (this.kind === "time") {
-      const [size, name] = timeUnit(this.range[1], 4);
-      const counts = roundValues([this.range[0] / size, this.range[1] / size], most);
-      return counts.map((count) => ({
-        value: count * size,
-        label: `${count} ${name}`,
-      }));
-    }
-
-    let values;
-    if (this.kind === "log") values = logValues(this.range, most);
-    else if (this.kind === "symlog") values = symlogValues(this, most);
-    else values = roundValues(this.range, most, this.kind === "step" ? 1 : 0);
-    return tickLabels(values).map((label, at) => ({ value: values[at], label }));
-  }
-}
-
 // ==== Elements: how the script makes its part of the page ====
 //
 // A string becomes a text node or an attribute's value. Nothing is parsed as HTML.
+
+const NAMES_IN_A_NOTE = 2;
 
 function element(name, attributes = {}, children = []) {
   const made = document.createElement(name);
@@ -11843,113 +11628,15 @@ function someOf(name, items, few, show) {
   return [...shown, more];
 }
 
-// ==== Logs: the data that page/script_data.py has put into the page ====
-//
-// It is JSON. A long row of numbers is stored once, in `arrays`, and named by its index
-// there. A single step is a string, as it may be too large for a float. Tags come in
-// the order in which they are shown.
-
-const ARRAY_TYPES = {
-  H: Uint16Array,
-  i: Int32Array,
-  q: BigInt64Array,
-  f: Float32Array,
-  d: Float64Array,
-};
-
-const logs = /** @type {Logs} */ ({});
-
-const unpacked = new Map();
-
-const columnsByTag = new Map();
-
-const byTime = new Map();
-
-function loadLogs() {
-  const source = required("#logs");
-  Object.assign(logs, JSON.parse(source.textContent));
-  source.remove();
-  for (const { tag, curves } of logs.scalars) {
-    columnsByTag.set(tag, [
-      ...new Set(curves.map(({ column }) => logs.columns[column])),
-    ]);
-  }
-}
-
-function columnsOf(tag) {
-  return columnsByTag.get(tag) ?? [];
-}
-
-function unpack(text) {
-  const letters = atob(text.slice(1));
-  const bytes = new Uint8Array(letters.length);
-  for (let at = 0; at < letters.length; at++) bytes[at] = letters.charCodeAt(at);
-  const code = /** @type {keyof typeof ARRAY_TYPES} */ (text[0]);
-  return new ARRAY_TYPES[code](bytes.buffer);
-}
-
-function exactArray(index) {
-  const found = unpacked.get(index) ?? unpack(logs.arrays[index]);
-  unpacked.set(index, found);
-  return found;
-}
-
-function numbers(index) {
-  const found = exactArray(index);
-  return found instanceof BigInt64Array ? Float64Array.from(found, Number) : found;
-}
-
-function stepAt(index, at) {
-  return String(exactArray(index)[at]);
-}
-
-function lastValue({ lastLogged, values }) {
-  const all = numbers(values);
-  return Number(lastLogged ?? all[all.length - 1]);
-}
-
-function scalarsOf(tags) {
-  const wanted = new Set(tags);
-  return logs.scalars
-    .filter(({ tag }) => wanted.has(tag))
-    .sort((a, b) => a.rank - b.rank);
-}
-
-function added(array) {
-  const index = logs.arrays.push("") - 1;
-  unpacked.set(index, array);
-  return index;
-}
-
-function pointsAt(curve, order) {
-  function picked(index) {
-    const all = exactArray(index);
-    return added(
-      all instanceof BigInt64Array
-        ? BigInt64Array.from(order, (at) => all[at])
-        : Float64Array.from(order, (at) => all[at]),
-    );
-  }
-
-  const made = { ...curve, buckets: curve.buckets && { ...curve.buckets } };
-  made.lastLogged = String(lastValue(curve));
-  for (const row of /** @type {const} */ (["steps", "times", "values"]))
-    made[row] = picked(made[row]);
-  for (const row of /** @type {const} */ (["lows", "highs", "means", "counts"]))
-    if (made.buckets) made.buckets[row] = picked(made.buckets[row]);
-  return made;
-}
-
-function inOrderOfTime(curve) {
-  if (curve.lastLogged === undefined) return curve;
-  const known = byTime.get(curve);
-  if (known) return known;
-
-  const times = numbers(curve.times);
-  const order = Array.from(times, (_, at) => at).sort((a, b) => times[a] - times[b]);
-  const made = pointsAt(curve, order);
-  byTime.set(curve, made);
-  return made;
+function noteOfNames(text, names) {
+  const show = (/** @type {string} */ name) =>
+    element("span", { class: "name" }, [name]);
+  const kind = text.replace(/[\d,]/g, ""); // a count may change with the view
+  return note([
+    text,
+    " ",
+    ...someOf(kind, names, names.slice(0, NAMES_IN_A_NOTE), show),
+  ]);
 }
 
 // ==== View: what the visitor has chosen, and who depends on it ====
@@ -12085,6 +11772,8 @@ function followFragment(usual) {
   });
 }
 
+// ==== Fields: menus and text fields, each tied to a setting ====
+
 function bound(field, name) {
   field.addEventListener("input", () => change(name, field.value));
   watch(() => {
@@ -12104,70 +11793,185 @@ function searchField(name, label, placeholder) {
   return bound(element("input", { ...attributes, ...plain }), name);
 }
 
-function filterWords(name) {
-  const tight = setting(name)
-    .replace(/\s+/g, " ")
-    .replace(/ ?(!=|[<>=]=?|\|) ?/g, "$1");
-  const words = tight
-    .replaceAll("==", "=")
-    .toLowerCase()
-    .split(/,?\s+(?:and\s+)?/);
-  return words.filter(Boolean);
-}
+// ==== Logs: the data that page/script_data.py has put into the page ====
+//
+// It is JSON. A long row of numbers is stored once, in `arrays`, and named by its index
+// there. A single step is a string, as it may be too large for a float. Tags come in
+// the order in which they are shown.
 
-function choicesOf(word) {
-  let test = "";
-  return word
-    .replace(/^-/, "")
-    .split("|")
-    .filter(Boolean)
-    .map((choice) => {
-      const own = choice.match(/^.+?(!=|[<>]=?|=)/)?.[0];
-      test = own ?? test;
-      return own ? choice : test + choice;
-    });
-}
+const ARRAY_TYPES = {
+  H: Uint16Array,
+  i: Int32Array,
+  q: BigInt64Array,
+  f: Float32Array,
+  d: Float64Array,
+};
 
-function passes(words, holds) {
-  return words.every((word) => {
-    // "seed!=1|2" is "-seed=1|2"
-    const opposite = word.replace(/^([^|]+)!=([^=<>]+)$/, "$1=$2");
-    const isNegated = word.startsWith("-") !== (opposite !== word);
-    const choices = choicesOf(opposite);
-    return !choices.length || choices.some(holds) !== isNegated;
-  });
-}
+const logs = /** @type {Logs} */ ({});
 
-function hasWord(text, word) {
-  const lower = text.toLowerCase();
-  if (!/[*?]/.test(word)) return lower.includes(word);
-  return matchesWhole([...lower], [...word]);
-}
+const unpacked = new Map();
 
-function matchesWhole(text, pattern) {
-  let [at, next] = [0, 0]; // in the text, and in the pattern
-  let retry = null;
-  while (at < text.length) {
-    if (pattern[next] === "*") {
-      retry = { at, next: ++next };
-    } else if (pattern[next] === "?" || pattern[next] === text[at]) {
-      at++;
-      next++;
-    } else if (retry) {
-      at = ++retry.at;
-      next = retry.next;
-    } else {
-      return false;
-    }
+const columnsByTag = new Map();
+
+const byTime = new Map();
+
+function loadLogs() {
+  const source = required("#logs");
+  Object.assign(logs, JSON.parse(source.textContent));
+  source.remove();
+  for (const { tag, curves } of logs.scalars) {
+    columnsByTag.set(tag, [
+      ...new Set(curves.map(({ column }) => logs.columns[column])),
+    ]);
   }
-  return pattern.slice(next).every((letter) => letter === "*");
 }
 
-function tagFilter() {
-  const words = filterWords("tags");
-  const isFound = (/** @type {string} */ name) =>
-    passes(words, (word) => hasWord(name, word));
-  return (tag) => isFound(tag) || columnsOf(tag).some(isFound);
+function columnsOf(tag) {
+  return columnsByTag.get(tag) ?? [];
+}
+
+function unpack(text) {
+  const letters = atob(text.slice(1));
+  const bytes = new Uint8Array(letters.length);
+  for (let at = 0; at < letters.length; at++) bytes[at] = letters.charCodeAt(at);
+  const code = /** @type {keyof typeof ARRAY_TYPES} */ (text[0]);
+  return new ARRAY_TYPES[code](bytes.buffer);
+}
+
+function exactArray(index) {
+  const found = unpacked.get(index) ?? unpack(logs.arrays[index]);
+  unpacked.set(index, found);
+  return found;
+}
+
+function numbers(index) {
+  const found = exactArray(index);
+  return found instanceof BigInt64Array ? Float64Array.from(found, Number) : found;
+}
+
+function stepAt(index, at) {
+  return String(exactArray(index)[at]);
+}
+
+function lastValue({ lastLogged, values }) {
+  const all = numbers(values);
+  return Number(lastLogged ?? all[all.length - 1]);
+}
+
+function scalarsOf(tags) {
+  const wanted = new Set(tags);
+  return logs.scalars
+    .filter(({ tag }) => wanted.has(tag))
+    .sort((a, b) => a.rank - b.rank);
+}
+
+function added(array) {
+  const index = logs.arrays.push("") - 1;
+  unpacked.set(index, array);
+  return index;
+}
+
+function pointsAt(curve, order) {
+  function picked(index) {
+    const all = exactArray(index);
+    return added(
+      all instanceof BigInt64Array
+        ? BigInt64Array.from(order, (at) => all[at])
+        : Float64Array.from(order, (at) => all[at]),
+    );
+  }
+
+  const made = { ...curve, buckets: curve.buckets && { ...curve.buckets } };
+  made.lastLogged = String(lastValue(curve));
+  for (const row of /** @type {const} */ (["steps", "times", "values"]))
+    made[row] = picked(made[row]);
+  for (const row of /** @type {const} */ (["lows", "highs", "means", "counts"]))
+    if (made.buckets) made.buckets[row] = picked(made.buckets[row]);
+  return made;
+}
+
+function inOrderOfTime(curve) {
+  if (curve.lastLogged === undefined) return curve;
+  const known = byTime.get(curve);
+  if (known) return known;
+
+  const times = numbers(curve.times);
+  const order = Array.from(times, (_, at) => at).sort((a, b) => times[a] - times[b]);
+  const made = pointsAt(curve, order);
+  byTime.set(curve, made);
+  return made;
+}
+
+// ==== Number text: values, counts and durations as the page writes them ====
+//
+// The twin of basics/number_text.py. test_twins.py has the cases for both.
+
+const ABOUT = "\u2248";
+
+const TIME_UNITS = [
+  [86400e3, "d"],
+  [3600e3, "h"],
+  [60e3, "min"],
+  [1e3, "s"],
+  [1, "ms"],
+];
+
+function roundedTo(value, digits) {
+  const [mantissa, exponent] = value.toExponential(99).split("e");
+  const kept = mantissa.slice(0, mantissa.indexOf(".") + digits);
+  const isHalfway = /^50*$/.test(mantissa.slice(kept.length));
+  const isEven = /[02468]\.?$/.test(kept);
+  return Number(
+    isHalfway && isEven ? `${kept}e${exponent}` : value.toPrecision(digits),
+  );
+}
+
+function numberText(value, digits = 4) {
+  if (Number.isNaN(value)) return "NaN";
+  if (!Number.isFinite(value)) return value > 0 ? "inf" : "-inf";
+
+  const size = Math.abs(value);
+  if (size >= 10 ** digits && size < 1e7) {
+    const whole = roundedTo(value, String(Math.trunc(size)).length);
+    return size < 1e4 ? String(whole) : wholeText(whole);
+  }
+  const rounded = roundedTo(value, digits);
+  if (size === 0 || (Math.abs(rounded) >= 1e-4 && size < 1e7)) return String(rounded);
+  return rounded.toExponential().replace("+", "");
+}
+
+function tellingDigits(values) {
+  const distinct = [...new Set(values.filter((value) => Number.isFinite(value)))];
+  for (let digits = 4; digits < 17; digits++) {
+    const texts = new Set(distinct.map((value) => numberText(value, digits)));
+    if (texts.size === distinct.length) return digits;
+  }
+  return 17; // which tell any doubles apart
+}
+
+function fullText(value) {
+  const stored = Math.fround(value) === value ? Math.fround : Number;
+  let digits = 4;
+  while (digits < 17 && stored(roundedTo(value, digits)) !== value) digits++;
+  return numberText(value, digits).replace(/^-?\d{5,}/, (whole) => wholeText(whole));
+}
+
+function wholeText(value) {
+  return String(value).replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
+function counted(count, noun) {
+  return `${wholeText(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+function timeUnit(ms, count) {
+  const unit = TIME_UNITS.find(([size]) => Math.abs(ms) >= count * size);
+  return unit ?? TIME_UNITS[TIME_UNITS.length - 1];
+}
+
+function durationText(ms) {
+  const [size, name] = timeUnit(ms, 2);
+  return `${numberText(ms / size)} ${name}`;
 }
 
 // ==== Spreads: the centre and the spread of a group's numbers ====
@@ -12386,61 +12190,243 @@ function compareKeys(a, b, sign = 1) {
   return a === b ? 0 : sign * (a - b);
 }
 
-// ==== Fitting: the scale and the range of a y axis that has every line on it ====
-//
-// A line's peak is its greatest distance from zero. chosenScale and fittedRange have
-// twins in charts/fitting.py, and a test holds each pair together.
-
-// In typical peaks.
-const LOG_PAST = 20;
-const LEAVES_PAST = 1000;
-const LINEAR_PART = 0.1;
-const BULK = 6;
-
-const LEAST_LINEAR = 1e-290; // below it, floats are too coarse to divide by
-
-function peakOf({ low, high }) {
-  return Math.max(-low, high);
+function isWithin(xs, x) {
+  return x >= xs[0] && x <= xs[xs.length - 1];
 }
 
-function typicalPeak(lines) {
-  const peaks = Float64Array.from(lines, peakOf).filter((peak) => peak > 0);
-  return peaks.sort()[(peaks.length - 1) >> 1] ?? 0;
+// ==== Along: scalars by step, by time, or by another scalar ====
+
+const SCALAR = "tag:"; // in the setting, before a tag
+const X_DIGITS = 7;
+
+const joinedCurves = new Map();
+
+function axisMenu() {
+  return menu("x", "Horizontal axis", [
+    ["step", "By step"],
+    ["time", "By time"],
+    ...logs.scalars.map(({ tag }) => [SCALAR + tag, `By ${tag}`]),
+  ]);
 }
 
-function plainScale(kind) {
-  return { kind, linear: 0, limit: Infinity };
+function chosenX() {
+  const chosen = setting("x");
+  const scalar =
+    chosen.startsWith(SCALAR) &&
+    logs.scalars.find(({ tag }) => SCALAR + tag === chosen);
+  if (scalar) return { kind: "linear", name: scalar.tag, curves: scalar.curves };
+  const kind = chosen === "time" ? "time" : "step";
+  return { kind, name: kind };
 }
 
-function chosenScale(lines) {
-  const typical = typicalPeak(lines);
-  if (lines.every((line) => peakOf(line) <= LOG_PAST * typical))
-    return plainScale("linear");
-
-  const limit = LEAVES_PAST * typical;
-  if (lines.every((line) => line.bandLow > 0)) return { kind: "log", linear: 0, limit };
-  const linear = Math.max(LINEAR_PART * typical, LEAST_LINEAR);
-  return { kind: "symlog", linear, limit };
+function placesOf(curve) {
+  return numbers(curve.places ?? (setting("x") === "time" ? curve.times : curve.steps));
 }
 
-function fittedRange(lines, limit) {
-  const ends = lines.flatMap((line) => {
-    const leaves = Math.abs(line.first) <= limit && limit < peakOf(line);
-    return [line.bandLow, line.bandHigh].map((end) =>
-      leaves ? Math.min(Math.max(end, -limit), limit) : end,
-    );
-  });
-  return rangeOf(ends);
+function placeText(x, step) {
+  const { kind, name } = chosenX();
+  if (kind === "time") return `after ${durationText(x)}`;
+  if (kind === "step") return `step ${wholeText(step ?? BigInt(x))}`;
+  return `${name} ${numberText(x, X_DIGITS)}`;
 }
 
-function bulkRange(lines) {
-  const far = BULK * typicalPeak(lines);
-  const near = lines.flatMap((line) =>
-    peakOf(line) <= far
-      ? [line.bandLow, line.bandHigh]
-      : [line.low, line.high].filter((end) => Math.abs(end) <= far),
+function spanText({ first, last }) {
+  const { kind, name } = chosenX();
+  const ends = [...new Set([first, last])];
+  if (kind === "time") return `after ${ends.map(durationText).join(" to ")}`;
+  if (kind !== "step")
+    return `at ${name} ${ends.map((x) => numberText(x)).join(" to ")}`;
+  const steps = ends.map((end) => wholeText(BigInt(end))).join(" to ");
+  return `at ${ends.length > 1 ? "steps" : "step"} ${steps}`;
+}
+
+function joined(curve, x) {
+  const byCurve = joinedCurves.get(x) ?? new Map();
+  joinedCurves.set(x, byCurve);
+  if (byCurve.has(curve)) return byCurve.get(curve);
+
+  const own = { xs: numbers(x.steps), ys: numbers(x.values) };
+  const places = Array.from(numbers(curve.steps), (step) =>
+    x.buckets || own.xs[lastAtOrBefore(own.xs, step)] === step
+      ? interpolated(own, step)
+      : NaN,
   );
-  return rangeOf(near);
+  const order = [...places.keys()]
+    .filter((at) => Number.isFinite(places[at]))
+    .sort((a, b) => places[a] - places[b]);
+  const made = pointsAt(curve, order);
+  made.places = added(Float64Array.from(order, (at) => places[at]));
+  byCurve.set(curve, made);
+  return made;
+}
+
+function goesBack({ values }) {
+  return Array.from(numbers(values))
+    .filter((value) => Number.isFinite(value))
+    .some((value, at, all) => value < all[at - 1]);
+}
+
+function alongX(all) {
+  const { kind, name, curves: xs } = chosenX();
+  if (!xs) return { curves: kind === "time" ? all.map(inOrderOfTime) : all, notes: [] };
+
+  const xByRun = new Map(xs.map((x) => [x.run, x]));
+  const curves = [];
+  const [lacking, unjoined, back, thinned] = [0, 1, 2, 3].map(() => new Set());
+  for (const curve of all) {
+    const run = logs.runs[curve.run].name;
+    const x = xByRun.get(curve.run);
+    if (!x) {
+      lacking.add(run);
+      continue;
+    }
+    const made = joined(curve, x);
+    const kept = placesOf(made).length;
+    const lost = numbers(curve.steps).length - kept;
+    if (kept) curves.push(made);
+    if (lost) unjoined.add(`${curve.buckets ? "some" : wholeText(lost)} in ${run}`);
+    if (goesBack(x)) back.add(run);
+    if (x.buckets) thinned.add(run);
+  }
+
+  const notes = Object.entries({
+    [`Left out, as they have no ${name}:`]: lacking,
+    [`Points left out, as their step has no ${name}:`]: unjoined,
+    [`Drawn in the order of ${name}, which goes back:`]: back,
+    [`${ABOUT} ${name} is thinned, and interpolated:`]: thinned,
+  }).flatMap(([text, names]) => (names.size ? [noteOfNames(text, [...names])] : []));
+  return { curves, notes };
+}
+
+// ==== Filters: the words by which runs and tags are found ====
+
+const COMPARISONS = {
+  "<": (a, b) => a < b,
+  "<=": (a, b) => a <= b,
+  ">": (a, b) => a > b,
+  ">=": (a, b) => a >= b,
+  "=": isSameNumber,
+};
+
+const NUMBER = /\d*\.?\d+(e[-+]?\d+)?/g;
+const FLOAT32_ERROR = 1e-7;
+
+function filterWords(name) {
+  const tight = setting(name)
+    .replace(/\s+/g, " ")
+    .replace(/ ?(!=|[<>=]=?|\|) ?/g, "$1");
+  const words = tight
+    .replaceAll("==", "=")
+    .toLowerCase()
+    .split(/,?\s+(?:and\s+)?/);
+  return words.filter(Boolean);
+}
+
+function choicesOf(word) {
+  let test = "";
+  return word
+    .replace(/^-/, "")
+    .split("|")
+    .filter(Boolean)
+    .map((choice) => {
+      const own = choice.match(/^.+?(!=|[<>]=?|=)/)?.[0];
+      test = own ?? test;
+      return own ? choice : test + choice;
+    });
+}
+
+function passes(words, holds) {
+  return words.every((word) => {
+    // "seed!=1|2" is "-seed=1|2"
+    const opposite = word.replace(/^([^|]+)!=([^=<>]+)$/, "$1=$2");
+    const isNegated = word.startsWith("-") !== (opposite !== word);
+    const choices = choicesOf(opposite);
+    return !choices.length || choices.some(holds) !== isNegated;
+  });
+}
+
+function hasWord(text, word) {
+  const lower = text.toLowerCase();
+  if (!/[*?]/.test(word)) return lower.includes(word);
+  return matchesWhole([...lower], [...word]);
+}
+
+function matchesWhole(text, pattern) {
+  let [at, next] = [0, 0]; // in the text, and in the pattern
+  let retry = null;
+  while (at < text.length) {
+    if (pattern[next] === "*") {
+      retry = { at, next: ++next };
+    } else if (pattern[next] === "?" || pattern[next] === text[at]) {
+      at++;
+      next++;
+    } else if (retry) {
+      at = ++retry.at;
+      next = retry.next;
+    } else {
+      return false;
+    }
+  }
+  return pattern.slice(next).every((letter) => letter === "*");
+}
+
+function tagFilter() {
+  const words = filterWords("tags");
+  const isFound = (/** @type {string} */ name) =>
+    passes(words, (word) => hasWord(name, word));
+  return (tag) => isFound(tag) || columnsOf(tag).some(isFound);
+}
+
+function isSameNumber(a, b) {
+  if (Number.isInteger(a)) return a === b;
+  return a === b || Math.abs(a - b) < FLOAT32_ERROR * Math.abs(a);
+}
+
+function hasNumber(text, wanted) {
+  const found = text.toLowerCase().match(NUMBER) ?? [];
+  return found.some((each) => isSameNumber(Number(each), wanted));
+}
+
+function parsedTest(word) {
+  const [, key, sign, wanted] = word.match(/^(.+?)(!=|[<>]=?|=)(.*)$/) ?? [];
+  const hparam = logs.hparams.find((each) => each.name.toLowerCase() === key);
+  return { key, sign, wanted, hparam };
+}
+
+function filterAdvice() {
+  const tests = filterWords("runs").flatMap(choicesOf).map(parsedTest);
+  const unknown = tests.find(({ key, hparam }) => key && !hparam);
+  if (unknown) return `No hparam is called ${unknown.key}.`;
+  return "Try part of a name, a*b, a badge such as NaN, or a test such as seed=0.";
+}
+
+function matchesAny(texts, word) {
+  const isNumber = word.match(NUMBER)?.[0] === word;
+  if (isNumber && texts.some((text) => hasNumber(text, Number(word)))) return true;
+  if (isNumber && word.includes("e-")) return false; // 2e-5 is no part of 1.2e-5
+  return texts.some((text) => hasWord(text, word));
+}
+
+function runMatches(run, word) {
+  const { name, trial } = logs.runs[run];
+  const { key, sign, wanted, hparam } = parsedTest(word);
+  if (!hparam) {
+    const alarms = logs.alarms.filter(
+      ({ badge, details }) => badge && details[trial] !== null,
+    );
+    if (alarms.some(({ badge }) => badge.toLowerCase().split(" ").includes(word)))
+      return true;
+    const values = logs.hparams
+      .filter((h) => h.differs)
+      .map((h) => h.exact[trial] ?? "");
+    return matchesAny([name, logs.trials[trial].name, ...values], word);
+  }
+
+  if (!wanted) return true; // it is still being typed
+  if (sign === "!=") return !runMatches(run, `${key}=${wanted}`);
+  const value = hparam.exact[trial]?.toLowerCase() ?? "";
+  if (sign === "=" && value === wanted) return true;
+  return value !== "" && COMPARISONS[sign](Number(value), Number(wanted));
 }
 
 // ==== Painting: lines and shades on a canvas ====
@@ -12599,869 +12585,6 @@ function paint(canvas, frame, lines, stressed, density = devicePixelRatio) {
   for (const line of others) paintByMembers(pad, frame, line, strength, others.length);
   for (const line of stressed) paintShades(pad, frame, line, 1, 1);
   for (const line of stressed) paintByMembers(pad, frame, line, 1, 1);
-}
-
-// ==== Input: a chart under the mouse, a finger and the keyboard ====
-
-const DRAG = 10; // in pixels; a shorter way is a click
-const TALL_DRAG = 24; // a drag this tall zooms the values too
-const KEY_STRIDE = 1 / 20; // of the axis, for an arrow with Shift
-
-function placeOf(chart, event) {
-  const box = chart.axes.getBoundingClientRect();
-  const inside = (/** @type {number} */ at) => Math.min(Math.max(at, 0), 1);
-  return {
-    x: inside((event.clientX - box.left) / box.width),
-    y: inside((box.bottom - event.clientY) / box.height),
-  };
-}
-
-function draggedSides({ frame }, from, to) {
-  const sides = [];
-  if (Math.abs(to.x - from.x) * frame.width >= DRAG) sides.push("x");
-  if (Math.abs(to.y - from.y) * frame.height >= TALL_DRAG) sides.push("y");
-  return sides;
-}
-
-function showSelection(chart, from, to) {
-  const sides = draggedSides(chart, from, to);
-  const insets = (/** @type {"x" | "y"} */ side) => {
-    const ends = sides.includes(side) ? [from[side], to[side]] : [0, 1];
-    return [`${100 * Math.min(...ends)}%`, `${100 - 100 * Math.max(...ends)}%`];
-  };
-  const [[left, right], [bottom, top]] = [insets("x"), insets("y")];
-  Object.assign(chart.selection.style, { left, right, bottom, top });
-  chart.selection.hidden = !sides.length;
-  if (sides.length) chart.hideTip();
-}
-
-function followPointer(chart) {
-  const { axes } = chart;
-  let start = null;
-
-  const pointAt = (/** @type {Place} */ { x, y }) =>
-    chart.nearest(x * chart.frame.width, (1 - y) * chart.frame.height);
-
-  function dragEnd(event, from) {
-    const place = placeOf(chart, event);
-    return event.pointerType === "touch" ? { x: place.x, y: from.y } : place;
-  }
-
-  function endDrag() {
-    start = null;
-    chart.selection.hidden = true;
-  }
-
-  axes.addEventListener("pointerdown", (event) => {
-    if (event.button !== 0) return;
-    start = placeOf(chart, event);
-    axes.setPointerCapture(event.pointerId);
-  });
-  axes.addEventListener("pointermove", (event) => {
-    if (start) showSelection(chart, start, dragEnd(event, start));
-    else chart.showTip(pointAt(placeOf(chart, event)));
-  });
-  axes.addEventListener("pointerup", (event) => {
-    if (!start) return;
-    const [from, to] = [start, dragEnd(event, start)];
-    endDrag();
-    const sides = draggedSides(chart, from, to);
-    chart.zoomIn(sides, from, to);
-
-    const point = sides.length ? null : pointAt(to);
-    if (point) chart.onPick(point.series.xs[point.at]);
-    if (point) chart.showTip(pointAt(to));
-  });
-  axes.addEventListener("pointercancel", endDrag); // the finger scrolls the page
-  axes.addEventListener("pointerleave", (event) => {
-    if (event.pointerType !== "touch") chart.hideTip();
-  });
-  axes.addEventListener("dblclick", () => chart.resetZoom());
-}
-
-function nextX(chart, x, sign) {
-  let found = sign * Infinity;
-  for (const { xs } of chart.series) {
-    const [start, stop] = indicesWithin(xs, chart.frame.x);
-    let at = firstAtOrAfter(xs, x);
-    if (sign < 0) at = Math.min(at, stop) - 1;
-    else while (at < start || xs[at] === x) at++;
-    if (at >= start && at < stop && sign * xs[at] < sign * found) found = xs[at];
-  }
-  return Number.isFinite(found) ? found : x;
-}
-
-function followKeys(chart) {
-  let cursor = NaN; // the x that the tip is at
-
-  function moveTo(x) {
-    const point = chart.nearest(xPixel(chart.frame, x), null);
-    if (point) cursor = point.series.xs[point.at];
-    chart.showTip(point);
-  }
-
-  function walk(sign, isStride) {
-    const { x } = chart.frame;
-    if (chart.tip.hidden || Number.isNaN(cursor))
-      return moveTo(x.range[sign > 0 ? 0 : 1]);
-    const stride = isStride ? x.value(KEY_STRIDE) - x.value(0) : 0;
-    const target = Math.min(Math.max(cursor + sign * stride, x.range[0]), x.range[1]);
-    const next = nextX(chart, cursor, sign);
-    return moveTo(sign * target > sign * next ? target : next);
-  }
-
-  function zoomBy(factor) {
-    const hasCursor = !chart.tip.hidden && !Number.isNaN(cursor);
-    const centre = hasCursor ? chart.frame.x.fraction(cursor) : 0.5;
-    chart.zoomBy(factor, centre);
-    if (hasCursor) moveTo(cursor);
-  }
-
-  const actions = {
-    ArrowLeft: (event) => walk(-1, event.shiftKey),
-    ArrowRight: (event) => walk(1, event.shiftKey),
-    Home: () => moveTo(chart.frame.x.range[0]),
-    End: () => moveTo(chart.frame.x.range[1]),
-    "+": () => zoomBy(0.5),
-    "=": () => zoomBy(0.5),
-    "-": () => zoomBy(2),
-    0: () => chart.resetZoom(),
-  };
-  chart.axes.addEventListener("keydown", (event) => {
-    if (event.key === "Escape") chart.hideTip();
-    const isTheBrowsers = event.ctrlKey || event.metaKey || event.altKey;
-    if (isTheBrowsers || !Object.hasOwn(actions, event.key)) return;
-    event.preventDefault();
-    actions[event.key](event);
-  });
-  chart.axes.addEventListener("blur", () => chart.hideTip());
-}
-
-function followInput(chart) {
-  followPointer(chart);
-  followKeys(chart);
-}
-
-// ==== Runs: which are shown, how they are grouped, and their colours ====
-
-const STROKES = [
-  { dashes: [], border: "solid" },
-  { dashes: [7, 4], border: "dashed" },
-  { dashes: [2, 3], border: "dotted" },
-];
-
-const COMPARISONS = {
-  "<": (a, b) => a < b,
-  "<=": (a, b) => a <= b,
-  ">": (a, b) => a > b,
-  ">=": (a, b) => a >= b,
-  "=": isSameNumber,
-};
-
-const NUMBER = /\d*\.?\d+(e[-+]?\d+)?/g;
-const FLOAT32_ERROR = 1e-7;
-
-function isSameNumber(a, b) {
-  if (Number.isInteger(a)) return a === b;
-  return a === b || Math.abs(a - b) < FLOAT32_ERROR * Math.abs(a);
-}
-
-function hasNumber(text, wanted) {
-  const found = text.toLowerCase().match(NUMBER) ?? [];
-  return found.some((each) => isSameNumber(Number(each), wanted));
-}
-
-function parsedTest(word) {
-  const [, key, sign, wanted] = word.match(/^(.+?)(!=|[<>]=?|=)(.*)$/) ?? [];
-  const hparam = logs.hparams.find((each) => each.name.toLowerCase() === key);
-  return { key, sign, wanted, hparam };
-}
-
-function filterAdvice() {
-  const tests = filterWords("runs").flatMap(choicesOf).map(parsedTest);
-  const unknown = tests.find(({ key, hparam }) => key && !hparam);
-  if (unknown) return `No hparam is called ${unknown.key}.`;
-  return "Try part of a name, a*b, a badge such as NaN, or a test such as seed=0.";
-}
-
-function matchesAny(texts, word) {
-  const isNumber = word.match(NUMBER)?.[0] === word;
-  if (isNumber && texts.some((text) => hasNumber(text, Number(word)))) return true;
-  if (isNumber && word.includes("e-")) return false; // 2e-5 is no part of 1.2e-5
-  return texts.some((text) => hasWord(text, word));
-}
-
-function runMatches(run, word) {
-  const { name, trial } = logs.runs[run];
-  const { key, sign, wanted, hparam } = parsedTest(word);
-  if (!hparam) {
-    const alarms = logs.alarms.filter(
-      ({ badge, details }) => badge && details[trial] !== null,
-    );
-    if (alarms.some(({ badge }) => badge.toLowerCase().split(" ").includes(word)))
-      return true;
-    const values = logs.hparams
-      .filter((h) => h.differs)
-      .map((h) => h.exact[trial] ?? "");
-    return matchesAny([name, logs.trials[trial].name, ...values], word);
-  }
-
-  if (!wanted) return true; // it is still being typed
-  if (sign === "!=") return !runMatches(run, `${key}=${wanted}`);
-  const value = hparam.exact[trial]?.toLowerCase() ?? "";
-  if (sign === "=" && value === wanted) return true;
-  return value !== "" && COMPARISONS[sign](Number(value), Number(wanted));
-}
-
-function listedRuns() {
-  const words = filterWords("runs");
-  const isGrouped = groupingHparams().length > 0;
-  return logs.runs.map(({ trial }, run) => {
-    if (isGrouped && logs.trials[trial].isAlias) return false;
-    return passes(words, (word) => runMatches(run, word));
-  });
-}
-
-function shownRuns() {
-  const hidden = new Set(settingList("hide"));
-  return listedRuns().map(
-    (isListed, run) => isListed && !hidden.has(logs.runs[run].name),
-  );
-}
-
-function ofShownRuns(items) {
-  const shown = shownRuns();
-  return items.filter((item) => shown[item.run]);
-}
-
-function shownTrials() {
-  const shown = shownRuns();
-  return new Set(logs.runs.filter((_, run) => shown[run]).map((run) => run.trial));
-}
-
-function trialsWithHparams(trials) {
-  const logged = logs.hparams.filter(({ name }) => name !== logs.namePattern);
-  return trials
-    .map(({ index }) => index)
-    .filter((index) => logged.some(({ exact }) => exact[index] !== null));
-}
-
-function groupingHparams() {
-  return settingList("group").flatMap((name) =>
-    logs.hparams.filter((h) => h.name === name),
-  );
-}
-
-function groupWord(hparam, trial) {
-  const value = hparam.exact[trial] ?? "(none)";
-  return hparam.name === logs.namePattern ? value : `${hparam.name}=${value}`;
-}
-
-function allGroups() {
-  const hparams = groupingHparams();
-  if (!hparams.length)
-    return logs.trials.map(({ name }, trial) => ({ name, trials: [trial] }));
-
-  const byNames = (a, b) =>
-    hparams.map((h) => h.groupRanks[a] - h.groupRanks[b]).find(Boolean) ?? 0;
-
-  const members = new Map();
-  for (const trial of [...logs.trials.keys()].sort(byNames)) {
-    const name = hparams.map((hparam) => groupWord(hparam, trial)).join(", ");
-    members.set(name, [...(members.get(name) ?? []), trial]);
-  }
-  return [...members].map(([name, trials]) => ({ name, trials }));
-}
-
-function penNumber(id) {
-  const turn = Math.floor(id / logs.colours.length) % STROKES.length;
-  return { id, colour: logs.colours[id % logs.colours.length], ...STROKES[turn] };
-}
-
-function linesOfRuns() {
-  const lines = logs.runs.map(({ name, trial }, run) => ({
-    name,
-    pen: penNumber(run),
-    trials: [trial],
-  }));
-  if (!groupingHparams().length) return lines;
-
-  const pens = new Map();
-  for (const group of allGroups()) {
-    for (const [run, { trial, part }] of logs.runs.entries()) {
-      if (!group.trials.includes(trial)) continue;
-      const name = part ? `${group.name}/${part}` : group.name;
-      const pen = pens.get(name) ?? penNumber(pens.size);
-      pens.set(name, pen);
-      lines[run] = { name, pen, trials: group.trials };
-    }
-  }
-  return lines;
-}
-
-function penLabel(name, pen) {
-  const stroke = element("i");
-  stroke.style.borderTop = `3px ${pen.border} ${pen.colour}`;
-  return element("span", { class: "run", "data-pen": String(pen.id) }, [
-    stroke,
-    breakable(name),
-  ]);
-}
-
-// ==== Legend: which lines a chart names while it has no room for all ====
-
-function legendItem({ name, pen, last }) {
-  const item = penLabel(name, pen);
-  item.append(element("b", {}, [last]));
-  return item;
-}
-
-function legendItems(series, room) {
-  if (series.length <= room + 1) return series.map(legendItem);
-
-  const ranked = [...series].sort((a, b) =>
-    compareKeys(a.final ?? NaN, b.final ?? NaN, -1),
-  );
-  const finite = ranked.filter(({ final }) => Number.isFinite(final));
-  const fromBothEnds = finite.flatMap((each, at) => [each, finite.at(-1 - at)]);
-  const wanted = new Set([
-    ...ranked.filter((s) => s.leads),
-    ...fromBothEnds,
-    ...ranked,
-  ]);
-  const chosen = [...wanted].slice(0, room);
-  const few = ranked.filter((each) => chosen.includes(each));
-  return someOf("legend", ranked, few, legendItem);
-}
-
-// ==== Tip: the values of all lines at one place ====
-
-const MOST_ROWS = 20;
-const ROWS_AT_EACH_END = 8; // of a longer list; the best is at one end or the other
-const NARROW_CHART = 600; // in pixels; a tall tip would hide much of it
-const GAP = 14; // in pixels, from the pointer and from the window's edge
-
-function wideRow(text, columns) {
-  const cell = element("td", { class: "note", colspan: String(columns) }, [text]);
-  return element("tr", {}, [cell]);
-}
-
-function tipRows(readings, near) {
-  const headings = [...new Set(readings.flatMap((each) => Object.keys(each.cells)))];
-  const rows = [];
-  let skipped = 0;
-  for (const [at, { series, cells }] of readings.entries()) {
-    const isAtAnEnd = Math.min(at, readings.length - 1 - at) < ROWS_AT_EACH_END;
-    if (readings.length > MOST_ROWS && !isAtAnEnd && series !== near) {
-      skipped++;
-      continue;
-    }
-    if (skipped) rows.push(wideRow(`${skipped} more in between`, headings.length + 1));
-    skipped = 0;
-
-    const name = element("th", {}, [penLabel(series.name, series.pen)]);
-    const values = headings.map((heading) => element("td", {}, [cells[heading] ?? ""]));
-    rows.push(
-      element("tr", series === near ? { class: "near" } : {}, [name, ...values]),
-    );
-  }
-  return { headings, rows };
-}
-
-function tipContent(all, near, at) {
-  const readings = all.flatMap((series) => {
-    const found = series.read(near.xs[at], series === near ? at : null);
-    return found ? [{ ...found, series }] : [];
-  });
-  readings.sort((a, b) => compareKeys(a.value, b.value, -1));
-
-  const { headings, rows } = tipRows(readings, near);
-  const head = [near.place(at), ...headings].map((text) => element("th", {}, [text]));
-  const table = element("table", {}, [
-    element("thead", {}, [element("tr", {}, head)]),
-    element("tbody", {}, rows),
-  ]);
-
-  const notes = [];
-  const inFull = readings.find(({ series }) => series === near)?.inFull;
-  if (inFull) notes.push(`Logged as ${inFull}`);
-  if (table.textContent.includes(ABOUT))
-    notes.push(`${ABOUT} between two of its points`);
-  const absent = all.length - readings.length;
-  if (absent) notes.push(`${counted(absent, "more line")} with no value here`);
-  return [table, ...notes.map((text) => note([text]))];
-}
-
-function placeTip(tip, chart, x) {
-  const { offsetWidth: width, offsetHeight: height } = tip;
-  const lastLeft = document.documentElement.clientWidth - width - GAP / 2;
-  const lastTop = innerHeight - height - GAP / 2;
-
-  const sides = [x + GAP, x - GAP - width];
-  if (chart.width < NARROW_CHART && height > chart.height)
-    sides.unshift(chart.right + GAP, chart.left - 3 * GAP - width);
-  let left = sides.find((side) => side >= 0 && side <= lastLeft);
-  let top = chart.top;
-  if (left === undefined || lastLeft < width) {
-    left = Math.min(Math.max(x - width / 2, GAP / 2), lastLeft);
-    const below = chart.bottom + 2 * GAP;
-    const isRoomier = innerHeight - chart.bottom > chart.top;
-    top = below <= lastTop || isRoomier ? below : chart.top - height - GAP / 2;
-  }
-  tip.style.left = `${left}px`;
-  tip.style.top = `${Math.max(Math.min(top, lastTop), 0)}px`;
-}
-
-// ==== Chart: axes that fit, a legend, and the tip ====
-
-const DIGIT_WIDTH = 6.6; // in pixels, at the size of the axes' labels
-const TICK_HEIGHT = 24; // the least room for a label of the y axis
-const NAME_WIDTH = 16; // for the name of the y axis
-const LEGEND_ITEMS = 5;
-const NAMES_IN_A_NOTE = 2;
-const REACH = 4; // in pixels; so far to the side the tip looks for a spike
-
-const paintedCharts = new Set();
-
-function noteOfNames(text, names) {
-  const show = (/** @type {string} */ name) =>
-    element("span", { class: "name" }, [name]);
-  const kind = text.replace(/[\d,]/g, ""); // a count may change with the view
-  return note([
-    text,
-    " ",
-    ...someOf(kind, names, names.slice(0, NAMES_IN_A_NOTE), show),
-  ]);
-}
-
-function parsedRange(text, kind) {
-  const [low, high] = text.split("~").map(Number);
-  const isValid = Number.isFinite(low) && Number.isFinite(high) && low < high;
-  return isValid && (kind !== "log" || low > 0) ? [low, high] : undefined;
-}
-
-function drawableValues(rows, [start, stop], floor) {
-  let [first, low, high] = [NaN, Infinity, -Infinity];
-  for (const values of rows) {
-    for (let at = start; at < stop; at++) {
-      if (!(values[at] > floor && values[at] < Infinity)) continue;
-      if (Number.isNaN(first)) first = values[at];
-      if (values[at] < low) low = values[at];
-      if (values[at] > high) high = values[at];
-    }
-  }
-  return { first, low, high };
-}
-
-function extentOf({ name, xs, extent, band = [] }, kind, x) {
-  let [start, stop] = x ? indicesWithin(xs, x) : [0, xs.length];
-  if (start === stop && start > 0 && stop < xs.length)
-    [start, stop] = [start - 1, stop + 1];
-
-  const floor = kind === "log" ? 0 : -Infinity;
-  const line = drawableValues(extent, [start, stop], floor);
-  if (Number.isNaN(line.first)) return [];
-  const around = drawableValues(band, [start, stop], floor);
-  const bandLow = Math.min(line.low, around.low);
-  return [{ name, ...line, bandLow, bandHigh: Math.max(line.high, around.high) }];
-}
-
-function leaving(lines, { range }) {
-  return lines.flatMap(({ name, low, high }) => {
-    const outside = [high, low].filter((end) => end < range[0] || end > range[1]);
-    outside.sort((a, b) => Math.abs(b) - Math.abs(a));
-    return outside.length ? [`${name} to ${numberText(outside[0])}`] : [];
-  });
-}
-
-function labelWidth(ticks) {
-  return Math.max(0, ...ticks.map((tick) => tick.label.length)) * DIGIT_WIDTH;
-}
-
-function roomyTicks(x, width) {
-  for (let most = Math.min(Math.max(Math.floor(width / 50), 2), 10); ; most--) {
-    const ticks = x.ticks(most);
-    if (ticks.length < 2) return ticks;
-    const gap = (x.fraction(ticks[1].value) - x.fraction(ticks[0].value)) * width;
-    if (gap >= labelWidth(ticks) + 12) return ticks;
-    if (most === 2) return ticks.slice(0, 1);
-  }
-}
-
-function tickElement(side, axis, tick) {
-  const made = element("div", { class: side }, [element("span", {}, [tick.label])]);
-  made.style[side === "x" ? "left" : "bottom"] = `${100 * axis.fraction(tick.value)}%`;
-  return made;
-}
-
-class Chart {
-  constructor(key, title, isLarge) {
-    this.key = key;
-    this.title = title;
-    this.xName = "";
-    this.legendRoom = isLarge ? 60 : LEGEND_ITEMS;
-    this.series = [];
-    this.frame = {
-      x: new Axis("step", [0, 1]),
-      y: new Axis("linear", [0, 1]),
-      width: 0,
-      height: 0,
-    };
-    this.wholeX = this.frame.x;
-    this.size = null;
-    this.onPick = () => {};
-
-    this.canvas = element("canvas", { width: "0", height: "0" });
-    this.grid = element("div", { "aria-hidden": "true" });
-    this.spot = element("div", { class: "spot", hidden: "" }, [element("b")]);
-    this.selection = element("div", { class: "selection", hidden: "" });
-    this.tip = element("div", { class: "tip", role: "status", hidden: "" });
-    const label = `${title}. Arrows read values, plus and minus zoom.`;
-    const attributes = {
-      class: "axes",
-      tabindex: "0",
-      role: "application",
-      "aria-label": label,
-    };
-    this.axes = element("div", attributes, [
-      this.grid,
-      this.canvas,
-      this.spot,
-      this.selection,
-    ]);
-    this.heading = element("h3", { hidden: "" });
-    this.legend = element("div", { class: "legend" });
-    this.notes = element("div");
-    this.root = element("div", { class: "chart" }, [
-      this.heading,
-      this.axes,
-      this.tip,
-      this.legend,
-      this.notes,
-    ]);
-
-    this.resetButton = button("Reset zoom", () => this.resetZoom(), { hidden: "" });
-    this.fitButton = this.fitSwitch("Fit all", "all", "bulk");
-    this.bulkButton = this.fitSwitch("Fit bulk", "bulk", "all");
-    this.tools = [this.resetButton, this.fitButton, this.bulkButton];
-    followInput(this);
-  }
-
-  fitSwitch(text, way, other) {
-    const toggle = () => {
-      turn(`${other}:${this.key}`, false);
-      turn(`${way}:${this.key}`, !isOn(`${way}:${this.key}`));
-    };
-    return button(text, toggle, { hidden: "" });
-  }
-
-  zoomName(side, kind = this.frame[side].kind) {
-    const along = side === "x" && kind === "linear" ? this.xName : kind;
-    return `${side}.${along}:${this.key}`;
-  }
-
-  zoomIn(sides, from, to) {
-    const { frame } = this;
-    for (const side of sides) {
-      const ends = [from[side], to[side]].map((end) => frame[side].value(end));
-      this.zoomTo(side, rangeOf(ends));
-    }
-  }
-
-  zoomBy(factor, centre) {
-    const { x } = this.frame;
-    const [first, last] = this.wholeX.range;
-    const low = Math.max(x.value(centre - centre * factor), first);
-    const high = Math.min(x.value(centre + (1 - centre) * factor), last);
-    if (low === first && high === last) this.resetZoom();
-    else this.zoomTo("x", [low, high]);
-  }
-
-  zoomTo(side, range) {
-    const axis = this.frame[side];
-    const isWideEnough = axis.kind !== "step" || range[1] - range[0] >= 1;
-    if (!isDivisible(range) || !isWideEnough) return;
-
-    const spare = Math.log10(Math.max(...range.map(Math.abs)) / (range[1] - range[0]));
-    const digits = 4 + Math.max(Math.ceil(spare), 0);
-    change(
-      this.zoomName(side),
-      range.map((end) => Number(end.toPrecision(digits))).join("~"),
-    );
-  }
-
-  resetZoom() {
-    if (document.activeElement === this.resetButton)
-      this.axes.focus({ preventScroll: true });
-    change(this.zoomName("x"), "");
-    change(this.zoomName("y"), "");
-  }
-
-  show(drawing) {
-    const { series, xKind, yKind } = drawing;
-    this.xName = drawing.xName ?? drawing.names?.x ?? xKind;
-    const xZoom = parsedRange(setting(this.zoomName("x", xKind)), xKind);
-    const yZoom = parsedRange(setting(this.zoomName("y", yKind)), yKind);
-    const ends = series.flatMap(({ xs }) => [xs[0], xs[xs.length - 1]]);
-    const whole = drawing.xRange ?? rangeOf(ends.length ? ends : [0]);
-    this.wholeX = new Axis(xKind, whole);
-    const x = xZoom ? new Axis(xKind, xZoom) : this.wholeX;
-    const { y, leavers, isEmpty } = this.fitY(drawing, x, yZoom);
-
-    this.series = series;
-    this.resetButton.hidden = !xZoom && !yZoom;
-    this.hideTip();
-    fill(this.legend, legendItems(series, this.legendRoom));
-    const notes = [...drawing.notes];
-    if (leavers.length) notes.unshift(noteOfNames("Off the chart:", leavers));
-    fill(this.notes, notes);
-
-    this.layOut(x, y, isEmpty, drawing.names ? NAME_WIDTH : 0);
-    if (drawing.names) this.showNames(drawing.names);
-    if (drawing.marker !== undefined) this.mark(drawing.marker);
-    this.repaint();
-  }
-
-  fitY({ series, yKind, yRange, scale = plainScale(yKind), offersBulk }, x, zoom) {
-    const lines = series.flatMap((each) => extentOf(each, yKind, x));
-    const isEmpty = !lines.length;
-    const exactly = (/** @type {Range} */ range) =>
-      new Axis(yKind, range, scale.linear);
-    const around = (/** @type {Range} */ range) =>
-      exactly(isEmpty ? [1, 10] : range).padded();
-
-    const usual = yRange ? exactly(yRange) : around(fittedRange(lines, scale.limit));
-    const bulk = around(bulkRange(lines));
-    const fitsAll = isOn(`all:${this.key}`);
-    const fitsBulk = Boolean(offersBulk) && isOn(`bulk:${this.key}`);
-    const hasOutliers = Boolean(offersBulk) && leaving(lines, bulk).length > 0;
-    this.fitButton.hidden = Boolean(zoom) || !leaving(lines, usual).length;
-    this.fitButton.ariaPressed = String(fitsAll);
-    this.bulkButton.hidden = Boolean(zoom) || !(fitsBulk || hasOutliers);
-    this.bulkButton.ariaPressed = String(fitsBulk);
-
-    let y = usual;
-    if (zoom) y = exactly(zoom);
-    else if (fitsBulk) y = bulk;
-    else if (fitsAll) y = around(fittedRange(lines, Infinity));
-    return { y, leavers: leaving(lines, y), isEmpty };
-  }
-
-  layOut(x, y, isEmpty, margin) {
-    const { room, height } = (this.size ??= this.measure());
-    const yTicks = isEmpty
-      ? []
-      : y.ticks(Math.min(Math.floor(height / TICK_HEIGHT), 10));
-    const overhang = labelWidth(x.ticks(4)) / 2;
-    const left = margin + Math.max(labelWidth(yTicks) + 8, overhang, 28);
-    const right = Math.max(overhang - 6, 8);
-    const width = room - left - right;
-    const xTicks = this.series.length ? roomyTicks(x, width) : [];
-
-    this.frame = { x, y, width, height };
-    this.axes.style.marginInline = `${left}px ${right}px`;
-    this.axes.style.setProperty("--margin", `${left}px`);
-    fill(this.grid, [
-      ...yTicks.map((tick) => tickElement("y", y, tick)),
-      ...xTicks.map((tick) => tickElement("x", x, tick)),
-    ]);
-    const why = this.series.length
-      ? "Nothing to draw"
-      : "No run that is shown has this";
-    if (isEmpty) this.grid.append(element("p", { class: "note empty" }, [why]));
-  }
-
-  measure() {
-    const room = this.root.clientWidth;
-    this.axes.style.setProperty("--width", `${room}px`);
-    return { room, height: this.axes.clientHeight };
-  }
-
-  mark(x) {
-    const fraction = this.frame.x.fraction(x);
-    const marker = element("div", { class: "marker" });
-    marker.style.left = `${100 * fraction}%`;
-    if (fraction >= 0 && fraction <= 1) this.grid.append(marker);
-  }
-
-  showNames({ title, x, y }) {
-    this.heading.textContent = title;
-    this.heading.hidden = !title;
-    this.grid.append(
-      element("p", { class: "x-name" }, [x]),
-      element("p", { class: "y-name" }, [y]),
-    );
-  }
-
-  repaint(pen = null) {
-    paint(
-      this.canvas,
-      this.frame,
-      this.series,
-      this.series.filter((s) => s.pen.id === pen),
-    );
-    paintedCharts.add(this);
-  }
-
-  rest() {
-    this.canvas.width = this.canvas.height = 0;
-    this.series = [];
-    this.size = null;
-    paintedCharts.delete(this);
-  }
-
-  nearest(left, top) {
-    const { frame } = this;
-    const around = [left - REACH, left + REACH].map((at) =>
-      frame.x.value(at / frame.width),
-    );
-    let found = null;
-    let least = Infinity;
-    for (const series of this.series) {
-      const [first, last] = indicesWithin(series.xs, frame.x);
-      const stop = Math.min(firstAtOrAfter(series.xs, around[1]) + 1, last);
-      // Several points may share the x before the place.
-      const before = series.xs[Math.max(firstAtOrAfter(series.xs, around[0]) - 1, 0)];
-      for (
-        let at = Math.max(firstAtOrAfter(series.xs, before), first);
-        at < stop;
-        at++
-      ) {
-        const rises = series.extent.map((ys) =>
-          Math.abs(yPixel(frame, ys[at]) - (top ?? 0)),
-        );
-        const rise = top === null ? 0 : Math.min(...rises, frame.height);
-        const distance = Math.hypot(4 * (xPixel(frame, series.xs[at]) - left), rise);
-        if (distance < least) [found, least] = [{ series, at }, distance];
-      }
-    }
-    return found;
-  }
-
-  showTip(point) {
-    if (!point) return;
-    const { series, at } = point;
-    const left = xPixel(this.frame, series.xs[at]);
-    const top = yPixel(this.frame, series.extent[0][at]);
-    const isInside = top >= 0 && top <= this.frame.height;
-    this.spot.style.left = `${left}px`;
-    this.spot.style.setProperty("--top", `${top}px`);
-    this.spot.style.setProperty("--colour", series.pen.colour);
-    this.spot.classList.toggle("outside", !isInside);
-
-    fill(this.tip, tipContent(this.series, series, at));
-    this.tip.hidden = this.spot.hidden = false;
-    const box = this.axes.getBoundingClientRect();
-    placeTip(this.tip, box, box.left + left);
-  }
-
-  hideTip() {
-    this.tip.hidden = this.spot.hidden = true;
-  }
-}
-
-// ==== Along: scalars by step, by time, or by another scalar ====
-
-const SCALAR = "tag:"; // in the setting, before a tag
-const X_DIGITS = 7;
-
-const joinedCurves = new Map();
-
-function axisMenu() {
-  return menu("x", "Horizontal axis", [
-    ["step", "By step"],
-    ["time", "By time"],
-    ...logs.scalars.map(({ tag }) => [SCALAR + tag, `By ${tag}`]),
-  ]);
-}
-
-function chosenX() {
-  const chosen = setting("x");
-  const scalar =
-    chosen.startsWith(SCALAR) &&
-    logs.scalars.find(({ tag }) => SCALAR + tag === chosen);
-  if (scalar) return { kind: "linear", name: scalar.tag, curves: scalar.curves };
-  const kind = chosen === "time" ? "time" : "step";
-  return { kind, name: kind };
-}
-
-function placesOf(curve) {
-  return numbers(curve.places ?? (setting("x") === "time" ? curve.times : curve.steps));
-}
-
-function placeText(x, step) {
-  const { kind, name } = chosenX();
-  if (kind === "time") return `after ${durationText(x)}`;
-  if (kind === "step") return `step ${wholeText(step ?? BigInt(x))}`;
-  return `${name} ${numberText(x, X_DIGITS)}`;
-}
-
-function spanText({ first, last }) {
-  const { kind, name } = chosenX();
-  const ends = [...new Set([first, last])];
-  if (kind === "time") return `after ${ends.map(durationText).join(" to ")}`;
-  if (kind !== "step")
-    return `at ${name} ${ends.map((x) => numberText(x)).join(" to ")}`;
-  const steps = ends.map((end) => wholeText(BigInt(end))).join(" to ");
-  return `at ${ends.length > 1 ? "steps" : "step"} ${steps}`;
-}
-
-function joined(curve, x) {
-  const byCurve = joinedCurves.get(x) ?? new Map();
-  joinedCurves.set(x, byCurve);
-  if (byCurve.has(curve)) return byCurve.get(curve);
-
-  const own = { xs: numbers(x.steps), ys: numbers(x.values) };
-  const places = Array.from(numbers(curve.steps), (step) =>
-    x.buckets || own.xs[lastAtOrBefore(own.xs, step)] === step
-      ? interpolated(own, step)
-      : NaN,
-  );
-  const order = [...places.keys()]
-    .filter((at) => Number.isFinite(places[at]))
-    .sort((a, b) => places[a] - places[b]);
-  const made = pointsAt(curve, order);
-  made.places = added(Float64Array.from(order, (at) => places[at]));
-  byCurve.set(curve, made);
-  return made;
-}
-
-function goesBack({ values }) {
-  return Array.from(numbers(values))
-    .filter((value) => Number.isFinite(value))
-    .some((value, at, all) => value < all[at - 1]);
-}
-
-function alongX(all) {
-  const { kind, name, curves: xs } = chosenX();
-  if (!xs) return { curves: kind === "time" ? all.map(inOrderOfTime) : all, notes: [] };
-
-  const xByRun = new Map(xs.map((x) => [x.run, x]));
-  const curves = [];
-  const [lacking, unjoined, back, thinned] = [0, 1, 2, 3].map(() => new Set());
-  for (const curve of all) {
-    const run = logs.runs[curve.run].name;
-    const x = xByRun.get(curve.run);
-    if (!x) {
-      lacking.add(run);
-      continue;
-    }
-    const made = joined(curve, x);
-    const kept = placesOf(made).length;
-    const lost = numbers(curve.steps).length - kept;
-    if (kept) curves.push(made);
-    if (lost) unjoined.add(`${curve.buckets ? "some" : wholeText(lost)} in ${run}`);
-    if (goesBack(x)) back.add(run);
-    if (x.buckets) thinned.add(run);
-  }
-
-  const notes = Object.entries({
-    [`Left out, as they have no ${name}:`]: lacking,
-    [`Points left out, as their step has no ${name}:`]: unjoined,
-    [`Drawn in the order of ${name}, which goes back:`]: back,
-    [`${ABOUT} ${name} is thinned, and interpolated:`]: thinned,
-  }).flatMap(([text, names]) => (names.size ? [noteOfNames(text, [...names])] : []));
-  return { curves, notes };
 }
 
 // ==== Snapshots: a chart or the table as a picture, black on white ====
@@ -13854,6 +12977,842 @@ function foldsOf(section, topics) {
   return folds;
 }
 
+// ==== Axes: scales and their ticks ====
+//
+// These have twins in charts/axes.py, as a page that zooms and regroups cannot be
+// handed their results. test_twins.py has the cases for both.
+
+const TINY = 1e-290; // below it, floats are too coarse for ticks
+const DECADES = 700; // more than floats span
+
+const SUFFIXES = [
+  [1e9, "G"],
+  [1e6, "M"],
+  [1e3, "k"],
+];
+
+function isDivisible([low, high]) {
+  return high - low > Math.max(Math.abs(low), Math.abs(high), TINY) * 1e-11;
+}
+
+function parsedRange(text, kind) {
+  const [low, high] = text.split("~").map(Number);
+  const isValid = Number.isFinite(low) && Number.isFinite(high) && low < high;
+  return isValid && (kind !== "log" || low > 0) ? [low, high] : undefined;
+}
+
+function widened(range) {
+  if (isDivisible(range)) return range;
+  const room = Math.abs(range[0]) > TINY ? Math.abs(range[0]) / 10 : 1;
+  return [
+    Math.max(range[0] - room, -Number.MAX_VALUE),
+    Math.min(range[1] + room, Number.MAX_VALUE),
+  ];
+}
+
+function roundValues([low, high], most, least = 0) {
+  const wanted = Math.max(high / most - low / most, least);
+  const power = 10 ** Math.floor(Math.log10(wanted));
+  const gap = power * ([1, 2, 5].find((digit) => digit * power >= wanted) ?? 10);
+
+  const first = Math.ceil(low / gap - 1e-9);
+  const length = Math.floor(high / gap + 1e-9) - first + 1;
+  return Array.from({ length }, (_, at) =>
+    Number(((first + at) * gap).toPrecision(14)),
+  );
+}
+
+function logValues([low, high], most) {
+  if (high < 5 * low) return roundValues([low, high], most);
+
+  const [first, last] = [Math.log10(low), Math.log10(high)];
+  const decades = roundValues([Math.floor(first), last], DECADES, 1);
+  const finer = decades
+    .flatMap((power) => [1, 2, 5].map((digit) => Number(`${digit}e${power}`)))
+    .filter((value) => value >= low && value <= high);
+  if (finer.length <= most + 1) return finer;
+  return roundValues([first, last], most, 1).map((power) => Number(`1e${power}`));
+}
+
+function symlogValues(axis, most) {
+  const [low, high] = axis.range;
+  const powers = [0];
+  const top = Math.floor(Math.log10(Math.max(-low, high)));
+  for (let power = top; power >= Math.log10(axis.linear); power--)
+    powers.push(Number(`1e${power}`), Number(`-1e${power}`));
+  const within = powers.filter((value) => value >= low && value <= high);
+  const finer = within.length < 3 ? roundValues(axis.range, most) : [];
+
+  const values = [];
+  for (const value of [...within, ...finer]) {
+    const at = axis.fraction(value);
+    if (values.every((other) => Math.abs(at - axis.fraction(other)) >= 0.8 / most))
+      values.push(value);
+  }
+  return values.sort((a, b) => a - b);
+}
+
+function tickLabels(values) {
+  const sizes = values.filter(Boolean).map(Math.abs);
+  const largest = Math.max(...sizes);
+  if (largest < 1e-3 || largest >= 1e12 || Math.min(...sizes) < 1e-4) {
+    return values.map((value) =>
+      value ? value.toExponential().replace("+", "") : "0",
+    );
+  }
+
+  const isShort = sizes.every((size) => Number(size.toPrecision(4)) === size);
+  if (largest < 1e4 || !isShort) return values.map(String);
+  return values.map((value) => {
+    const [size, suffix] = SUFFIXES.find(([at]) => Math.abs(value) >= at) ?? [1, ""];
+    return numberText(value / size) + suffix;
+  });
+}
+
+class Axis {
+  constructor(kind, range, linear = 0) {
+    this.kind = kind;
+    this.linear = linear;
+    const isOneStep = kind === "step" && range[0] === range[1];
+    this.range = widened(isOneStep ? [range[0] - 1, range[1] + 1] : range);
+    // A range below TINY is widened past zero, where a log scale has no place.
+    if (kind === "log" && this.range[0] <= 0) this.range = [range[0], 100 * TINY];
+    this.start = this.halfPlace(this.range[0]);
+    this.length = this.halfPlace(this.range[1]) - this.start;
+  }
+
+  halfPlace(value) {
+    if (this.kind === "log") return Math.log10(value) / 2;
+    if (this.kind !== "symlog") return value / 2;
+    if (Math.abs(value) <= this.linear) return value / this.linear / 2;
+    const decades = Math.log10(Math.abs(value)) - Math.log10(this.linear);
+    return (Math.sign(value) * (1 + decades)) / 2;
+  }
+
+  valueAt(place) {
+    if (this.kind === "log") return 10 ** place;
+    if (this.kind !== "symlog") return place;
+    if (Math.abs(place) <= 1) return place * this.linear;
+    return Math.sign(place) * 10 ** (Math.abs(place) - 1 + Math.log10(this.linear));
+  }
+
+  takes(value) {
+    return Number.isFinite(value) && (this.kind !== "log" || value > 0);
+  }
+
+  fraction(value) {
+    return (this.halfPlace(value) - this.start) / this.length;
+  }
+
+  value(fraction) {
+    const place = 2 * (this.start + fraction * this.length);
+    const least = this.kind === "log" ? Number.MIN_VALUE : -Number.MAX_VALUE;
+    return Math.min(Math.max(this.valueAt(place), least), Number.MAX_VALUE);
+  }
+
+  padded() {
+    return new Axis(this.kind, [this.value(-0.04), this.value(1.04)], this.linear);
+  }
+
+  ticks(most) {
+    if (this.kind === "time") {
+      const [size, name] = timeUnit(this.range[1], 4);
+      const counts = roundValues([this.range[0] / size, this.range[1] / size], most);
+      return counts.map((count) => ({
+        value: count * size,
+        label: `${count} ${name}`,
+      }));
+    }
+
+    let values;
+    if (this.kind === "log") values = logValues(this.range, most);
+    else if (this.kind === "symlog") values = symlogValues(this, most);
+    else values = roundValues(this.range, most, this.kind === "step" ? 1 : 0);
+    return tickLabels(values).map((label, at) => ({ value: values[at], label }));
+  }
+}
+
+// ==== Fitting: the scale and the range of a y axis that has every line on it ====
+//
+// A line's peak is its greatest distance from zero. chosenScale and fittedRange have
+// twins in charts/fitting.py, and a test holds each pair together.
+
+// In typical peaks.
+const LOG_PAST = 20;
+const LEAVES_PAST = 1000;
+const LINEAR_PART = 0.1;
+const BULK = 6;
+
+const LEAST_LINEAR = 1e-290; // below it, floats are too coarse to divide by
+
+function peakOf({ low, high }) {
+  return Math.max(-low, high);
+}
+
+function typicalPeak(lines) {
+  const peaks = Float64Array.from(lines, peakOf).filter((peak) => peak > 0);
+  return peaks.sort()[(peaks.length - 1) >> 1] ?? 0;
+}
+
+function plainScale(kind) {
+  return { kind, linear: 0, limit: Infinity };
+}
+
+function chosenScale(lines) {
+  const typical = typicalPeak(lines);
+  if (lines.every((line) => peakOf(line) <= LOG_PAST * typical))
+    return plainScale("linear");
+
+  const limit = LEAVES_PAST * typical;
+  if (lines.every((line) => line.bandLow > 0)) return { kind: "log", linear: 0, limit };
+  const linear = Math.max(LINEAR_PART * typical, LEAST_LINEAR);
+  return { kind: "symlog", linear, limit };
+}
+
+function fittedRange(lines, limit) {
+  const ends = lines.flatMap((line) => {
+    const leaves = Math.abs(line.first) <= limit && limit < peakOf(line);
+    return [line.bandLow, line.bandHigh].map((end) =>
+      leaves ? Math.min(Math.max(end, -limit), limit) : end,
+    );
+  });
+  return rangeOf(ends);
+}
+
+function bulkRange(lines) {
+  const far = BULK * typicalPeak(lines);
+  const near = lines.flatMap((line) =>
+    peakOf(line) <= far
+      ? [line.bandLow, line.bandHigh]
+      : [line.low, line.high].filter((end) => Math.abs(end) <= far),
+  );
+  return rangeOf(near);
+}
+
+// ==== Input: a chart under the mouse, a finger and the keyboard ====
+
+const DRAG = 10; // in pixels; a shorter way is a click
+const TALL_DRAG = 24; // a drag this tall zooms the values too
+const KEY_STRIDE = 1 / 20; // of the axis, for an arrow with Shift
+
+function placeOf(chart, event) {
+  const box = chart.axes.getBoundingClientRect();
+  const inside = (/** @type {number} */ at) => Math.min(Math.max(at, 0), 1);
+  return {
+    x: inside((event.clientX - box.left) / box.width),
+    y: inside((box.bottom - event.clientY) / box.height),
+  };
+}
+
+function draggedSides({ frame }, from, to) {
+  const sides = [];
+  if (Math.abs(to.x - from.x) * frame.width >= DRAG) sides.push("x");
+  if (Math.abs(to.y - from.y) * frame.height >= TALL_DRAG) sides.push("y");
+  return sides;
+}
+
+function showSelection(chart, from, to) {
+  const sides = draggedSides(chart, from, to);
+  const insets = (/** @type {"x" | "y"} */ side) => {
+    const ends = sides.includes(side) ? [from[side], to[side]] : [0, 1];
+    return [`${100 * Math.min(...ends)}%`, `${100 - 100 * Math.max(...ends)}%`];
+  };
+  const [[left, right], [bottom, top]] = [insets("x"), insets("y")];
+  Object.assign(chart.selection.style, { left, right, bottom, top });
+  chart.selection.hidden = !sides.length;
+  if (sides.length) chart.hideTip();
+}
+
+function followPointer(chart) {
+  const { axes } = chart;
+  let start = null;
+
+  const pointAt = (/** @type {Place} */ { x, y }) =>
+    chart.nearest(x * chart.frame.width, (1 - y) * chart.frame.height);
+
+  function dragEnd(event, from) {
+    const place = placeOf(chart, event);
+    return event.pointerType === "touch" ? { x: place.x, y: from.y } : place;
+  }
+
+  function endDrag() {
+    start = null;
+    chart.selection.hidden = true;
+  }
+
+  axes.addEventListener("pointerdown", (event) => {
+    if (event.button !== 0) return;
+    start = placeOf(chart, event);
+    axes.setPointerCapture(event.pointerId);
+  });
+  axes.addEventListener("pointermove", (event) => {
+    if (start) showSelection(chart, start, dragEnd(event, start));
+    else chart.showTip(pointAt(placeOf(chart, event)));
+  });
+  axes.addEventListener("pointerup", (event) => {
+    if (!start) return;
+    const [from, to] = [start, dragEnd(event, start)];
+    endDrag();
+    const sides = draggedSides(chart, from, to);
+    chart.zoomIn(sides, from, to);
+
+    const point = sides.length ? null : pointAt(to);
+    if (point) chart.onPick(point.series.xs[point.at]);
+    if (point) chart.showTip(pointAt(to));
+  });
+  axes.addEventListener("pointercancel", endDrag); // the finger scrolls the page
+  axes.addEventListener("pointerleave", (event) => {
+    if (event.pointerType !== "touch") chart.hideTip();
+  });
+  axes.addEventListener("dblclick", () => chart.resetZoom());
+}
+
+function nextX(chart, x, sign) {
+  let found = sign * Infinity;
+  for (const { xs } of chart.series) {
+    const [start, stop] = indicesWithin(xs, chart.frame.x);
+    let at = firstAtOrAfter(xs, x);
+    if (sign < 0) at = Math.min(at, stop) - 1;
+    else while (at < start || xs[at] === x) at++;
+    if (at >= start && at < stop && sign * xs[at] < sign * found) found = xs[at];
+  }
+  return Number.isFinite(found) ? found : x;
+}
+
+function followKeys(chart) {
+  let cursor = NaN; // the x that the tip is at
+
+  function moveTo(x) {
+    const point = chart.nearest(xPixel(chart.frame, x), null);
+    if (point) cursor = point.series.xs[point.at];
+    chart.showTip(point);
+  }
+
+  function walk(sign, isStride) {
+    const { x } = chart.frame;
+    if (chart.tip.hidden || Number.isNaN(cursor))
+      return moveTo(x.range[sign > 0 ? 0 : 1]);
+    const stride = isStride ? x.value(KEY_STRIDE) - x.value(0) : 0;
+    const target = Math.min(Math.max(cursor + sign * stride, x.range[0]), x.range[1]);
+    const next = nextX(chart, cursor, sign);
+    return moveTo(sign * target > sign * next ? target : next);
+  }
+
+  function zoomBy(factor) {
+    const hasCursor = !chart.tip.hidden && !Number.isNaN(cursor);
+    const centre = hasCursor ? chart.frame.x.fraction(cursor) : 0.5;
+    chart.zoomBy(factor, centre);
+    if (hasCursor) moveTo(cursor);
+  }
+
+  const actions = {
+    ArrowLeft: (event) => walk(-1, event.shiftKey),
+    ArrowRight: (event) => walk(1, event.shiftKey),
+    Home: () => moveTo(chart.frame.x.range[0]),
+    End: () => moveTo(chart.frame.x.range[1]),
+    "+": () => zoomBy(0.5),
+    "=": () => zoomBy(0.5),
+    "-": () => zoomBy(2),
+    0: () => chart.resetZoom(),
+  };
+  chart.axes.addEventListener("keydown", (event) => {
+    if (event.key === "Escape") chart.hideTip();
+    const isTheBrowsers = event.ctrlKey || event.metaKey || event.altKey;
+    if (isTheBrowsers || !Object.hasOwn(actions, event.key)) return;
+    event.preventDefault();
+    actions[event.key](event);
+  });
+  chart.axes.addEventListener("blur", () => chart.hideTip());
+}
+
+function followInput(chart) {
+  followPointer(chart);
+  followKeys(chart);
+}
+
+// ==== Inks: the colours and dashes that tell lines apart ====
+//
+// The twin of charts/inks.py and of the inks of charts/chart.py.
+
+const STROKES = [
+  { dashes: [], border: "solid" },
+  { dashes: [7, 4], border: "dashed" },
+  { dashes: [2, 3], border: "dotted" },
+];
+
+const MOST_UNORDERED_TAGS = 3; // more are taken to have an order, as layers do
+
+function penNumber(id) {
+  const turn = Math.floor(id / logs.colours.length) % STROKES.length;
+  return { id, colour: logs.colours[id % logs.colours.length], ...STROKES[turn] };
+}
+
+function penLabel(name, pen) {
+  const stroke = element("i");
+  stroke.style.borderTop = `3px ${pen.border} ${pen.colour}`;
+  return element("span", { class: "run", "data-pen": String(pen.id) }, [
+    stroke,
+    breakable(name),
+  ]);
+}
+
+function rampColour(place, count) {
+  const along = ((logs.ramp.length - 1) * place) / Math.max(count - 1, 1);
+  const at = Math.min(Math.floor(along), logs.ramp.length - 2);
+  const parts = [1, 3, 5].map((start) => {
+    const [a, b] = [at, at + 1].map((stop) =>
+      parseInt(logs.ramp[stop].slice(start, start + 2), 16),
+    );
+    return Math.floor(a + (b - a) * (along - at));
+  });
+  return `#${parts.map((part) => part.toString(16).padStart(2, "0")).join("")}`;
+}
+
+function overlayPen(own, owners, place, tags) {
+  const id = -1 - place;
+  if (tags > MOST_UNORDERED_TAGS) {
+    const stroke = STROKES[owners.indexOf(own.id) % STROKES.length];
+    return { id, colour: rampColour(place, tags), ...stroke };
+  }
+  return owners.length > 1
+    ? { ...own, ...STROKES[place] }
+    : { ...penNumber(place), id };
+}
+
+// ==== Legend: which lines a chart names while it has no room for all ====
+
+function legendItem({ name, pen, last }) {
+  const item = penLabel(name, pen);
+  item.append(element("b", {}, [last]));
+  return item;
+}
+
+function legendItems(series, room) {
+  if (series.length <= room + 1) return series.map(legendItem);
+
+  const ranked = [...series].sort((a, b) =>
+    compareKeys(a.final ?? NaN, b.final ?? NaN, -1),
+  );
+  const finite = ranked.filter(({ final }) => Number.isFinite(final));
+  const fromBothEnds = finite.flatMap((each, at) => [each, finite.at(-1 - at)]);
+  const wanted = new Set([
+    ...ranked.filter((s) => s.leads),
+    ...fromBothEnds,
+    ...ranked,
+  ]);
+  const chosen = [...wanted].slice(0, room);
+  const few = ranked.filter((each) => chosen.includes(each));
+  return someOf("legend", ranked, few, legendItem);
+}
+
+// ==== Tip: the values of all lines at one place ====
+
+const MOST_ROWS = 20;
+const ROWS_AT_EACH_END = 8; // of a longer list; the best is at one end or the other
+const NARROW_CHART = 600; // in pixels; a tall tip would hide much of it
+const GAP = 14; // in pixels, from the pointer and from the window's edge
+
+function wideRow(text, columns) {
+  const cell = element("td", { class: "note", colspan: String(columns) }, [text]);
+  return element("tr", {}, [cell]);
+}
+
+function tipRows(readings, near) {
+  const headings = [...new Set(readings.flatMap((each) => Object.keys(each.cells)))];
+  const rows = [];
+  let skipped = 0;
+  for (const [at, { series, cells }] of readings.entries()) {
+    const isAtAnEnd = Math.min(at, readings.length - 1 - at) < ROWS_AT_EACH_END;
+    if (readings.length > MOST_ROWS && !isAtAnEnd && series !== near) {
+      skipped++;
+      continue;
+    }
+    if (skipped) rows.push(wideRow(`${skipped} more in between`, headings.length + 1));
+    skipped = 0;
+
+    const name = element("th", {}, [penLabel(series.name, series.pen)]);
+    const values = headings.map((heading) => element("td", {}, [cells[heading] ?? ""]));
+    rows.push(
+      element("tr", series === near ? { class: "near" } : {}, [name, ...values]),
+    );
+  }
+  return { headings, rows };
+}
+
+function tipContent(all, near, at) {
+  const readings = all.flatMap((series) => {
+    const found = series.read(near.xs[at], series === near ? at : null);
+    return found ? [{ ...found, series }] : [];
+  });
+  readings.sort((a, b) => compareKeys(a.value, b.value, -1));
+
+  const { headings, rows } = tipRows(readings, near);
+  const head = [near.place(at), ...headings].map((text) => element("th", {}, [text]));
+  const table = element("table", {}, [
+    element("thead", {}, [element("tr", {}, head)]),
+    element("tbody", {}, rows),
+  ]);
+
+  const notes = [];
+  const inFull = readings.find(({ series }) => series === near)?.inFull;
+  if (inFull) notes.push(`Logged as ${inFull}`);
+  if (table.textContent.includes(ABOUT))
+    notes.push(`${ABOUT} between two of its points`);
+  const absent = all.length - readings.length;
+  if (absent) notes.push(`${counted(absent, "more line")} with no value here`);
+  return [table, ...notes.map((text) => note([text]))];
+}
+
+function placeTip(tip, chart, x) {
+  const { offsetWidth: width, offsetHeight: height } = tip;
+  const lastLeft = document.documentElement.clientWidth - width - GAP / 2;
+  const lastTop = innerHeight - height - GAP / 2;
+
+  const sides = [x + GAP, x - GAP - width];
+  if (chart.width < NARROW_CHART && height > chart.height)
+    sides.unshift(chart.right + GAP, chart.left - 3 * GAP - width);
+  let left = sides.find((side) => side >= 0 && side <= lastLeft);
+  let top = chart.top;
+  if (left === undefined || lastLeft < width) {
+    left = Math.min(Math.max(x - width / 2, GAP / 2), lastLeft);
+    const below = chart.bottom + 2 * GAP;
+    const isRoomier = innerHeight - chart.bottom > chart.top;
+    top = below <= lastTop || isRoomier ? below : chart.top - height - GAP / 2;
+  }
+  tip.style.left = `${left}px`;
+  tip.style.top = `${Math.max(Math.min(top, lastTop), 0)}px`;
+}
+
+// ==== Chart: axes that fit, a legend, and the tip ====
+
+const DIGIT_WIDTH = 6.6; // in pixels, at the size of the axes' labels
+const TICK_HEIGHT = 24; // the least room for a label of the y axis
+const NAME_WIDTH = 16; // for the name of the y axis
+const LEGEND_ITEMS = 5;
+const REACH = 4; // in pixels; so far to the side the tip looks for a spike
+
+const paintedCharts = new Set();
+
+function drawableValues(rows, [start, stop], floor) {
+  let [first, low, high] = [NaN, Infinity, -Infinity];
+  for (const values of rows) {
+    for (let at = start; at < stop; at++) {
+      if (!(values[at] > floor && values[at] < Infinity)) continue;
+      if (Number.isNaN(first)) first = values[at];
+      if (values[at] < low) low = values[at];
+      if (values[at] > high) high = values[at];
+    }
+  }
+  return { first, low, high };
+}
+
+function extentOf({ name, xs, extent, band = [] }, kind, x) {
+  let [start, stop] = x ? indicesWithin(xs, x) : [0, xs.length];
+  if (start === stop && start > 0 && stop < xs.length)
+    [start, stop] = [start - 1, stop + 1];
+
+  const floor = kind === "log" ? 0 : -Infinity;
+  const line = drawableValues(extent, [start, stop], floor);
+  if (Number.isNaN(line.first)) return [];
+  const around = drawableValues(band, [start, stop], floor);
+  const bandLow = Math.min(line.low, around.low);
+  return [{ name, ...line, bandLow, bandHigh: Math.max(line.high, around.high) }];
+}
+
+function leaving(lines, { range }) {
+  return lines.flatMap(({ name, low, high }) => {
+    const outside = [high, low].filter((end) => end < range[0] || end > range[1]);
+    outside.sort((a, b) => Math.abs(b) - Math.abs(a));
+    return outside.length ? [`${name} to ${numberText(outside[0])}`] : [];
+  });
+}
+
+function labelWidth(ticks) {
+  return Math.max(0, ...ticks.map((tick) => tick.label.length)) * DIGIT_WIDTH;
+}
+
+function roomyTicks(x, width) {
+  for (let most = Math.min(Math.max(Math.floor(width / 50), 2), 10); ; most--) {
+    const ticks = x.ticks(most);
+    if (ticks.length < 2) return ticks;
+    const gap = (x.fraction(ticks[1].value) - x.fraction(ticks[0].value)) * width;
+    if (gap >= labelWidth(ticks) + 12) return ticks;
+    if (most === 2) return ticks.slice(0, 1);
+  }
+}
+
+function tickElement(side, axis, tick) {
+  const made = element("div", { class: side }, [element("span", {}, [tick.label])]);
+  made.style[side === "x" ? "left" : "bottom"] = `${100 * axis.fraction(tick.value)}%`;
+  return made;
+}
+
+class Chart {
+  constructor(key, title, isLarge) {
+    this.key = key;
+    this.title = title;
+    this.xName = "";
+    this.legendRoom = isLarge ? 60 : LEGEND_ITEMS;
+    this.series = [];
+    this.frame = {
+      x: new Axis("step", [0, 1]),
+      y: new Axis("linear", [0, 1]),
+      width: 0,
+      height: 0,
+    };
+    this.wholeX = this.frame.x;
+    this.size = null;
+    this.onPick = () => {};
+
+    this.canvas = element("canvas", { width: "0", height: "0" });
+    this.grid = element("div", { "aria-hidden": "true" });
+    this.spot = element("div", { class: "spot", hidden: "" }, [element("b")]);
+    this.selection = element("div", { class: "selection", hidden: "" });
+    this.tip = element("div", { class: "tip", role: "status", hidden: "" });
+    const label = `${title}. Arrows read values, plus and minus zoom.`;
+    const attributes = {
+      class: "axes",
+      tabindex: "0",
+      role: "application",
+      "aria-label": label,
+    };
+    this.axes = element("div", attributes, [
+      this.grid,
+      this.canvas,
+      this.spot,
+      this.selection,
+    ]);
+    this.heading = element("h3", { hidden: "" });
+    this.legend = element("div", { class: "legend" });
+    this.notes = element("div");
+    this.root = element("div", { class: "chart" }, [
+      this.heading,
+      this.axes,
+      this.tip,
+      this.legend,
+      this.notes,
+    ]);
+
+    this.resetButton = button("Reset zoom", () => this.resetZoom(), { hidden: "" });
+    this.fitButton = this.fitSwitch("Fit all", "all", "bulk");
+    this.bulkButton = this.fitSwitch("Fit bulk", "bulk", "all");
+    this.tools = [this.resetButton, this.fitButton, this.bulkButton];
+    followInput(this);
+  }
+
+  fitSwitch(text, way, other) {
+    const toggle = () => {
+      turn(`${other}:${this.key}`, false);
+      turn(`${way}:${this.key}`, !isOn(`${way}:${this.key}`));
+    };
+    return button(text, toggle, { hidden: "" });
+  }
+
+  zoomName(side, kind = this.frame[side].kind) {
+    const along = side === "x" && kind === "linear" ? this.xName : kind;
+    return `${side}.${along}:${this.key}`;
+  }
+
+  zoomIn(sides, from, to) {
+    const { frame } = this;
+    for (const side of sides) {
+      const ends = [from[side], to[side]].map((end) => frame[side].value(end));
+      this.zoomTo(side, rangeOf(ends));
+    }
+  }
+
+  zoomBy(factor, centre) {
+    const { x } = this.frame;
+    const [first, last] = this.wholeX.range;
+    const low = Math.max(x.value(centre - centre * factor), first);
+    const high = Math.min(x.value(centre + (1 - centre) * factor), last);
+    if (low === first && high === last) this.resetZoom();
+    else this.zoomTo("x", [low, high]);
+  }
+
+  zoomTo(side, range) {
+    const axis = this.frame[side];
+    const isWideEnough = axis.kind !== "step" || range[1] - range[0] >= 1;
+    if (!isDivisible(range) || !isWideEnough) return;
+
+    const spare = Math.log10(Math.max(...range.map(Math.abs)) / (range[1] - range[0]));
+    const digits = 4 + Math.max(Math.ceil(spare), 0);
+    change(
+      this.zoomName(side),
+      range.map((end) => Number(end.toPrecision(digits))).join("~"),
+    );
+  }
+
+  resetZoom() {
+    if (document.activeElement === this.resetButton)
+      this.axes.focus({ preventScroll: true });
+    change(this.zoomName("x"), "");
+    change(this.zoomName("y"), "");
+  }
+
+  show(drawing) {
+    const { series, xKind, yKind } = drawing;
+    this.xName = drawing.xName ?? drawing.names?.x ?? xKind;
+    const xZoom = parsedRange(setting(this.zoomName("x", xKind)), xKind);
+    const yZoom = parsedRange(setting(this.zoomName("y", yKind)), yKind);
+    const ends = series.flatMap(({ xs }) => [xs[0], xs[xs.length - 1]]);
+    const whole = drawing.xRange ?? rangeOf(ends.length ? ends : [0]);
+    this.wholeX = new Axis(xKind, whole);
+    const x = xZoom ? new Axis(xKind, xZoom) : this.wholeX;
+    const { y, leavers, isEmpty } = this.fitY(drawing, x, yZoom);
+
+    this.series = series;
+    this.resetButton.hidden = !xZoom && !yZoom;
+    this.hideTip();
+    fill(this.legend, legendItems(series, this.legendRoom));
+    const notes = [...drawing.notes];
+    if (leavers.length) notes.unshift(noteOfNames("Off the chart:", leavers));
+    fill(this.notes, notes);
+
+    this.layOut(x, y, isEmpty, drawing.names ? NAME_WIDTH : 0);
+    if (drawing.names) this.showNames(drawing.names);
+    if (drawing.marker !== undefined) this.mark(drawing.marker);
+    this.repaint();
+  }
+
+  fitY({ series, yKind, yRange, scale = plainScale(yKind), offersBulk }, x, zoom) {
+    const lines = series.flatMap((each) => extentOf(each, yKind, x));
+    const isEmpty = !lines.length;
+    const exactly = (/** @type {Range} */ range) =>
+      new Axis(yKind, range, scale.linear);
+    const around = (/** @type {Range} */ range) =>
+      exactly(isEmpty ? [1, 10] : range).padded();
+
+    const usual = yRange ? exactly(yRange) : around(fittedRange(lines, scale.limit));
+    const bulk = around(bulkRange(lines));
+    const fitsAll = isOn(`all:${this.key}`);
+    const fitsBulk = Boolean(offersBulk) && isOn(`bulk:${this.key}`);
+    const hasOutliers = Boolean(offersBulk) && leaving(lines, bulk).length > 0;
+    this.fitButton.hidden = Boolean(zoom) || !leaving(lines, usual).length;
+    this.fitButton.ariaPressed = String(fitsAll);
+    this.bulkButton.hidden = Boolean(zoom) || !(fitsBulk || hasOutliers);
+    this.bulkButton.ariaPressed = String(fitsBulk);
+
+    let y = usual;
+    if (zoom) y = exactly(zoom);
+    else if (fitsBulk) y = bulk;
+    else if (fitsAll) y = around(fittedRange(lines, Infinity));
+    return { y, leavers: leaving(lines, y), isEmpty };
+  }
+
+  layOut(x, y, isEmpty, margin) {
+    const { room, height } = (this.size ??= this.measure());
+    const yTicks = isEmpty
+      ? []
+      : y.ticks(Math.min(Math.floor(height / TICK_HEIGHT), 10));
+    const overhang = labelWidth(x.ticks(4)) / 2;
+    const left = margin + Math.max(labelWidth(yTicks) + 8, overhang, 28);
+    const right = Math.max(overhang - 6, 8);
+    const width = room - left - right;
+    const xTicks = this.series.length ? roomyTicks(x, width) : [];
+
+    this.frame = { x, y, width, height };
+    this.axes.style.marginInline = `${left}px ${right}px`;
+    this.axes.style.setProperty("--margin", `${left}px`);
+    fill(this.grid, [
+      ...yTicks.map((tick) => tickElement("y", y, tick)),
+      ...xTicks.map((tick) => tickElement("x", x, tick)),
+    ]);
+    const why = this.series.length
+      ? "Nothing to draw"
+      : "No run that is shown has this";
+    if (isEmpty) this.grid.append(element("p", { class: "note empty" }, [why]));
+  }
+
+  measure() {
+    const room = this.root.clientWidth;
+    this.axes.style.setProperty("--width", `${room}px`);
+    return { room, height: this.axes.clientHeight };
+  }
+
+  mark(x) {
+    const fraction = this.frame.x.fraction(x);
+    const marker = element("div", { class: "marker" });
+    marker.style.left = `${100 * fraction}%`;
+    if (fraction >= 0 && fraction <= 1) this.grid.append(marker);
+  }
+
+  showNames({ title, x, y }) {
+    this.heading.textContent = title;
+    this.heading.hidden = !title;
+    this.grid.append(
+      element("p", { class: "x-name" }, [x]),
+      element("p", { class: "y-name" }, [y]),
+    );
+  }
+
+  repaint(pen = null) {
+    paint(
+      this.canvas,
+      this.frame,
+      this.series,
+      this.series.filter((s) => s.pen.id === pen),
+    );
+    paintedCharts.add(this);
+  }
+
+  rest() {
+    this.canvas.width = this.canvas.height = 0;
+    this.series = [];
+    this.size = null;
+    paintedCharts.delete(this);
+  }
+
+  nearest(left, top) {
+    const { frame } = this;
+    const around = [left - REACH, left + REACH].map((at) =>
+      frame.x.value(at / frame.width),
+    );
+    let found = null;
+    let least = Infinity;
+    for (const series of this.series) {
+      const [first, last] = indicesWithin(series.xs, frame.x);
+      const stop = Math.min(firstAtOrAfter(series.xs, around[1]) + 1, last);
+      // Several points may share the x before the place.
+      const before = series.xs[Math.max(firstAtOrAfter(series.xs, around[0]) - 1, 0)];
+      for (
+        let at = Math.max(firstAtOrAfter(series.xs, before), first);
+        at < stop;
+        at++
+      ) {
+        const rises = series.extent.map((ys) =>
+          Math.abs(yPixel(frame, ys[at]) - (top ?? 0)),
+        );
+        const rise = top === null ? 0 : Math.min(...rises, frame.height);
+        const distance = Math.hypot(4 * (xPixel(frame, series.xs[at]) - left), rise);
+        if (distance < least) [found, least] = [{ series, at }, distance];
+      }
+    }
+    return found;
+  }
+
+  showTip(point) {
+    if (!point) return;
+    const { series, at } = point;
+    const left = xPixel(this.frame, series.xs[at]);
+    const top = yPixel(this.frame, series.extent[0][at]);
+    const isInside = top >= 0 && top <= this.frame.height;
+    this.spot.style.left = `${left}px`;
+    this.spot.style.setProperty("--top", `${top}px`);
+    this.spot.style.setProperty("--colour", series.pen.colour);
+    this.spot.classList.toggle("outside", !isInside);
+
+    fill(this.tip, tipContent(this.series, series, at));
+    this.tip.hidden = this.spot.hidden = false;
+    const box = this.axes.getBoundingClientRect();
+    placeTip(this.tip, box, box.left + left);
+  }
+
+  hideTip() {
+    this.tip.hidden = this.spot.hidden = true;
+  }
+}
+
 // ==== Enlarged: a second, larger card over the page ====
 
 function shrink() {
@@ -13890,6 +13849,89 @@ function followEnlarged() {
   });
 }
 
+// ==== Runs: which are shown, how they are grouped, and their colours ====
+
+function listedRuns() {
+  const words = filterWords("runs");
+  const isGrouped = groupingHparams().length > 0;
+  return logs.runs.map(({ trial }, run) => {
+    if (isGrouped && logs.trials[trial].isAlias) return false;
+    return passes(words, (word) => runMatches(run, word));
+  });
+}
+
+function shownRuns() {
+  const hidden = new Set(settingList("hide"));
+  return listedRuns().map(
+    (isListed, run) => isListed && !hidden.has(logs.runs[run].name),
+  );
+}
+
+function ofShownRuns(items) {
+  const shown = shownRuns();
+  return items.filter((item) => shown[item.run]);
+}
+
+function shownTrials() {
+  const shown = shownRuns();
+  return new Set(logs.runs.filter((_, run) => shown[run]).map((run) => run.trial));
+}
+
+function trialsWithHparams(trials) {
+  const logged = logs.hparams.filter(({ name }) => name !== logs.namePattern);
+  return trials
+    .map(({ index }) => index)
+    .filter((index) => logged.some(({ exact }) => exact[index] !== null));
+}
+
+function groupingHparams() {
+  return settingList("group").flatMap((name) =>
+    logs.hparams.filter((h) => h.name === name),
+  );
+}
+
+function groupWord(hparam, trial) {
+  const value = hparam.exact[trial] ?? "(none)";
+  return hparam.name === logs.namePattern ? value : `${hparam.name}=${value}`;
+}
+
+function allGroups() {
+  const hparams = groupingHparams();
+  if (!hparams.length)
+    return logs.trials.map(({ name }, trial) => ({ name, trials: [trial] }));
+
+  const byNames = (a, b) =>
+    hparams.map((h) => h.groupRanks[a] - h.groupRanks[b]).find(Boolean) ?? 0;
+
+  const members = new Map();
+  for (const trial of [...logs.trials.keys()].sort(byNames)) {
+    const name = hparams.map((hparam) => groupWord(hparam, trial)).join(", ");
+    members.set(name, [...(members.get(name) ?? []), trial]);
+  }
+  return [...members].map(([name, trials]) => ({ name, trials }));
+}
+
+function linesOfRuns() {
+  const lines = logs.runs.map(({ name, trial }, run) => ({
+    name,
+    pen: penNumber(run),
+    trials: [trial],
+  }));
+  if (!groupingHparams().length) return lines;
+
+  const pens = new Map();
+  for (const group of allGroups()) {
+    for (const [run, { trial, part }] of logs.runs.entries()) {
+      if (!group.trials.includes(trial)) continue;
+      const name = part ? `${group.name}/${part}` : group.name;
+      const pen = pens.get(name) ?? penNumber(pens.size);
+      pens.set(name, pen);
+      lines[run] = { name, pen, trials: group.trials };
+    }
+  }
+  return lines;
+}
+
 // ==== Absences: the runs that a card lacks, or shows at another step ====
 
 function lackingNotes(items) {
@@ -13907,522 +13949,6 @@ function otherStepNotes(shown, chosen) {
     .filter(({ step }) => step !== chosen)
     .map(({ run, step }) => `${logs.runs[run].name} at ${wholeText(step)}`);
   return names.length ? [noteOfNames("At another step:", [...new Set(names)])] : [];
-}
-
-// ==== Inks: the pens of a chart that holds several tags ====
-//
-// The twin of charts/inks.py and of the inks of charts/chart.py.
-
-const MOST_UNORDERED_TAGS = 3; // more are taken to have an order, as layers do
-
-function rampColour(place, count) {
-  const along = ((logs.ramp.length - 1) * place) / Math.max(count - 1, 1);
-  const at = Math.min(Math.floor(along), logs.ramp.length - 2);
-  const parts = [1, 3, 5].map((start) => {
-    const [a, b] = [at, at + 1].map((stop) =>
-      parseInt(logs.ramp[stop].slice(start, start + 2), 16),
-    );
-    return Math.floor(a + (b - a) * (along - at));
-  });
-  return `#${parts.map((part) => part.toString(16).padStart(2, "0")).join("")}`;
-}
-
-function overlayPen(own, owners, place, tags) {
-  const id = -1 - place;
-  if (tags > MOST_UNORDERED_TAGS) {
-    const stroke = STROKES[owners.indexOf(own.id) % STROKES.length];
-    return { id, colour: rampColour(place, tags), ...stroke };
-  }
-  return owners.length > 1
-    ? { ...own, ...STROKES[place] }
-    : { ...penNumber(place), id };
-}
-
-// ==== Summing: a curve as one number, in place of its last or best value ====
-//
-// The twin of analysis/summing.py. A test holds the two together.
-
-const latestMeans = new Map();
-
-function meanOfLast(values, wanted, counts) {
-  let [mean, taken, unfit] = [0, 0, 0];
-  for (let at = values.length - 1; at >= 0 && taken < wanted; at--) {
-    const count = Math.min(counts?.[at] || 1, wanted - taken);
-    taken += count;
-    const share = count / taken;
-    if (Number.isFinite(values[at])) mean += values[at] * share - mean * share;
-    else unfit += values[at];
-  }
-  return Number.isFinite(unfit) ? mean : unfit;
-}
-
-function meanOverSteps(steps, values, areMeans) {
-  const span = steps[steps.length - 1] - steps[0];
-  if (!span) return values[0];
-
-  let mean = 0;
-  for (let at = 1; at < steps.length; at++) {
-    const height = areMeans ? values[at] : values[at - 1] / 2 + values[at] / 2;
-    mean += height * ((steps[at] - steps[at - 1]) / span);
-  }
-  return mean;
-}
-
-function chosenSumming() {
-  const way = setting("values");
-  if (way === "area") return { way, amount: 0, words: "mean over steps" };
-  if (way !== "last" && way !== "at") return null;
-
-  // A field may be empty while it is being typed in; the words say what holds.
-  const typed = Math.floor(Number(setting(way === "at" ? "step" : "points")));
-  const amount = Number.isFinite(typed) ? typed : 0;
-  if (way === "at")
-    return { way, amount, words: `last value up to step ${wholeText(amount)}` };
-  const points = Math.max(amount, 1);
-  return { way, amount: points, words: `mean of the last ${counted(points, "point")}` };
-}
-
-function summedPoints({ steps, values, buckets, resultsFrom }) {
-  const all = numbers(steps);
-  const first = Number(resultsFrom ?? -Infinity);
-  const kept = Array.from(all, (_, at) => at).filter(
-    (at) => all[at] >= first && all[at] !== all[at + 1],
-  );
-  function picked(row) {
-    const whole = numbers(row);
-    return kept.map((at) => whole[at]);
-  }
-  return {
-    steps: picked(steps),
-    values: picked(buckets ? buckets.means : values),
-    counts: buckets ? picked(buckets.counts) : null,
-  };
-}
-
-function summedMean(curve, { way, amount }) {
-  const key = `${way} ${amount}`;
-  const known = latestMeans.get(curve);
-  if (known?.key === key) return known.found;
-
-  const { steps, values, counts } = summedPoints(curve);
-  let value =
-    way === "last"
-      ? meanOfLast(values, amount, counts)
-      : meanOverSteps(steps, values, Boolean(counts));
-  // The means of a thinned curve are those of its finite points.
-  if (counts && (way === "last" ? curve.badSince : curve.notFinite)) value = NaN;
-  const points = counts ? counts.reduce((a, b) => a + (b || 1), 0) : steps.length;
-  const found = { value, isExact: !counts, isShort: way === "last" && points < amount };
-  latestMeans.set(curve, { key, found });
-  return found;
-}
-
-function summingFields() {
-  return [
-    { way: "last", name: "points", label: "Number of last points", min: "1" },
-    { way: "at", name: "step", label: "Step", min: "" },
-  ].map(({ way, name, label, min }) => {
-    const field = element("input", { type: "number", "aria-label": label, min });
-    watch(() => (field.hidden = setting("values") !== way));
-    return bound(field, name);
-  });
-}
-
-// ==== Rows: each trial's last, best or summed-up values, as `compare` has them ====
-
-function allTrials() {
-  const shown = shownRuns();
-  const inView = shownTrials();
-  const curves = logs.trials.map(() => new Map());
-  for (const curve of logs.scalars.flatMap((scalar) => scalar.curves)) {
-    const { trial } = logs.runs[curve.run];
-    const isHiddenSubRun = !shown[curve.run] && inView.has(trial);
-    if (!isHiddenSubRun) curves[trial].set(logs.columns[curve.column], curve);
-  }
-
-  return curves.map((own, index) => ({
-    index,
-    curves: own,
-    isShown: inView.has(index),
-  }));
-}
-
-function resultSteps(curve) {
-  const steps = numbers(curve.steps);
-  return [Number(curve.resultsFrom ?? steps[0]), steps[steps.length - 1]];
-}
-
-function chosenGoal() {
-  const isBest = ["lowest", "highest"].includes(setting("values"));
-  if (!isBest || !logs.columns.includes(setting("best"))) return null;
-  return { column: setting("best"), isHighest: setting("values") === "highest" };
-}
-
-function shownRows() {
-  const trials = allTrials();
-  return allGroups()
-    .map(({ name, trials: indices }, order) => {
-      const members = indices.map((at) => trials[at]).filter((trial) => trial.isShown);
-      return { name, order, members };
-    })
-    .filter((row) => row.members.length);
-}
-
-function misfits(trials, columns, goal) {
-  function end(column) {
-    const curves = trials.flatMap((trial) => trial.curves.get(column) ?? []);
-    const spans = curves.map(resultSteps).filter(([first, last]) => first < last);
-    return rangeOf(spans.map(([, last]) => last))[1];
-  }
-  return columns.filter((column) => {
-    const [low, high] = rangeOf([end(column), end(goal.column)]);
-    return low > 0 && high > logs.otherUnit * low;
-  });
-}
-
-function bestStep(trial, goal) {
-  return trial.curves.get(goal.column)?.best?.[goal.isHighest ? 1 : 0][0] ?? "";
-}
-
-function valueUpTo(curve, step) {
-  const steps = numbers(curve.steps);
-  const at = lastAtOrBefore(steps, step);
-  const kept = numbers(curve.values)[at];
-  const isKept = steps[at] === step || at === steps.length - 1;
-  if (isKept || !curve.buckets) return { value: kept, isExact: true };
-
-  const { pins } = logs.trials[logs.runs[curve.run].trial];
-  const pin = [...numbers(pins)].indexOf(step);
-  if (pin < 0) return { value: kept, isExact: false };
-  return { value: numbers(curve.buckets.pinned)[pin], isExact: true };
-}
-
-function valueAt(trial, curve, step) {
-  const [start, end] = resultSteps(curve);
-  const reached = Math.max(end, Number(logs.trials[trial.index].lastStep));
-  return start <= step && step <= reached ? valueUpTo(curve, step) : null;
-}
-
-function trialValue(trial, column, goal) {
-  const curve = trial.curves.get(column);
-  if (!curve) return null;
-  const summing = chosenSumming();
-  if (summing?.way === "at") return valueAt(trial, curve, summing.amount);
-  if (summing) return summedMean(curve, summing);
-
-  const last = { value: lastValue(curve), isExact: true };
-  if (!goal) return last;
-  if (column === goal.column)
-    return { ...last, value: curve.best?.[goal.isHighest ? 1 : 0][1] ?? last.value };
-
-  const [start, end] = resultSteps(curve);
-  if (start === end) return last; // such as a final test, which holds at any step
-  const step = bestStep(trial, goal);
-  return step && Number(step) >= start ? valueUpTo(curve, Number(step)) : null;
-}
-
-function rowValue({ members }, column) {
-  const goal = chosenGoal();
-  const found = members.flatMap((trial) => trialValue(trial, column, goal) ?? []);
-  return spread(
-    found.map((each) => each.value),
-    chosenSpread(),
-  ).centre;
-}
-
-function columnDigits(columns) {
-  const ranking = columns.filter(
-    (name) => name === chosenGoal()?.column || setting("sort") === `metric:${name}`,
-  );
-  const digits = ranking.map((name) =>
-    tellingDigits(shownRows().map((row) => rowValue(row, name))),
-  );
-  return Math.max(tellingDigits([]), ...digits);
-}
-
-function leadingTrials() {
-  const goal = chosenGoal();
-  if (!goal) return [];
-  const rows = shownRows().map((row) => ({ row, key: rowValue(row, goal.column) }));
-  rows.sort((a, b) => compareKeys(a.key, b.key, goal.isHighest ? -1 : 1));
-  return rows[0]?.row.members.map((trial) => trial.index) ?? [];
-}
-
-// ==== Scalars: a chart with a line for each tag and each run or group ====
-
-function smoothing() {
-  const weight = Number(setting("smooth"));
-  return weight > 0 && weight < 1 ? weight : 0;
-}
-
-function curvePoints(curve) {
-  const { buckets } = curve;
-  const xs = placesOf(curve);
-  const values = numbers(curve.values);
-  const ys = buckets
-    ? smoothed(numbers(buckets.means), smoothing(), numbers(buckets.counts))
-    : smoothed(values, smoothing());
-  return { logged: { xs, ys: values }, drawn: { xs, ys } };
-}
-
-function isWithin(xs, x) {
-  return x >= xs[0] && x <= xs[xs.length - 1];
-}
-
-function readCurve(curve, x, own, { logged, drawn }, digits) {
-  if (!isWithin(logged.xs, x)) return null;
-  const at = own ?? lastAtOrBefore(logged.xs, x);
-  const isExact = logged.xs[at] === x;
-  const value = isExact ? logged.ys[at] : interpolated(logged, x);
-  const smooth = isExact ? drawn.ys[at] : interpolated(drawn, x);
-
-  const cells = {};
-  if (smoothing()) cells.smoothed = numberText(smooth, digits);
-  cells.value = (isExact ? "" : ABOUT) + numberText(value, digits);
-  if (chosenX().kind !== "step")
-    cells.step = (isExact ? "" : ABOUT) + wholeText(stepAt(curve.steps, at));
-  if (curve.buckets && isExact) {
-    const ends = [curve.buckets.lows, curve.buckets.highs].map((id) => numbers(id)[at]);
-    cells["thinned points"] = ends.map((end) => numberText(end, digits)).join(" to ");
-  }
-  const full = isExact && Number.isFinite(value) ? fullText(value) : cells.value;
-  const inFull = full === cells.value ? undefined : full;
-  return { value: smoothing() ? smooth : value, cells, inFull };
-}
-
-function runSeries(curve, line, digits) {
-  const points = curvePoints(curve);
-  const { xs, ys: values } = points.logged;
-  const lows = curve.buckets ? numbers(curve.buckets.lows) : values;
-  const highs = curve.buckets ? numbers(curve.buckets.highs) : values;
-  const logged = curve.buckets ? [values, lows, highs] : [values];
-  return {
-    ...line,
-    ...points.drawn,
-    shades: [{ lows, highs, opacity: 0.2, isExtreme: true }],
-    extent: smoothing() ? [points.drawn.ys] : logged,
-    last: numberText(lastValue(curve), digits),
-    final: lastValue(curve),
-    place: (at) => placeText(xs[at], stepAt(curve.steps, at)),
-    read: (x, own) => readCurve(curve, x, own, points, digits),
-  };
-}
-
-function groupSeries(curves, line, size, digits) {
-  const members = curves.map(curvePoints);
-  const kind = chosenSpread();
-  const drawn = members.map((member) => member.drawn);
-  const { xs, means, lows, highs, counts } = meanCurve(drawn, kind);
-
-  function read(x) {
-    if (!isWithin(xs, x)) return null;
-    const values = members.map((m) =>
-      interpolated(smoothing() ? m.drawn : m.logged, x),
-    );
-    const centre = kind === "quartiles" ? "median" : "mean";
-    const heading = smoothing() ? `smoothed ${centre}` : centre;
-    return {
-      value: spread(values, kind).centre,
-      cells: { [heading]: spreadText(values, size, digits) },
-    };
-  }
-
-  const series = {
-    ...line,
-    xs,
-    ys: means,
-    shades: [
-      { lows, highs, opacity: 0.25, isExtreme: false },
-      // Only its outline shows: the mean's extremes, where points crowd.
-      { lows: means, highs: means, opacity: 0, isExtreme: true },
-    ],
-    whole: counts.some((count) => count < size)
-      ? means.map((mean, at) => (counts[at] < size ? NaN : mean))
-      : undefined,
-    extent: [means],
-    band: [lows, highs],
-    counts,
-    last: spreadText(curves.map(lastValue), size, digits),
-    final: spread(curves.map(lastValue), kind).centre,
-    place: (at) => placeText(xs[at]),
-    read,
-  };
-  return { series, size, gap: size > 1 ? realGap(xs, counts, size) : null };
-}
-
-function linesOfTag(curves, lines, digits) {
-  if (!groupingHparams().length) {
-    const all = curves.map((curve) => runSeries(curve, lines[curve.run], digits));
-    return all.map((series) => ({ series, size: 1, gap: null }));
-  }
-
-  const shown = shownTrials();
-  const ids = [...new Set(curves.map((curve) => lines[curve.run].pen.id))];
-  return ids
-    .sort((a, b) => a - b)
-    .map((id) => {
-      const members = curves.filter((curve) => lines[curve.run].pen.id === id);
-      const line = lines[members[0].run];
-      const size = line.trials.filter((trial) => shown.has(trial)).length;
-      return groupSeries(members, line, size, digits);
-    });
-}
-
-function groupLineNotes(lines) {
-  if (!groupingHparams().length || !lines.length) return [];
-  const sizes = rangeOf(lines.map(({ size }) => size));
-  const runs =
-    (sizes[0] < sizes[1] ? `${sizes[0]} to ` : "") + counted(sizes[1], "run");
-  const words = logs.spreads[chosenSpread()];
-  const short = lines.flatMap(({ series, size, gap }) =>
-    gap ? [`${series.name} down to ${gap.fewest} of ${size} ${spanText(gap)}`] : [],
-  );
-  return [
-    note([`${words[0].toUpperCase()}${words.slice(1)} of ${runs}`]),
-    ...(short.length ? [noteOfNames("Means over fewer runs:", short)] : []),
-  ];
-}
-
-function linesOfTags(scalars, curves, prefix) {
-  const leaders = scalars.length === 1 ? leadingTrials() : [];
-  const ofRuns = linesOfRuns().map((line) => ({
-    ...line,
-    leads: line.trials.some((trial) => leaders.includes(trial)),
-  }));
-  const owners = [...new Set(curves.map(({ run }) => ofRuns[run].pen.id))];
-  owners.sort((a, b) => a - b);
-
-  return scalars.flatMap(({ tag, curves: all }, place) => {
-    const keys = new Set(all.map(({ run, column }) => `${run} ${column}`));
-    const own = curves.filter(({ run, column }) => keys.has(`${run} ${column}`));
-    const isThinned = own.some(({ buckets }) => buckets);
-    const lines = linesOfTag(own, ofRuns, columnDigits(columnsOf(tag)));
-    for (const { series } of lines) {
-      series.origin = { owner: series.name, tag, isThinned };
-      if (scalars.length === 1) continue;
-      const part = tag.slice(prefix.length);
-      series.name = owners.length > 1 ? `${series.name}: ${part}` : part;
-      series.pen = overlayPen(series.pen, owners, place, scalars.length);
-    }
-    return lines;
-  });
-}
-
-function totalOf(curves, count) {
-  return curves.reduce((sum, curve) => sum + (count(curve) ?? 0), 0);
-}
-
-function fullestBucket(curves) {
-  const rows = new Set(curves.flatMap(({ buckets }) => buckets?.counts ?? []));
-  return rangeOf([...rows].map((row) => rangeOf(numbers(row))[1]))[1];
-}
-
-function hasDrawable(values, floor) {
-  return Array.prototype.some.call(values, (each) => each > floor && each < Infinity);
-}
-
-function omissionNotes(curves, series, isLog) {
-  const notes = [];
-  const unseen = series.filter(
-    ({ extent }) => !extent.some((row) => hasDrawable(row, isLog ? 0 : -Infinity)),
-  );
-  if (unseen.length)
-    notes.push(
-      noteOfNames(
-        "Nothing to draw:",
-        unseen.map(({ name }) => name),
-      ),
-    );
-
-  const bad = curves.flatMap(({ run, badSince }) =>
-    badSince ? [`${logs.runs[run].name} from step ${wholeText(badSince)}`] : [],
-  );
-  if (bad.length) notes.push(noteOfNames("Ends NaN or infinite:", bad));
-
-  const notFinite = totalOf(curves, (curve) => curve.notFinite);
-  if (notFinite)
-    notes.push(note([`${counted(notFinite, "point")} not drawn, NaN or infinite`]));
-
-  const notPositive = groupingHparams().length
-    ? series.flatMap(({ ys }) => [...ys].filter((mean) => mean <= 0)).length
-    : totalOf(curves, (curve) => curve.notPositive);
-  if (isLog && notPositive) {
-    notes.push(note([`${counted(notPositive, "point")} not drawn, zero or negative`]));
-  }
-
-  const most = fullestBucket(curves);
-  if (most > 0) {
-    notes.push(note([`Thinned up to ${wholeText(most)} to 1, keeping the extremes`]));
-  }
-  return notes;
-}
-
-function hasPositive(curve) {
-  const highs = numbers(curve.buckets ? curve.buckets.highs : curve.values);
-  return hasDrawable(highs, 0);
-}
-
-function scaleOf(tag, curves, series) {
-  const isFree = !setting("log") && !setting("ylim") && !isOn(`bulk:${tag}`);
-  const suited = chosenScale(
-    isFree ? series.flatMap((each) => extentOf(each, "linear")) : [],
-  );
-  const isUsuallyLog = isOn("log") || suited.kind !== "linear";
-  const isLog = isOn(`log:${tag}`, isUsuallyLog);
-
-  let scale = plainScale("linear");
-  let remark = "";
-  if (isLog && suited.kind !== "linear") {
-    scale = suited;
-    const within = numberText(Number(suited.linear.toPrecision(2)));
-    remark = suited.linear
-      ? `Log scale both ways, linear from -${within} to ${within}`
-      : "Log scale, as the lines are far apart";
-  } else if (isLog && curves.some(hasPositive)) {
-    scale = plainScale("log");
-  } else if (isLog && curves.length) {
-    remark = "Linear scale, as no value is positive";
-  }
-  return { scale, remark, isLog, isUsuallyLog };
-}
-
-function scalarContent(tag, chosen, isLarge, prefix = "") {
-  const chart = new Chart(tag, tag, isLarge);
-  const logButton = element("button", { type: "button" }, ["Log"]);
-
-  function draw() {
-    const scalars = chosen();
-    const all = scalars.flatMap((each) => each.curves);
-    const { curves, notes } = alongX(ofShownRuns(all));
-    const lines = linesOfTags(scalars, curves, prefix);
-    const series = lines.map((line) => line.series);
-    const { scale, remark, isLog, isUsuallyLog } = scaleOf(tag, curves, series);
-
-    logButton.ariaPressed = String(isLog);
-    logButton.onclick = () => turn(`log:${tag}`, !isLog, isUsuallyLog);
-    chart.show({
-      series,
-      xKind: chosenX().kind,
-      xName: chosenX().name,
-      yKind: scale.kind,
-      yRange: parsedRange(setting("ylim"), scale.kind),
-      scale,
-      offersBulk: true,
-      notes: [
-        ...(remark ? [note([remark])] : []),
-        ...groupLineNotes(lines),
-        ...notes,
-        ...omissionNotes(curves, series, scale.kind === "log"),
-        ...lackingNotes(all),
-      ],
-    });
-  }
-  return {
-    tools: [...chart.tools, logButton],
-    body: [chart.root],
-    charts: [chart],
-    draw,
-  };
 }
 
 // ==== Stepper: one control for the step of all runs of a tag ====
@@ -14873,6 +14399,489 @@ function playOneAtATime() {
     }
   }
   document.addEventListener("play", pauseOthers, { capture: true });
+}
+
+// ==== Summing: a curve as one number, in place of its last or best value ====
+//
+// The twin of analysis/summing.py. A test holds the two together.
+
+const latestMeans = new Map();
+
+function meanOfLast(values, wanted, counts) {
+  let [mean, taken, unfit] = [0, 0, 0];
+  for (let at = values.length - 1; at >= 0 && taken < wanted; at--) {
+    const count = Math.min(counts?.[at] || 1, wanted - taken);
+    taken += count;
+    const share = count / taken;
+    if (Number.isFinite(values[at])) mean += values[at] * share - mean * share;
+    else unfit += values[at];
+  }
+  return Number.isFinite(unfit) ? mean : unfit;
+}
+
+function meanOverSteps(steps, values, areMeans) {
+  const span = steps[steps.length - 1] - steps[0];
+  if (!span) return values[0];
+
+  let mean = 0;
+  for (let at = 1; at < steps.length; at++) {
+    const height = areMeans ? values[at] : values[at - 1] / 2 + values[at] / 2;
+    mean += height * ((steps[at] - steps[at - 1]) / span);
+  }
+  return mean;
+}
+
+function chosenSumming() {
+  const way = setting("values");
+  if (way === "area") return { way, amount: 0, words: "mean over steps" };
+  if (way !== "last" && way !== "at") return null;
+
+  // A field may be empty while it is being typed in; the words say what holds.
+  const typed = Math.floor(Number(setting(way === "at" ? "step" : "points")));
+  const amount = Number.isFinite(typed) ? typed : 0;
+  if (way === "at")
+    return { way, amount, words: `last value up to step ${wholeText(amount)}` };
+  const points = Math.max(amount, 1);
+  return { way, amount: points, words: `mean of the last ${counted(points, "point")}` };
+}
+
+function summedPoints({ steps, values, buckets, resultsFrom }) {
+  const all = numbers(steps);
+  const first = Number(resultsFrom ?? -Infinity);
+  const kept = Array.from(all, (_, at) => at).filter(
+    (at) => all[at] >= first && all[at] !== all[at + 1],
+  );
+  function picked(row) {
+    const whole = numbers(row);
+    return kept.map((at) => whole[at]);
+  }
+  return {
+    steps: picked(steps),
+    values: picked(buckets ? buckets.means : values),
+    counts: buckets ? picked(buckets.counts) : null,
+  };
+}
+
+function summedMean(curve, { way, amount }) {
+  const key = `${way} ${amount}`;
+  const known = latestMeans.get(curve);
+  if (known?.key === key) return known.found;
+
+  const { steps, values, counts } = summedPoints(curve);
+  let value =
+    way === "last"
+      ? meanOfLast(values, amount, counts)
+      : meanOverSteps(steps, values, Boolean(counts));
+  // The means of a thinned curve are those of its finite points.
+  if (counts && (way === "last" ? curve.badSince : curve.notFinite)) value = NaN;
+  const points = counts ? counts.reduce((a, b) => a + (b || 1), 0) : steps.length;
+  const found = { value, isExact: !counts, isShort: way === "last" && points < amount };
+  latestMeans.set(curve, { key, found });
+  return found;
+}
+
+function summingFields() {
+  return [
+    { way: "last", name: "points", label: "Number of last points", min: "1" },
+    { way: "at", name: "step", label: "Step", min: "" },
+  ].map(({ way, name, label, min }) => {
+    const field = element("input", { type: "number", "aria-label": label, min });
+    watch(() => (field.hidden = setting("values") !== way));
+    return bound(field, name);
+  });
+}
+
+// ==== Rows: each trial's last, best or summed-up values, as `compare` has them ====
+
+function allTrials() {
+  const shown = shownRuns();
+  const inView = shownTrials();
+  const curves = logs.trials.map(() => new Map());
+  for (const curve of logs.scalars.flatMap((scalar) => scalar.curves)) {
+    const { trial } = logs.runs[curve.run];
+    const isHiddenSubRun = !shown[curve.run] && inView.has(trial);
+    if (!isHiddenSubRun) curves[trial].set(logs.columns[curve.column], curve);
+  }
+
+  return curves.map((own, index) => ({
+    index,
+    curves: own,
+    isShown: inView.has(index),
+  }));
+}
+
+function resultSteps(curve) {
+  const steps = numbers(curve.steps);
+  return [Number(curve.resultsFrom ?? steps[0]), steps[steps.length - 1]];
+}
+
+function chosenGoal() {
+  const isBest = ["lowest", "highest"].includes(setting("values"));
+  if (!isBest || !logs.columns.includes(setting("best"))) return null;
+  return { column: setting("best"), isHighest: setting("values") === "highest" };
+}
+
+function shownRows() {
+  const trials = allTrials();
+  return allGroups()
+    .map(({ name, trials: indices }, order) => {
+      const members = indices.map((at) => trials[at]).filter((trial) => trial.isShown);
+      return { name, order, members };
+    })
+    .filter((row) => row.members.length);
+}
+
+function misfits(trials, columns, goal) {
+  function end(column) {
+    const curves = trials.flatMap((trial) => trial.curves.get(column) ?? []);
+    const spans = curves.map(resultSteps).filter(([first, last]) => first < last);
+    return rangeOf(spans.map(([, last]) => last))[1];
+  }
+  return columns.filter((column) => {
+    const [low, high] = rangeOf([end(column), end(goal.column)]);
+    return low > 0 && high > logs.otherUnit * low;
+  });
+}
+
+function bestStep(trial, goal) {
+  return trial.curves.get(goal.column)?.best?.[goal.isHighest ? 1 : 0][0] ?? "";
+}
+
+function valueUpTo(curve, step) {
+  const steps = numbers(curve.steps);
+  const at = lastAtOrBefore(steps, step);
+  const kept = numbers(curve.values)[at];
+  const isKept = steps[at] === step || at === steps.length - 1;
+  if (isKept || !curve.buckets) return { value: kept, isExact: true };
+
+  const { pins } = logs.trials[logs.runs[curve.run].trial];
+  const pin = [...numbers(pins)].indexOf(step);
+  if (pin < 0) return { value: kept, isExact: false };
+  return { value: numbers(curve.buckets.pinned)[pin], isExact: true };
+}
+
+function valueAt(trial, curve, step) {
+  const [start, end] = resultSteps(curve);
+  const reached = Math.max(end, Number(logs.trials[trial.index].lastStep));
+  return start <= step && step <= reached ? valueUpTo(curve, step) : null;
+}
+
+function trialValue(trial, column, goal) {
+  const curve = trial.curves.get(column);
+  if (!curve) return null;
+  const summing = chosenSumming();
+  if (summing?.way === "at") return valueAt(trial, curve, summing.amount);
+  if (summing) return summedMean(curve, summing);
+
+  const last = { value: lastValue(curve), isExact: true };
+  if (!goal) return last;
+  if (column === goal.column)
+    return { ...last, value: curve.best?.[goal.isHighest ? 1 : 0][1] ?? last.value };
+
+  const [start, end] = resultSteps(curve);
+  if (start === end) return last; // such as a final test, which holds at any step
+  const step = bestStep(trial, goal);
+  return step && Number(step) >= start ? valueUpTo(curve, Number(step)) : null;
+}
+
+function rowValue({ members }, column) {
+  const goal = chosenGoal();
+  const found = members.flatMap((trial) => trialValue(trial, column, goal) ?? []);
+  return spread(
+    found.map((each) => each.value),
+    chosenSpread(),
+  ).centre;
+}
+
+function columnDigits(columns) {
+  const ranking = columns.filter(
+    (name) => name === chosenGoal()?.column || setting("sort") === `metric:${name}`,
+  );
+  const digits = ranking.map((name) =>
+    tellingDigits(shownRows().map((row) => rowValue(row, name))),
+  );
+  return Math.max(tellingDigits([]), ...digits);
+}
+
+function leadingTrials() {
+  const goal = chosenGoal();
+  if (!goal) return [];
+  const rows = shownRows().map((row) => ({ row, key: rowValue(row, goal.column) }));
+  rows.sort((a, b) => compareKeys(a.key, b.key, goal.isHighest ? -1 : 1));
+  return rows[0]?.row.members.map((trial) => trial.index) ?? [];
+}
+
+// ==== Scalars: a chart with a line for each tag and each run or group ====
+
+function smoothing() {
+  const weight = Number(setting("smooth"));
+  return weight > 0 && weight < 1 ? weight : 0;
+}
+
+function curvePoints(curve) {
+  const { buckets } = curve;
+  const xs = placesOf(curve);
+  const values = numbers(curve.values);
+  const ys = buckets
+    ? smoothed(numbers(buckets.means), smoothing(), numbers(buckets.counts))
+    : smoothed(values, smoothing());
+  return { logged: { xs, ys: values }, drawn: { xs, ys } };
+}
+
+function readCurve(curve, x, own, { logged, drawn }, digits) {
+  if (!isWithin(logged.xs, x)) return null;
+  const at = own ?? lastAtOrBefore(logged.xs, x);
+  const isExact = logged.xs[at] === x;
+  const value = isExact ? logged.ys[at] : interpolated(logged, x);
+  const smooth = isExact ? drawn.ys[at] : interpolated(drawn, x);
+
+  const cells = {};
+  if (smoothing()) cells.smoothed = numberText(smooth, digits);
+  cells.value = (isExact ? "" : ABOUT) + numberText(value, digits);
+  if (chosenX().kind !== "step")
+    cells.step = (isExact ? "" : ABOUT) + wholeText(stepAt(curve.steps, at));
+  if (curve.buckets && isExact) {
+    const ends = [curve.buckets.lows, curve.buckets.highs].map((id) => numbers(id)[at]);
+    cells["thinned points"] = ends.map((end) => numberText(end, digits)).join(" to ");
+  }
+  const full = isExact && Number.isFinite(value) ? fullText(value) : cells.value;
+  const inFull = full === cells.value ? undefined : full;
+  return { value: smoothing() ? smooth : value, cells, inFull };
+}
+
+function runSeries(curve, line, digits) {
+  const points = curvePoints(curve);
+  const { xs, ys: values } = points.logged;
+  const lows = curve.buckets ? numbers(curve.buckets.lows) : values;
+  const highs = curve.buckets ? numbers(curve.buckets.highs) : values;
+  const logged = curve.buckets ? [values, lows, highs] : [values];
+  return {
+    ...line,
+    ...points.drawn,
+    shades: [{ lows, highs, opacity: 0.2, isExtreme: true }],
+    extent: smoothing() ? [points.drawn.ys] : logged,
+    last: numberText(lastValue(curve), digits),
+    final: lastValue(curve),
+    place: (at) => placeText(xs[at], stepAt(curve.steps, at)),
+    read: (x, own) => readCurve(curve, x, own, points, digits),
+  };
+}
+
+function groupSeries(curves, line, size, digits) {
+  const members = curves.map(curvePoints);
+  const kind = chosenSpread();
+  const drawn = members.map((member) => member.drawn);
+  const { xs, means, lows, highs, counts } = meanCurve(drawn, kind);
+
+  function read(x) {
+    if (!isWithin(xs, x)) return null;
+    const values = members.map((m) =>
+      interpolated(smoothing() ? m.drawn : m.logged, x),
+    );
+    const centre = kind === "quartiles" ? "median" : "mean";
+    const heading = smoothing() ? `smoothed ${centre}` : centre;
+    return {
+      value: spread(values, kind).centre,
+      cells: { [heading]: spreadText(values, size, digits) },
+    };
+  }
+
+  const series = {
+    ...line,
+    xs,
+    ys: means,
+    shades: [
+      { lows, highs, opacity: 0.25, isExtreme: false },
+      // Only its outline shows: the mean's extremes, where points crowd.
+      { lows: means, highs: means, opacity: 0, isExtreme: true },
+    ],
+    whole: counts.some((count) => count < size)
+      ? means.map((mean, at) => (counts[at] < size ? NaN : mean))
+      : undefined,
+    extent: [means],
+    band: [lows, highs],
+    counts,
+    last: spreadText(curves.map(lastValue), size, digits),
+    final: spread(curves.map(lastValue), kind).centre,
+    place: (at) => placeText(xs[at]),
+    read,
+  };
+  return { series, size, gap: size > 1 ? realGap(xs, counts, size) : null };
+}
+
+function linesOfTag(curves, lines, digits) {
+  if (!groupingHparams().length) {
+    const all = curves.map((curve) => runSeries(curve, lines[curve.run], digits));
+    return all.map((series) => ({ series, size: 1, gap: null }));
+  }
+
+  const shown = shownTrials();
+  const ids = [...new Set(curves.map((curve) => lines[curve.run].pen.id))];
+  return ids
+    .sort((a, b) => a - b)
+    .map((id) => {
+      const members = curves.filter((curve) => lines[curve.run].pen.id === id);
+      const line = lines[members[0].run];
+      const size = line.trials.filter((trial) => shown.has(trial)).length;
+      return groupSeries(members, line, size, digits);
+    });
+}
+
+function groupLineNotes(lines) {
+  if (!groupingHparams().length || !lines.length) return [];
+  const sizes = rangeOf(lines.map(({ size }) => size));
+  const runs =
+    (sizes[0] < sizes[1] ? `${sizes[0]} to ` : "") + counted(sizes[1], "run");
+  const words = logs.spreads[chosenSpread()];
+  const short = lines.flatMap(({ series, size, gap }) =>
+    gap ? [`${series.name} down to ${gap.fewest} of ${size} ${spanText(gap)}`] : [],
+  );
+  return [
+    note([`${words[0].toUpperCase()}${words.slice(1)} of ${runs}`]),
+    ...(short.length ? [noteOfNames("Means over fewer runs:", short)] : []),
+  ];
+}
+
+function linesOfTags(scalars, curves, prefix) {
+  const leaders = scalars.length === 1 ? leadingTrials() : [];
+  const ofRuns = linesOfRuns().map((line) => ({
+    ...line,
+    leads: line.trials.some((trial) => leaders.includes(trial)),
+  }));
+  const owners = [...new Set(curves.map(({ run }) => ofRuns[run].pen.id))];
+  owners.sort((a, b) => a - b);
+
+  return scalars.flatMap(({ tag, curves: all }, place) => {
+    const keys = new Set(all.map(({ run, column }) => `${run} ${column}`));
+    const own = curves.filter(({ run, column }) => keys.has(`${run} ${column}`));
+    const isThinned = own.some(({ buckets }) => buckets);
+    const lines = linesOfTag(own, ofRuns, columnDigits(columnsOf(tag)));
+    for (const { series } of lines) {
+      series.origin = { owner: series.name, tag, isThinned };
+      if (scalars.length === 1) continue;
+      const part = tag.slice(prefix.length);
+      series.name = owners.length > 1 ? `${series.name}: ${part}` : part;
+      series.pen = overlayPen(series.pen, owners, place, scalars.length);
+    }
+    return lines;
+  });
+}
+
+function totalOf(curves, count) {
+  return curves.reduce((sum, curve) => sum + (count(curve) ?? 0), 0);
+}
+
+function fullestBucket(curves) {
+  const rows = new Set(curves.flatMap(({ buckets }) => buckets?.counts ?? []));
+  return rangeOf([...rows].map((row) => rangeOf(numbers(row))[1]))[1];
+}
+
+function hasDrawable(values, floor) {
+  return Array.prototype.some.call(values, (each) => each > floor && each < Infinity);
+}
+
+function omissionNotes(curves, series, isLog) {
+  const notes = [];
+  const unseen = series.filter(
+    ({ extent }) => !extent.some((row) => hasDrawable(row, isLog ? 0 : -Infinity)),
+  );
+  if (unseen.length)
+    notes.push(
+      noteOfNames(
+        "Nothing to draw:",
+        unseen.map(({ name }) => name),
+      ),
+    );
+
+  const bad = curves.flatMap(({ run, badSince }) =>
+    badSince ? [`${logs.runs[run].name} from step ${wholeText(badSince)}`] : [],
+  );
+  if (bad.length) notes.push(noteOfNames("Ends NaN or infinite:", bad));
+
+  const notFinite = totalOf(curves, (curve) => curve.notFinite);
+  if (notFinite)
+    notes.push(note([`${counted(notFinite, "point")} not drawn, NaN or infinite`]));
+
+  const notPositive = groupingHparams().length
+    ? series.flatMap(({ ys }) => [...ys].filter((mean) => mean <= 0)).length
+    : totalOf(curves, (curve) => curve.notPositive);
+  if (isLog && notPositive) {
+    notes.push(note([`${counted(notPositive, "point")} not drawn, zero or negative`]));
+  }
+
+  const most = fullestBucket(curves);
+  if (most > 0) {
+    notes.push(note([`Thinned up to ${wholeText(most)} to 1, keeping the extremes`]));
+  }
+  return notes;
+}
+
+function hasPositive(curve) {
+  const highs = numbers(curve.buckets ? curve.buckets.highs : curve.values);
+  return hasDrawable(highs, 0);
+}
+
+function scaleOf(tag, curves, series) {
+  const isFree = !setting("log") && !setting("ylim") && !isOn(`bulk:${tag}`);
+  const suited = chosenScale(
+    isFree ? series.flatMap((each) => extentOf(each, "linear")) : [],
+  );
+  const isUsuallyLog = isOn("log") || suited.kind !== "linear";
+  const isLog = isOn(`log:${tag}`, isUsuallyLog);
+
+  let scale = plainScale("linear");
+  let remark = "";
+  if (isLog && suited.kind !== "linear") {
+    scale = suited;
+    const within = numberText(Number(suited.linear.toPrecision(2)));
+    remark = suited.linear
+      ? `Log scale both ways, linear from -${within} to ${within}`
+      : "Log scale, as the lines are far apart";
+  } else if (isLog && curves.some(hasPositive)) {
+    scale = plainScale("log");
+  } else if (isLog && curves.length) {
+    remark = "Linear scale, as no value is positive";
+  }
+  return { scale, remark, isLog, isUsuallyLog };
+}
+
+function scalarContent(tag, chosen, isLarge, prefix = "") {
+  const chart = new Chart(tag, tag, isLarge);
+  const logButton = element("button", { type: "button" }, ["Log"]);
+
+  function draw() {
+    const scalars = chosen();
+    const all = scalars.flatMap((each) => each.curves);
+    const { curves, notes } = alongX(ofShownRuns(all));
+    const lines = linesOfTags(scalars, curves, prefix);
+    const series = lines.map((line) => line.series);
+    const { scale, remark, isLog, isUsuallyLog } = scaleOf(tag, curves, series);
+
+    logButton.ariaPressed = String(isLog);
+    logButton.onclick = () => turn(`log:${tag}`, !isLog, isUsuallyLog);
+    chart.show({
+      series,
+      xKind: chosenX().kind,
+      xName: chosenX().name,
+      yKind: scale.kind,
+      yRange: parsedRange(setting("ylim"), scale.kind),
+      scale,
+      offersBulk: true,
+      notes: [
+        ...(remark ? [note([remark])] : []),
+        ...groupLineNotes(lines),
+        ...notes,
+        ...omissionNotes(curves, series, scale.kind === "log"),
+        ...lackingNotes(all),
+      ],
+    });
+  }
+  return {
+    tools: [...chart.tools, logButton],
+    body: [chart.root],
+    charts: [chart],
+    draw,
+  };
 }
 
 // ==== Overlays: the scalars of a fold, a filter or --overlay in one chart ====
@@ -15479,47 +15488,7 @@ function tableNotes(groups, columns, goal) {
   ];
 }
 
-// ==== Tabulated: the table as it is shown, for a picture or for CSV ====
-
-function cellText({ content }) {
-  if (typeof content === "string") return content;
-  const name = content instanceof Element ? content.querySelector(".run") : null;
-  return (name ?? content).textContent ?? "";
-}
-
-function tableRows({ columns, rows }) {
-  const names = columns.map(({ name }) => name);
-  const downwards = columns.flatMap(({ name, kind, cell }) => {
-    const isTaken = kind === "hparam" && names.indexOf(name) < names.lastIndexOf(name);
-    const cells = rows.map(cell);
-    const details = new Set(cells.flatMap(({ details }) => Object.keys(details ?? {})));
-    return [
-      [
-        isTaken ? `${name} (hparam)` : name,
-        ...cells.map((c) => c.exact ?? cellText(c)),
-      ],
-      ...[...details].map((detail) => [
-        `${name} ${detail}`,
-        ...cells.map((each) => each.details?.[detail] ?? null),
-      ]),
-    ];
-  });
-  return [null, ...rows].map((_, at) => downwards.map((column) => column[at]));
-}
-
-function saveableTable(shown, notes) {
-  function picture() {
-    const { columns, rows, method } = shown();
-    const texts = columns.map(({ name, isNumeric, cell }) => ({
-      isNumeric,
-      texts: [name, ...rows.map(cell).map(cellText)],
-    }));
-    return tablePicture(texts, [...new Set([method, ...notes()])]);
-  }
-  return { name: () => shown().method, picture, rows: () => tableRows(shown()) };
-}
-
-// ==== Table: a row for each trial or group ====
+// ==== Columns: which the table has, and what is in their cells ====
 
 const STATES = ["open", "finished", "stopped", "failed"];
 const PHONE_WIDTH = 600;
@@ -15698,6 +15667,48 @@ function tableColumns(rows, metrics, goal) {
     ...hparams.filter((column) => !leading.includes(column)),
   ].filter((column) => rows.some((row) => column.cell(row).content !== ""));
 }
+
+// ==== Tabulated: the table as it is shown, for a picture or for CSV ====
+
+function cellText({ content }) {
+  if (typeof content === "string") return content;
+  const name = content instanceof Element ? content.querySelector(".run") : null;
+  return (name ?? content).textContent ?? "";
+}
+
+function tableRows({ columns, rows }) {
+  const names = columns.map(({ name }) => name);
+  const downwards = columns.flatMap(({ name, kind, cell }) => {
+    const isTaken = kind === "hparam" && names.indexOf(name) < names.lastIndexOf(name);
+    const cells = rows.map(cell);
+    const details = new Set(cells.flatMap(({ details }) => Object.keys(details ?? {})));
+    return [
+      [
+        isTaken ? `${name} (hparam)` : name,
+        ...cells.map((c) => c.exact ?? cellText(c)),
+      ],
+      ...[...details].map((detail) => [
+        `${name} ${detail}`,
+        ...cells.map((each) => each.details?.[detail] ?? null),
+      ]),
+    ];
+  });
+  return [null, ...rows].map((_, at) => downwards.map((column) => column[at]));
+}
+
+function saveableTable(shown, notes) {
+  function picture() {
+    const { columns, rows, method } = shown();
+    const texts = columns.map(({ name, isNumeric, cell }) => ({
+      isNumeric,
+      texts: [name, ...rows.map(cell).map(cellText)],
+    }));
+    return tablePicture(texts, [...new Set([method, ...notes()])]);
+  }
+  return { name: () => shown().method, picture, rows: () => tableRows(shown()) };
+}
+
+// ==== Table: a row for each trial or group ====
 
 function chosenOrder(goal) {
   if (setting("sort"))

@@ -129,3 +129,17 @@ def test_the_reference_has_every_method_with_its_signature():
                 [p.replace(annotation=p.empty) for p in parameters]
             )
             assert " ".join(shown[name].split()) == name + str(bare).replace("'", '"')
+
+
+def test_the_map_of_the_viewer_names_every_module_and_no_other():
+    text = (ROOT / "docs" / "contributing.md").read_text(encoding="utf-8")
+    tree = re.search(r"^viewer/\n(.*?)^  build.py", text, re.M | re.S)[1]
+    _, *parts = re.split(r"^ {2,4}(\w+)/", tree, flags=re.M)
+    listed = {
+        (folder, name)
+        for folder, lines in zip(parts[::2], parts[1::2])
+        for name in re.sub(".*:", "", lines).split()
+    }
+    viewer = ROOT / "viewer"
+    modules = [*viewer.glob("*/[a-z]*.py"), *viewer.glob("browser/script/*.js")]
+    assert listed == {(path.parent.name, path.stem) for path in modules}
