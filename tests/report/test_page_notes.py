@@ -41,7 +41,8 @@ def test_a_group_names_what_is_missing_mixed_or_a_link(visit, troubled):
     page = visit(troubled, "group=lr")
     assert table(page)["lr=0.1"]["n"] == "4"
     expect(page.locator(".flag")).to_have_text(["1 NaN", "1 empty"])
-    missing, *others = notes(page)[2:]
+    method, _, _, missing, *others = notes(page)
+    assert method == "Each run's last value; mean ± standard deviation of n runs"
     assert missing.endswith("s2 (loss)s3 (loss)")
     assert others == [
         "Hparams that vary within groups: seed",
