@@ -242,7 +242,7 @@ def test_the_order_of_tags_and_the_age(visit, tmp_path):
     page = visit(report(tmp_path / "logs"))
     (row,) = table(page).values()
     assert [name for name in row if "/" in name] == tags
-    assert page.locator(".of-scalars h3").all_text_contents() == ["z/", "grad/"]
+    assert page.locator(".of-scalars summary h3").all_text_contents() == ["z/", "grad/"]
     assert re.findall(r"\w+/\w+", command("plot", tmp_path / "logs")) == tags
     assert row["age"] == command("compare", tmp_path / "logs").split()[-1] == "2h"
 
