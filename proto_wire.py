@@ -109,7 +109,7 @@ except ImportError:  # as on Windows
     fcntl = None  # type: ignore[assignment]
 
 
-__version__ = "1.2.0"
+__version__ = "1.3.0"
 
 _Bytes = Union[bytes, bytearray, memoryview]
 

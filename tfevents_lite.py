@@ -133,7 +133,7 @@ try:
 except ImportError:  # as on Windows
     fcntl = None  # type: ignore[assignment]
 
-__version__ = "1.2.0"
+__version__ = "1.3.0"
 __all__ = [
     "Array",
     "Node",

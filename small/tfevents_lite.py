@@ -32,7 +32,7 @@ from socket import gethostname
 from threading import RLock
 from typing import Any, Callable, Dict, List, Mapping, Optional, Set, Tuple, TypeVar
 
-__version__ = "1.2.0"
+__version__ = "1.3.0"
 __all__ = ["SummaryWriter", "Writer", "crc32c", "masked_crc32c"]
 
 # ---- Protobuf (https://protobuf.dev/programming-guides/encoding/) ----

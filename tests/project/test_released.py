@@ -46,8 +46,18 @@ ADDED_LINES = {
 }
 
 # How to give each released flag. Any other takes the value 1.
-SWITCHES = {"--csv", "--descending", "--follow", "--log", "--rewind", "--wide"}
-VALUES = {"--group-names": "(a)", "--smooth": "0.5", "--sort": "time", "--ylim": "1 2"}
+SWITCHES = set(
+    "--all-points --area --csv --descending --follow --json --latex --linear --log "
+    "--markdown --rewind --wide".split()
+)
+VALUES = {
+    "--group-names": "(a)",
+    "--silent": "1m",
+    "--smooth": "0.5",
+    "--sort": "time",
+    "--spread": "ci",
+    "--ylim": "1 2",
+}
 
 
 def each_pinned(part):
@@ -154,7 +164,7 @@ def test_command_lines_print_and_write_the_same(name, released):
     output = CORRECTED_OUTPUT.get(name, released["output"])
     output = [CORRECTED_LINES.get(line, line) for line in output]
     for options, (back, lines) in ADDED_LINES.items():
-        if name.startswith("plot") and options in name:
+        if name.startswith("plot") and options in name and lines[-1] not in output:
             output[len(output) - back : len(output) - back] = lines
     assert pin.command_line(name) == dict(released, output=output)
 
@@ -166,8 +176,7 @@ def test_programs_write_the_same(name, request):
     released = [pinned[name] for pinned in PINNED.values() if name in pinned]
     written = pin.written(pin.PROGRAMS[name])
     if name == "methods of 1.2":
-        released = list(map(with_waiting_starts, released))
-        written["job"] = [re.sub(r"\d{10}\.\d+", "0", line) for line in written["job"]]
+        released[0] = with_waiting_starts(released[0])
     assert released
     for each in released:
         assert written == each or with_warnings_of_1_1(written) == each
@@ -232,3 +241,19 @@ def test_states_resume_whole(sample, torch):
     assert state["versioned"]._metadata == {"": {"version": 2}}
     first, second = state["tied"]
     assert first is second and first.stride() == (1, 2)
+
+
+@each_release_with("job")
+def test_a_job_resumes_with_each_tag_at_its_own_step(sample, tmp_path):
+    folder = shutil.copytree(sample, tmp_path / "job")
+    pin.job_by_epoch(folder, folder / "states", 4)
+    curves = read_scalars(folder)
+    assert list(curves) == [".", "pair_a"]
+    assert [point.value for point in curves["."]["loss"]] == [3] * 4 + [4] * 4
+    assert [point.value for point in curves["pair_a"]["pair"]] == [3, 3, 4, 4]
+
+
+@each_release_with("small")
+def test_the_small_editions_files_open_whole(sample):
+    assert len(list(read_events(sample / "run"))) == len(events(sample / "run")) + 1
+    assert read_scalars(sample)["run"]["scalar"][0] == (3, 0.5, 5.0)

@@ -10,8 +10,10 @@ never changes once a release has pinned it; a new release adds its own.
 import argparse
 import array
 import collections
+import contextlib
 import dataclasses
 import hashlib
+import importlib.util
 import inspect
 import io
 import json
@@ -24,6 +26,7 @@ import sys
 import tempfile
 import warnings
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 from google.protobuf.text_format import MessageToString
@@ -38,6 +41,12 @@ from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 sys.path.insert(0, str(ROOT))
 import proto_wire
 import tfevents_lite as lite
+
+SMALL_SPEC = importlib.util.spec_from_file_location(
+    "small", ROOT / "small" / "tfevents_lite.py"
+)
+small = importlib.util.module_from_spec(SMALL_SPEC)
+SMALL_SPEC.loader.exec_module(small)
 
 WAVE = [(i * 37 % 101 - 50) / 64 for i in range(300)]  # exact in binary
 COMMAND_LINES = [
@@ -80,6 +89,17 @@ COMMAND_LINES = [
     "plot release-1.1/sweep --tag score --group optimizer --x time --ylim 0 9",
     "memory run_metadata.pb --depth 1 --sort bytes",
     "report release-1.1/sweep -o OUT/page.html --best loss --group rate --x time",
+    "compare release-1.1/sweep --csv --last 3 --all-points",
+    "compare release-1.1/sweep --csv --at 4 --rewind",
+    "compare release-1.1/sweep --markdown --area --group optimizer --spread ci",
+    "compare release-1.1/sweep --markdown --group optimizer --spread range",
+    "compare release-1.1/sweep --latex --group optimizer --spread quartiles",
+    "compare release-1.1/sweep --last 2 --area",
+    "plot release-1.1/sweep --run rate1 --overlay * --linear",
+    "plot release-1.1/sweep --tag loss --x score -o OUT/curves.csv",
+    "plot release-1.1/sweep --tag loss -o OUT/figure.svg",
+    "plot release-1.1/sweep -o OUT/figure.pdf",
+    "status release-1.1/sweep --silent soon",
 ]
 PICKLED_FOLDER = "/folder/of/the/pickled/writer"
 
@@ -96,7 +116,7 @@ def parameters(function):
 def signatures():
     """The parameters of every public callable; None for a property or a field."""
     found = {}
-    for module in lite, proto_wire:
+    for module in lite, small, proto_wire:
         for name in module.__all__:
             item = getattr(module, name)
             found[f"{module.__name__}.{name}"] = parameters(item)
@@ -140,6 +160,8 @@ def command_line(line):
 def digest(path):
     if path.suffix == ".html":  # how a page looks is not pinned
         return path.read_text(encoding="utf-8")[:15]
+    if path.suffix == ".svg":  # nor a figure
+        return ElementTree.parse(path).getroot().tag
     return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
 
 
@@ -344,6 +366,56 @@ def torch_calls_of_1_2(folder):
         writer.add_parameters(model)
 
 
+def job_by_epoch(folder, states, epochs):
+    """It logs by batch, and saves after each of its first two epochs."""
+    with lite.Writer(folder, log_status=True) as writer:
+        writer.add_hparams({"parts": {"b", "a"}}, {"score": 0})
+        checkpoints = lite.Checkpoints(states, latest=2, writer=writer)
+        last, _ = checkpoints.resume() or (-1, None)
+        for epoch in range(last + 1, epochs):
+            writer.add_scalar_series("loss", [epochs] * 2)
+            writer.add_scalars("pair", {"a": epochs}, epoch)
+            if epoch < 2:
+                checkpoints.save(epoch, np.array([epoch], "f4"))
+
+
+def methods_of_1_3(folder):
+    with tempfile.TemporaryDirectory() as scratch:
+        for epochs in 3, 4:
+            job_by_epoch(folder / "job", scratch, epochs)
+        checkpoints = lite.Checkpoints(scratch)
+        results = [[state.step for state in checkpoints.states()]]
+        results.append(checkpoints.resume(step=0))
+    with contextlib.suppress(KeyError), lite.Writer(folder / "bad", log_status=True):
+        raise KeyError("x")
+
+    table = proto_wire.read_table(folder, runs="job*", tags=["loss", "pair"])
+    results.append({key: list(table[key]) for key in table if key != "wall_time"})
+    status = command_line(f"status {folder} --json")
+    rows = [dict(json.loads(line), age=0) for line in status["output"]]
+    page = proto_wire.show(folder, smooth=0.5)._repr_html_()
+    results += [status["status"], rows, page[:7]]
+    (folder / "results.txt").write_text(repr(results))
+
+
+def small_edition(folder):
+    picture = np.abs(WAVE[:60]).reshape(3, 4, 5)
+    with small.SummaryWriter(folder / "run", "", 2, 10, 120, ".s") as writer:
+        writer.add_scalar("scalar", np.float32(0.5), 3, 5.0)
+        writer.add_scalar("scalar", 1e300)
+        writer.add_metrics({"a": 1, "b": [2], "c": None})
+        writer.add_scalars("pair/x", {"a": 1, "b/c": 2}, 4)
+        writer.flush()
+        writer.add_text("text", "**é**")
+        writer.add_histogram("histogram", [*WAVE[:2], np.nan])
+        writer.add_image("image", picture)
+        writer.add_image("image", picture[0], dataformats="HW")
+        writer.add_hparams({"rate": 0.5, "on": True, "sizes": [1, 2]}, {"score": 1})
+        writer.add_hparams({"rate": 1}, {"score": 2}, global_step=4)
+        writer.add_hparams({"rate": 2}, {}, run_name="named/run")
+        assert writer.get_logdir() == writer.log_dir
+
+
 PROGRAMS = {
     "every method": every_method,
     "torch calls": torch_calls,
@@ -351,6 +423,8 @@ PROGRAMS = {
     "torch calls of 1.1": torch_calls_of_1_1,
     "methods of 1.2": methods_of_1_2,
     "torch calls of 1.2": torch_calls_of_1_2,
+    "methods of 1.3": methods_of_1_3,
+    "small edition": small_edition,
 }
 
 
@@ -368,6 +442,8 @@ def decoded(event):
     inner = ""
     if event.wall_time > 1e9:
         event.wall_time = -1
+    if event.session_log.msg:
+        event.session_log.msg = re.sub(r"\d{10}\.\d+", "0", event.session_log.msg)
     if event.session_log.checkpoint_path:
         path = Path(event.session_log.checkpoint_path)
         event.session_log.checkpoint_path = path.name
@@ -457,6 +533,8 @@ def write_samples(folder):
         for name in "run", "checkpoints":
             shutil.copytree(Path(scratch, name), folder / name, ignore=projector)
     write_sweep(folder / "sweep")
+    small_edition(folder / "small")
+    job_by_epoch(folder / "job", folder / "job" / "states", 3)
     for path in list(folder.rglob("*tfevents*")):
         path.rename(path.with_name(re.sub(r"(?<=\d{10}\.).*", "host", path.name)))
 
