@@ -63,6 +63,36 @@ def test_links_lead_somewhere(page):
             ]
 
 
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if page.name != "performance.md"],  # has one long cell
+    ids=lambda page: page.name,
+)
+def test_no_table_cell_has_over_200_characters(page):
+    rows = re.findall(r"^\|.*", page.read_text(encoding="utf-8"), re.M)
+    cells = [cell.strip() for row in rows for cell in re.split(r"(?<!\\)\|", row)]
+    assert [cell for cell in cells if len(cell) > 200] == []
+
+
+def test_the_readmes_table_has_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    listed = re.findall(r"^\| \[[^]]+\]\(docs/(\S+)\) \|", readme, re.M)
+    assert sorted(listed) == [page.name for page in PAGES[1:]]
+
+
+def test_the_readme_shows_its_sweeps_real_table(tmp_path):
+    readme = PAGES[0].read_text(encoding="utf-8")
+    options, shown = re.search(r"(compare sweep .*?)\n(.*?)```", readme, re.S).groups()
+    (sweep,) = [code for code in examples(PAGES[0]) if "sweep/" in code]
+    shutil.copy(ROOT / "tfevents_lite.py", tmp_path)
+    subprocess.run([sys.executable, "-c", sweep], cwd=tmp_path, check=True)
+    command = [sys.executable, "-X", "utf8", ROOT / "proto_wire.py", *options.split()]
+    env = dict(os.environ, COLUMNS="80")
+    printed = subprocess.check_output(command, cwd=tmp_path, encoding="utf-8", env=env)
+    ageless = re.sub(r" \d+(s|min)$", " now", printed, flags=re.M)
+    assert ageless.split() == shown.split()
+
+
 def test_the_readme_shows_the_examples_real_summary(example):
     shown = re.search(
         r"summary runs\n(.*?)```", PAGES[0].read_text(encoding="utf-8"), re.S
@@ -85,7 +115,7 @@ def test_the_readme_shows_the_examples_real_summary(example):
 
 def test_the_readme_shows_the_examples_real_chart(example):
     readme = PAGES[0].read_text(encoding="utf-8")
-    options, shown = re.search(r"plot runs (.*?)\n(.*?)```", readme, re.S).groups()
+    options, shown = re.search(r"plot runs (.*?)\n(.*?)\n\$ ", readme, re.S).groups()
     command = [sys.executable, "-X", "utf8", ROOT / "proto_wire.py", "plot", example[0]]
     env = dict(os.environ, COLUMNS="80", LINES="22")
     printed = subprocess.check_output(
