@@ -115,7 +115,7 @@ def test_the_readme_shows_the_examples_real_summary(example):
 
 def test_the_readme_shows_the_examples_real_chart(example):
     readme = PAGES[0].read_text(encoding="utf-8")
-    options, shown = re.search(r"plot runs (.*?)\n(.*?)\n\$ ", readme, re.S).groups()
+    options, shown = re.search(r"plot runs (--.*?)\n(.*?)\n\$ ", readme, re.S).groups()
     command = [sys.executable, "-X", "utf8", ROOT / "proto_wire.py", "plot", example[0]]
     env = dict(os.environ, COLUMNS="80", LINES="22")
     printed = subprocess.check_output(
