@@ -56,6 +56,7 @@ import json
 import math
 import operator
 import os
+import posixpath
 import re
 import shutil
 import signal
@@ -852,6 +853,13 @@ def _natural(name: str) -> Tuple[List[Union[str, Decimal]], str]:
         return [], name
     parts = _NUMBER_IN_A_NAME.split(name)  # text and numbers by turns
     return [Decimal(part) if at % 2 else part for at, part in enumerate(parts)], name
+
+
+def _above(name: str) -> Iterator[str]:
+    """Yield the names of the folders that hold a run, the nearest first."""
+    while name != ".":
+        name = name.rpartition("/")[0] or "."
+        yield name
 
 
 def _distinct_parts(names: List[str], mark: str = "") -> List[str]:
@@ -3109,6 +3117,12 @@ class _LoggedRun:
             self.history = _History()
             self._keep_ends(again._purged())
 
+    def scalar_tags(self) -> Set[str]:
+        """Read the run once more, for the tags of all its scalars, wanted or not."""
+        again = self.from_the_start()
+        again._want(lambda tag: True)
+        return {series.tag for batch in again.read() for series in batch.curves()}
+
     def ends(self) -> List[_FileEnd]:
         """Return what each file ends with, as far as read() or catch_up() has come."""
         return [self._ends.get(file.path) or _FileEnd(file.path) for file in self.files]
@@ -4428,6 +4442,57 @@ def _culprit(bad: Sequence[Tuple[int, str]]) -> Optional[Tuple[int, str, int]]:
 # From curves to the lines and axes that any renderer draws.
 
 
+# ---- viewer/charts/absences.py -------------------------------------------------------
+# Which runs a chart lacks, less the sub-runs that are there for other tags.
+
+
+class _Absences:
+    """Remembers which trials have each tag, in any of their runs."""
+
+    def __init__(self) -> None:
+        self._having: Dict[str, Set[str]] = collections.defaultdict(set)
+        self._trials: Set[str] = set()
+        self._families: Dict[str, str] = {}
+
+    def add(self, trial: str, tags: Iterable[str]) -> None:
+        self._trials.add(trial)
+        self._families = {}
+        for tag in tags:
+            self._having[tag].add(trial)
+
+    def of(self, tags: Iterable[str]) -> List[str]:
+        """Name the trials that have none of these tags, though one would expect it."""
+        self._families = self._families or _families(self._trials)
+        having = {trial for tag in tags for trial in self._having[tag]}
+        families = {self._families[trial] for trial in having}
+        roles = set(map(posixpath.basename, having))
+        lacking = [
+            trial
+            for trial in self._trials - having
+            if self._families[trial] not in families
+            or posixpath.basename(trial) in roles
+        ]
+        return sorted(lacking, key=_natural)
+
+
+def _families(names: Set[str]) -> Dict[str, str]:
+    """Give each run the folder of the job that it seems to be a part of.
+
+    That is the outermost run that holds it, short of the whole sweep's folder. Or it is
+    the folder above, if its own name comes again elsewhere, as `validation` does.
+    """
+    roles = collections.Counter(map(posixpath.basename, names))
+    families = {}
+    for name in names:
+        holders = [each for each in _above(name) if each in names and each != "."]
+        folder, role = posixpath.split(name)
+        if holders:
+            families[name] = holders[-1]
+        else:
+            families[name] = folder if folder and roles[role] > 1 else name
+    return families
+
+
 # ---- viewer/charts/axes.py -----------------------------------------------------------
 # Scales, with their ticks and labels.
 
@@ -4833,12 +4898,11 @@ class _Member(NamedTuple):
 class _ThinnedCurve:
     """What is kept for drawing of one run's curve, or of the mean of a group's.
 
-    `size` counts the group's members, also those that lack the tag.
+    `size` counts those of the group's runs that have points for it.
     """
 
-    def __init__(
-        self, members: Sequence[_Member], size: int, view: _View, columns: int
-    ) -> None:
+    def __init__(self, members: Sequence[_Member], view: _View, columns: int) -> None:
+        size = len(members)
         curves = [member.curve for member in members]
         logged = drawn = _MeanCurve(curves, view.spread, view.is_grouped)
         if view.smooth:
@@ -4897,7 +4961,7 @@ class _Line(NamedTuple):
     drawn: _Trace  # the same, unless it is smoothed
 
     def with_size(self, label: str) -> str:
-        """Add to a label how many runs the line's group has."""
+        """Add to a label how many runs make the line."""
         return f"{label} (n={self.curve.size})"
 
     def pieces(self) -> Iterator[Tuple[bool, List[int]]]:
@@ -4927,7 +4991,7 @@ class _ThinnedChart:
     """A tag, or several overlaid, ready to be drawn in so many columns.
 
     `curves` are by tag, and then by run or group. They are traced again, as a gallery's
-    budget may have lowered the columns.
+    budget may have lowered the columns. `lacking` are the runs without these tags.
     """
 
     def __init__(
@@ -4936,11 +5000,13 @@ class _ThinnedChart:
         curves: Dict[str, Dict[str, _ThinnedCurve]],
         view: _View,
         columns: int,
+        lacking: List[str],
     ) -> None:
         self.title = title
         self.tags = list(curves)
         self.is_overlay = self.tags != [title]
         self._view = view
+        self._lacking = lacking
         self.log = any(c.is_positive for each in curves.values() for c in each.values())
         floor = 0 if self.log else -math.inf
 
@@ -5018,36 +5084,59 @@ class _ThinnedChart:
     def notes(self, y: _Axis) -> List[_Note]:
         """Say what the chart does not show. Some notes are a title alone."""
         off = []
-        unseen = []
-        gaps = []
-        bad = []
-        left_out = 0
-        for name, _, _, curve, _, drawn in self.lines:
-            numbers = drawn.drawn_numbers()
+        for line in self.lines:
+            numbers = line.drawn.drawn_numbers()
             outside = [n for n in numbers if not 0 <= y.reach(n) <= 1]
             if outside:
-                off.append(f"{name} to {_short_number(max(outside, key=abs))}")
-            if not numbers:
+                off.append(f"{line.name} to {_short_number(max(outside, key=abs))}")
+        notes = [_Note("off the chart", off)] if off else []
+        return self._scale_notes(y) + notes + self.notes_on_lines()
+
+    def notes_on_lines(self) -> List[_Note]:
+        """Return those notes that hold whatever the axes."""
+        unseen = []
+        gaps = []
+        left_out = 0
+        for name, _, _, curve, _, drawn in self.lines:
+            if not drawn.stretches:
                 unseen.append(name)
             if curve.gap:
                 where = self._span_text(curve.gap.first, curve.gap.last)
                 gaps.append(
                     f"{name} down to {curve.gap.fewest} of {curve.size} {where}"
                 )
-            bad += [f"{run} from step {step}" for run, step in curve.bad_ends.items()]
             left_out += curve.not_finite + (curve.not_positive if self.log else 0)
 
         why = "NaN, infinite or not positive" if self.log else "NaN or infinite"
         notes = [
-            _Note("off the chart", off),
             _Note("nothing to draw", unseen),
             _Note("means over fewer runs", gaps),
-            _Note("ends NaN or infinite", bad),
+            _Note("ends NaN or infinite", self._bad_ends()),
             _Note(
                 f"{_counted(left_out, 'point')} not drawn", [why] if left_out else []
             ),
+            _Note(
+                f"no data in {_counted(len(self._lacking), 'run')}",
+                self._lacking,
+                most=3,
+            ),
         ]
-        return self._scale_notes(y) + [note for note in notes if note.items]
+        return [note for note in notes if note.items]
+
+    def _bad_ends(self) -> List[str]:
+        """Name each run once; in an overlay, with the tag that went bad first."""
+        by_run: Dict[str, List[Tuple[int, str]]] = {}
+        for line in self.lines:
+            for run, step in line.curve.bad_ends.items():
+                by_run.setdefault(run, []).append((step, line.tag))
+
+        items = []
+        for run, ends in by_run.items():
+            step, tag = min(ends, key=lambda end: end[0])
+            where = f" in {tag}" if len(self.tags) > 1 else ""
+            others = f" (and {_counted(len(ends) - 1, 'more tag')})" if ends[1:] else ""
+            items.append(f"{run} from step {step}{where}{others}")
+        return items
 
     def _scale_notes(self, y: _Axis) -> List[_Note]:
         """Tell of a scale that is not the one asked for."""
@@ -5075,6 +5164,46 @@ class _ThinnedChart:
 # Curves along another scalar, to which they are joined by step.
 
 
+def _indices_by_step(curve: _Curve) -> Dict[int, range]:
+    found = {}
+    start = 0
+    for step, same in itertools.groupby(curve.steps):
+        found[step] = range(start, start + len(list(same)))
+        start = found[step].stop
+    return found
+
+
+def _nearest_in_time(x: _Curve, among: range, times: List[float]) -> List[int]:
+    """Choose one of some points for each time; of several at one time, the last."""
+    at_time = {x.wall_times[at]: at for at in among}
+    known = sorted(at_time)
+    chosen = []
+    for time in times:
+        after = bisect.bisect_left(known, time)
+        around = known[max(after - 1, 0) : after + 1]
+        chosen.append(at_time[min(around, key=lambda each: abs(each - time))])
+    return chosen
+
+
+def _places_along(x: _Curve, at_step: Dict[int, range], curve: _Curve) -> List[float]:
+    """Return each point's x, or NaN. `at_step` has the indices of x's points.
+
+    Where both have a step equally often, as after a resume, they pair up in the order
+    of their logging. Otherwise a point takes the x that was logged nearest in time.
+    """
+    places: List[float] = []
+    for step, own in _indices_by_step(curve).items():
+        theirs = at_step.get(step)
+        if theirs is None:
+            places += [math.nan] * len(own)
+        elif len(theirs) == len(own):
+            places += x.numbers[theirs.start : theirs.stop]
+        else:
+            times = [curve.wall_times[at] for at in own]
+            places += [x.numbers[at] for at in _nearest_in_time(x, theirs, times)]
+    return places
+
+
 class _Joiner:
     """Puts runs along one tag, and remembers what that left out."""
 
@@ -5092,15 +5221,15 @@ class _Joiner:
             self._lacking += [run.name] if others else []
             return {}
 
-        at_step = dict(zip(own.steps, own.numbers))  # which keeps each step's last
-        at_step = {step: x for step, x in at_step.items() if math.isfinite(x)}
-        if list(at_step.values()) != sorted(at_step.values()):
+        at_step = _indices_by_step(own)
+        finite = list(filter(math.isfinite, own.numbers))
+        if finite != sorted(finite):
             self._going_back.append(run.name)
 
         curves = {}
         for tag, curve in others.items():
-            xs = [at_step.get(step, math.nan) for step in curve.steps]
-            joined = [at for at, x in enumerate(xs) if not math.isnan(x)]
+            xs = _places_along(own, at_step, curve)
+            joined = [at for at, x in enumerate(xs) if math.isfinite(x)]
             joined.sort(key=xs.__getitem__)
             if joined:
                 numbers = array("d", _picked(curve.numbers, joined))
@@ -5155,10 +5284,12 @@ class _Gallery:
         self._budget = budget
         self._joiner = _Joiner(view.x_tag) if view.x_tag else None
         self._tags: Set[str] = set()  # that were read, drawn or not
+        self._absences = _Absences()
 
-    def add_member(self, name: str, run: _LoggedRun) -> None:
+    def add_member(self, name: str, run: _LoggedRun, trial: str) -> None:
         """Take one run's curves for the line of this name."""
         self._tags.update(run.history.curves)
+        self._absences.add(trial, run.history.curves)
         last_xs: Sequence[float] = ()
         for tag, (xs, numbers) in self._along_x(run).items():
             curve = run.history.curves[tag]
@@ -5168,8 +5299,8 @@ class _Gallery:
             plain = _PlainCurve(last_xs, numbers)
             members.append(_Member(run.name, plain, curve.last, curve.bad_since))
 
-    def close_group(self, size: int) -> None:
-        """Make lines of the members that were added, of a group of so many."""
+    def close_group(self) -> None:
+        """Make lines of the members that were added."""
         for members in self._members.values():
             length = max(len(member.curve.xs) for member in members)
             for columns in self._points:
@@ -5177,17 +5308,20 @@ class _Gallery:
 
         for (tag, name), members in self._members.items():
             self.names.setdefault(name, len(self.names))
-            curve = _ThinnedCurve(members, size, self.view, self._columns())
+            curve = _ThinnedCurve(members, self.view, self._columns())
             self.curves.setdefault(tag, {})[name] = curve
         self._members = {}
 
-    def check(self, unread: Iterable[str]) -> None:
-        """Refuse, after the reading, if the view asks for tags that are not there."""
+    def check(self, scalars: Iterable[str]) -> None:
+        """Refuse, after the reading, if the view asks for tags that are not there.
+
+        `scalars` are the tags of all, chosen or not. Only a refusal goes through them.
+        """
         x_tag = self.view.x_tag
         if x_tag and x_tag not in self._tags:
             raise _Refusal(
                 f"cannot draw along {x_tag!r}: it is not step or time, and no run has "
-                f"such a scalar; {_closest(x_tag, self._tags.union(unread))}"
+                f"such a scalar; {_closest(x_tag, scalars)}"
             )
         for pattern in self.view.overlays:
             if not self._matching(pattern):
@@ -5223,7 +5357,8 @@ class _Gallery:
 
     def chart(self, title: str, tags: List[str]) -> _ThinnedChart:
         curves = {tag: self.curves[tag] for tag in tags}
-        return _ThinnedChart(title, curves, self.view, self._columns())
+        lacking = self._absences.of(tags)
+        return _ThinnedChart(title, curves, self.view, self._columns(), lacking)
 
     def charts(self) -> Iterator[_ThinnedChart]:
         return (self.chart(title, tags) for title, tags in self.contents().items())
@@ -5884,6 +6019,9 @@ class _SweepTrial:
         self.ends: Dict[str, int] = {}  # the last step of each scalar that has several
         self.abandoned: List[str] = []  # see _History.abandoned
         self.bad_end: Optional[Tuple[int, str, int]] = None  # see _culprit
+        self.bad_after: Optional[int] = None  # a higher step, logged before that end
+        self.bad_cells: List[str] = []  # not finite, though their scalars end finite
+        self.spans: Dict[str, Tuple[int, int]] = {}  # of the steps that were summed up
 
     def conclude(self, question: _Question) -> None:
         """Take from the runs' histories all that the table needs."""
@@ -5905,12 +6043,22 @@ class _SweepTrial:
         self.bad_end = _culprit(
             [(step, name) for step, name in bad if step is not None]
         )
+        if self.bad_end:
+            culprit = curves[self.bad_end[1]]
+            if math.isfinite(culprit.numbers[-1]):
+                self.bad_after = culprit.steps[-1]
 
         self.values = {name: curve.last for name, curve in curves.items()}
         if question.best is not None:
             self._go_to_best(curves, question.best, question.descending)
         elif question.summing:
             self._sum_up(curves, question.summing)
+        self.bad_cells = [
+            name
+            for name, value in self.values.items()
+            if value is not None and not math.isfinite(value)
+            if curves[name].bad_since is None
+        ]
 
     def value(self, name: str) -> Optional[float]:
         return self.values.get(name)
@@ -5935,6 +6083,7 @@ class _SweepTrial:
             results = curve.results()
             steps, numbers = _each_step_once(results.steps, results.numbers)
             self.values[name] = summing.value(steps, numbers, self.last_step)
+            self.spans[name] = steps[0], steps[-1]
             is_few = summing.way == "last" and len(steps) < summing.amount
             if is_few or self.values[name] is None:
                 self.short.append(name)
@@ -5953,13 +6102,6 @@ class _SweepTrial:
                     name += " (sub-run)"
                 curves[name] = curve
         return curves
-
-
-def _above(name: str) -> Iterator[str]:
-    """Yield the names of the folders that hold a run, the nearest first."""
-    while name != ".":
-        name = name.rpartition("/")[0] or "."
-        yield name
 
 
 def _trials(alone: List[_SweepTrial]) -> List[_SweepTrial]:
@@ -6123,10 +6265,10 @@ class _Sweep:
 
                 if gallery:
                     for part, run in trial.runs.items():
-                        gallery.add_member(_below(name, part), run)
+                        gallery.add_member(_below(name, part), run, trial.name)
                 finish(trial)
             if gallery:
-                gallery.close_group(len(trials))
+                gallery.close_group()
 
     def read_and_check(
         self,
@@ -6139,7 +6281,7 @@ class _Sweep:
         if self._tabulate:
             self._check_tags()
         if gallery:
-            gallery.check(self._logs.wanted_tag.seen)
+            gallery.check(tag for _, tag in self._all_scalars())
 
     def _check_groups(self) -> None:
         """Refuse to group by what no run has."""
@@ -6165,10 +6307,17 @@ class _Sweep:
         best = self.question.best
         known = {name for trial in self.trials for name in trial.values}
         if best is not None and best not in known:
+            columns = (_column_name(part, tag) for part, tag in self._all_scalars())
             raise _Refusal(
                 f"cannot find the best of {best!r}: there is no such scalar; "
-                + _closest(best, known.union(self._logs.wanted_tag.seen))
+                + _closest(best, known.union(columns))
             )
+
+    def _all_scalars(self) -> Iterator[Tuple[str, str]]:
+        """Yield the part and the tag of each, for a refusal. It reads all again."""
+        for trial in self.trials:
+            for part, run in trial.runs.items():
+                yield from ((part, tag) for tag in run.scalar_tags())
 
     def notes(self) -> List[_Note]:
         """Say what was left out of the rows and the curves."""
@@ -6269,6 +6418,10 @@ class _Alarm(NamedTuple):
         return _Note(self.title, items)
 
 
+def _some_scalars(names: List[str]) -> str:
+    return _and_more(_metrics_first(names)[0], len(names) - 1)
+
+
 def _alarms(sweep: _Sweep) -> List[_Alarm]:
     chosen = "" if sweep.has_all_tags else " among those chosen"
     failed = _Alarm("", "Failed", {})
@@ -6282,11 +6435,12 @@ def _alarms(sweep: _Sweep) -> List[_Alarm]:
         if trial.bad_end:
             step, name, others = trial.bad_end
             bad.details[trial] = f"from step {step} in {_and_more(name, others)}"
+            if trial.bad_after is not None:
+                bad.details[trial] += f" (logged after step {trial.bad_after})"
         if trial.last_step is None:
             empty.details[trial] = ""
         if trial.abandoned:
-            name = _metrics_first(trial.abandoned)[0]
-            stale.details[trial] = f"({_and_more(name, len(trial.abandoned) - 1)})"
+            stale.details[trial] = f"({_some_scalars(trial.abandoned)})"
     return [alarm for alarm in (failed, bad, empty, stale) if alarm.details]
 
 
@@ -6307,6 +6461,35 @@ def _misfits(sweep: _Sweep) -> List[str]:
     return sorted((name for name in ends if is_apart(name, best)), key=_natural)
 
 
+def _bad_cells(sweep: _Sweep) -> _Note:
+    """Explain the cells that are not finite, where no scalar's end does."""
+    trials = [trial for trial in sweep.trials if trial.bad_cells]
+    items = [f"{each.name} ({_some_scalars(each.bad_cells)})" for each in trials]
+    return _Note("Cells with a NaN or infinity that was not logged last", items)
+
+
+def _late_starts(sweep: _Sweep) -> _Note:
+    """Name the trials in which a scalar starts later than in others, latest first."""
+    earliest: Dict[str, int] = {}
+    for trial in sweep.trials:
+        for name, (first, last) in trial.spans.items():
+            if first < last:
+                earliest[name] = min(first, earliest.get(name, first))
+
+    found = []
+    for trial in sweep.trials:
+        starts = {name: trial.spans[name][0] for name in _metrics_first(trial.spans)}
+        late = [
+            name for name, step in starts.items() if step > earliest.get(name, step)
+        ]
+        if late:
+            name = max(late, key=starts.__getitem__)
+            step = starts[name]
+            found.append((step, f"{trial.name} from {step} in {name}"))
+    found.sort(key=lambda item: -item[0])
+    return _Note("Means that start later than others", [text for _, text in found])
+
+
 def _unevenly_summed(sweep: _Sweep) -> List[_Note]:
     """Name the trials that have less to sum up than was asked, or than others have."""
     summing = sweep.question.summing
@@ -6317,10 +6500,13 @@ def _unevenly_summed(sweep: _Sweep) -> List[_Note]:
         longest = max(ends.values(), default=0)
         names = sorted((n for n in ends if ends[n] < longest), key=ends.__getitem__)
         items = [f"{name} to {ends[name]}" for name in names]
-        return [_Note(f"Means over fewer steps than up to {longest}", items)]
+        return [
+            _Note(f"Means over fewer steps than up to {longest}", items),
+            _late_starts(sweep),
+        ]
 
     items = [
-        f"{each.name} ({_and_more(_metrics_first(each.short)[0], len(each.short) - 1)})"
+        f"{each.name} ({_some_scalars(each.short)})"
         for each in sweep.trials
         if each.short
     ]
@@ -6409,6 +6595,7 @@ class _SweepTable:
         misfits = _misfits(self._sweep)
         notes = [
             *(alarm.note() for alarm in _alarms(self._sweep)),
+            _bad_cells(self._sweep),
             _Note("Steps seem to count other things than the best's", misfits),
             *_unevenly_summed(self._sweep),
             _Note("Missing from means", list(_missing_members(self._sweep))),
@@ -9747,6 +9934,8 @@ def _export(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
         rows = _lines_csv(gallery)
         _replace_file(args.output, (f"{row}\n".encode("utf-8") for row in rows))
         notes = [gallery.method(), *notes]
+        for chart in gallery.charts():
+            notes += [f"{chart.title}: {note}" for note in chart.notes_on_lines()]
     console.print([_wrote(args.output)])
     for note in filter(None, notes):
         console.note(note)
@@ -12201,6 +12390,8 @@ const X_DIGITS = 7;
 
 const joinedCurves = new Map();
 
+const unpairedCurves = new Set();
+
 function axisMenu() {
   return menu("x", "Horizontal axis", [
     ["step", "By step"],
@@ -12240,23 +12431,37 @@ function spanText({ first, last }) {
   return `at ${ends.length > 1 ? "steps" : "step"} ${steps}`;
 }
 
+function indicesByStep({ steps }) {
+  const found = new Map();
+  Array.from(numbers(steps)).forEach((step, at) => {
+    if (!found.has(step)) found.set(step, []);
+    found.get(step)?.push(at);
+  });
+  return found;
+}
+
 function joined(curve, x) {
   const byCurve = joinedCurves.get(x) ?? new Map();
   joinedCurves.set(x, byCurve);
   if (byCurve.has(curve)) return byCurve.get(curve);
 
   const own = { xs: numbers(x.steps), ys: numbers(x.values) };
-  const places = Array.from(numbers(curve.steps), (step) =>
-    x.buckets || own.xs[lastAtOrBefore(own.xs, step)] === step
-      ? interpolated(own, step)
-      : NaN,
-  );
+  const atStep = indicesByStep(x);
+  let isUnpaired = false;
+  const places = [...indicesByStep(curve)].flatMap(([step, points]) => {
+    if (x.buckets) return points.map(() => interpolated(own, step));
+    const values = (atStep.get(step) ?? []).map((at) => own.ys[at]);
+    if (values.length === points.length) return values;
+    isUnpaired ||= new Set(values).size > 1;
+    return points.map(() => values.at(-1) ?? NaN);
+  });
   const order = [...places.keys()]
     .filter((at) => Number.isFinite(places[at]))
     .sort((a, b) => places[a] - places[b]);
   const made = pointsAt(curve, order);
   made.places = added(Float64Array.from(order, (at) => places[at]));
   byCurve.set(curve, made);
+  if (isUnpaired) unpairedCurves.add(made);
   return made;
 }
 
@@ -12273,6 +12478,7 @@ function alongX(all) {
   const xByRun = new Map(xs.map((x) => [x.run, x]));
   const curves = [];
   const [lacking, unjoined, back, thinned] = [0, 1, 2, 3].map(() => new Set());
+  const unpaired = new Set();
   for (const curve of all) {
     const run = logs.runs[curve.run].name;
     const x = xByRun.get(curve.run);
@@ -12286,6 +12492,7 @@ function alongX(all) {
     if (kept) curves.push(made);
     if (lost) unjoined.add(`${curve.buckets ? "some" : wholeText(lost)} in ${run}`);
     if (goesBack(x)) back.add(run);
+    if (unpairedCurves.has(made)) unpaired.add(run);
     if (x.buckets) thinned.add(run);
   }
 
@@ -12293,6 +12500,7 @@ function alongX(all) {
     [`Left out, as they have no ${name}:`]: lacking,
     [`Points left out, as their step has no ${name}:`]: unjoined,
     [`Drawn in the order of ${name}, which goes back:`]: back,
+    [`A step has several values of ${name}, and the last is taken:`]: unpaired,
     [`${ABOUT} ${name} is thinned, and interpolated:`]: thinned,
   }).flatMap(([text, names]) => (names.size ? [noteOfNames(text, [...names])] : []));
   return { curves, notes };
@@ -13934,11 +14142,37 @@ function linesOfRuns() {
 
 // ==== Absences: the runs that a card lacks, or shows at another step ====
 
+let families;
+
+function roleOf(name) {
+  return name.slice(name.lastIndexOf("/") + 1);
+}
+
+function familiesOfTrials() {
+  const names = logs.trials.map(({ name }) => name);
+  const known = new Set(names);
+  const roles = new Map();
+  for (const role of names.map(roleOf)) roles.set(role, (roles.get(role) ?? 0) + 1);
+
+  return names.map((name) => {
+    const parts = name.split("/").slice(0, -1);
+    const folders = parts.map((_, at) => parts.slice(0, at + 1).join("/"));
+    const holder = folders.find((folder) => known.has(folder));
+    const recurs = roles.get(roleOf(name)) > 1;
+    return holder ?? ((recurs && folders.at(-1)) || name);
+  });
+}
+
 function lackingNotes(items) {
   if (!ofShownRuns(items).length) return []; // which the card says itself
   const having = new Set(items.map(({ run }) => logs.runs[run].trial));
+  const family = (families ??= familiesOfTrials());
+  const role = (/** @type {number} */ trial) => roleOf(logs.trials[trial].name);
+  const jobs = new Set([...having].map((trial) => family[trial]));
+  const roles = new Set([...having].map(role));
   const names = [...shownTrials()]
     .filter((trial) => !having.has(trial))
+    .filter((trial) => !jobs.has(family[trial]) || roles.has(role(trial)))
     .map((trial) => logs.trials[trial].name);
   const text = `No data in ${counted(names.length, "run")}:`;
   return names.length ? [noteOfNames(text, names)] : [];
@@ -14667,7 +14901,8 @@ function runSeries(curve, line, digits) {
   };
 }
 
-function groupSeries(curves, line, size, digits) {
+function groupSeries(curves, line, digits) {
+  const size = curves.length;
   const members = curves.map(curvePoints);
   const kind = chosenSpread();
   const drawn = members.map((member) => member.drawn);
@@ -14715,15 +14950,13 @@ function linesOfTag(curves, lines, digits) {
     return all.map((series) => ({ series, size: 1, gap: null }));
   }
 
-  const shown = shownTrials();
   const ids = [...new Set(curves.map((curve) => lines[curve.run].pen.id))];
   return ids
     .sort((a, b) => a - b)
     .map((id) => {
       const members = curves.filter((curve) => lines[curve.run].pen.id === id);
       const line = lines[members[0].run];
-      const size = line.trials.filter((trial) => shown.has(trial)).length;
-      return groupSeries(members, line, size, digits);
+      return groupSeries(members, line, digits);
     });
 }
 
@@ -14780,7 +15013,27 @@ function hasDrawable(values, floor) {
   return Array.prototype.some.call(values, (each) => each > floor && each < Infinity);
 }
 
-function omissionNotes(curves, series, isLog) {
+function badEnds(scalars, curves) {
+  const drawn = new Set(curves.map(({ run, column }) => `${run} ${column}`));
+  const byRun = new Map();
+  for (const { tag, curves: all } of scalars) {
+    for (const { run, column, badSince } of all) {
+      if (badSince && drawn.has(`${run} ${column}`))
+        byRun.set(run, [...(byRun.get(run) ?? []), { step: badSince, tag }]);
+    }
+  }
+
+  return [...byRun].map(([run, ends]) => {
+    const [{ step, tag }, ...rest] = ends.sort(
+      (a, b) => Number(a.step) - Number(b.step),
+    );
+    const where = scalars.length > 1 ? ` in ${tag}` : "";
+    const others = rest.length ? ` (and ${counted(rest.length, "more tag")})` : "";
+    return `${logs.runs[run].name} from step ${wholeText(step)}${where}${others}`;
+  });
+}
+
+function omissionNotes(scalars, curves, series, isLog) {
   const notes = [];
   const unseen = series.filter(
     ({ extent }) => !extent.some((row) => hasDrawable(row, isLog ? 0 : -Infinity)),
@@ -14793,9 +15046,7 @@ function omissionNotes(curves, series, isLog) {
       ),
     );
 
-  const bad = curves.flatMap(({ run, badSince }) =>
-    badSince ? [`${logs.runs[run].name} from step ${wholeText(badSince)}`] : [],
-  );
+  const bad = badEnds(scalars, curves);
   if (bad.length) notes.push(noteOfNames("Ends NaN or infinite:", bad));
 
   const notFinite = totalOf(curves, (curve) => curve.notFinite);
@@ -14871,7 +15122,7 @@ function scalarContent(tag, chosen, isLarge, prefix = "") {
         ...(remark ? [note([remark])] : []),
         ...groupLineNotes(lines),
         ...notes,
-        ...omissionNotes(curves, series, scale.kind === "log"),
+        ...omissionNotes(scalars, curves, series, scale.kind === "log"),
         ...lackingNotes(all),
       ],
     });
@@ -15447,6 +15698,43 @@ function groupNotes(groups, columns, goal) {
   ];
 }
 
+function badCellNotes(trials, columns, goal) {
+  const names = trials.flatMap((trial) => {
+    const bad = columns.filter((name) => {
+      const curve = trial.curves.get(name);
+      if (!curve?.notFinite || curve.badSince) return false;
+      return !Number.isFinite(trialValue(trial, name, goal)?.value ?? 0);
+    });
+    return namedWith(trial.index, bad);
+  });
+  return noteIfAny("Cells with a NaN or infinity that was not logged last", names);
+}
+
+function lateStartNotes(trials, columns) {
+  const latest = new Map();
+  for (const column of columns) {
+    const spans = trials.flatMap(({ index, curves }) => {
+      const curve = curves.get(column);
+      return curve ? [{ index, steps: resultSteps(curve) }] : [];
+    });
+    const [earliest] = rangeOf(
+      spans.flatMap(({ steps: [first, last] }) => (first < last ? [first] : [])),
+    );
+    for (const { index, steps } of spans) {
+      const [step] = steps;
+      if (step > earliest && step > (latest.get(index)?.step ?? -Infinity))
+        latest.set(index, { step, column });
+    }
+  }
+  const names = [...latest]
+    .sort(([, a], [, b]) => b.step - a.step)
+    .map(
+      ([index, { step, column }]) =>
+        `${logs.trials[index].name} from ${wholeText(step)} in ${column}`,
+    );
+  return noteIfAny("Means that start later than others", names);
+}
+
 function summingNotes(trials, columns) {
   const summing = chosenSumming();
   if (!summing) return [];
@@ -15459,7 +15747,10 @@ function summingNotes(trials, columns) {
     const names = ends
       .filter(({ lastStep }) => Number(lastStep) < longest)
       .map(({ name, lastStep }) => `${name} to ${wholeText(lastStep)}`);
-    return noteIfAny(`Means over fewer steps than up to ${wholeText(longest)}`, names);
+    return [
+      ...noteIfAny(`Means over fewer steps than up to ${wholeText(longest)}`, names),
+      ...lateStartNotes(trials, columns),
+    ];
   }
 
   const names = trials.flatMap((trial) => {
@@ -15482,6 +15773,7 @@ function tableNotes(groups, columns, goal) {
   const unfit = goal ? misfits(trials, columns, goal) : [];
   return [
     ...alarmNotes(trials),
+    ...badCellNotes(trials, columns, goal),
     ...summingNotes(trials, columns),
     ...noteIfAny("Steps seem to count other things than the best's", unfit),
     ...(groupingHparams().length ? groupNotes(groups, columns, goal) : []),

@@ -71,3 +71,23 @@ def test_the_weight_that_went_nan_is_named_before_the_gradients(tmp_path):
     where = "step 7 in weight_norm/z and 3 more"
     assert compare(tmp_path)[1] == [f"Ends NaN or infinite: . from {where}"]
     assert run("summary", tmp_path, notes=1)[1][0].endswith(where)
+
+
+def test_area_names_the_runs_that_start_late(tmp_path):
+    for name, first in dict(full=0, late=2, later=8).items():
+        events = curve("loss", [1] * (10 - first), first)
+        write_run(tmp_path / name, *events, scalar(first, "once"))
+    assert compare(tmp_path, "--area")[1][1:] == [
+        "Means that start later than others: later from 8 in loss, late from 2 in loss"
+    ]
+
+
+def test_a_nan_cell_is_explained_and_so_is_a_nan_end_that_no_cell_shows(tmp_path):
+    write_run(tmp_path / "q", scalar(0), scalar(30), scalar(20, value=math.nan))
+    write_run(tmp_path / "r", scalar(0), scalar(30, value=math.nan), scalar(20))
+    rows, notes = compare(tmp_path, "--last", "1")
+    assert [row[1] for row in rows] == ["30", "nan"]
+    assert notes[1:] == [
+        "Ends NaN or infinite: q from step 20 in a (logged after step 30)",
+        "Cells with a NaN or infinity that was not logged last: r (a)",
+    ]

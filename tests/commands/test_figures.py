@@ -57,7 +57,7 @@ def test_the_csv_has_every_point(tmp_path):
     numbers[7] = math.nan
     with Writer(tmp_path / "logs" / "=run") as writer:
         writer.add_scalar_series('a,"b"', numbers)
-    rows, _ = points(tmp_path / "logs")
+    rows, _ = points(tmp_path / "logs", notes=1)  # of the NaN
     assert rows[1] == ["'=run", 'a,"b"', "1", str(float(numbers[1])), "", "", "1"]
     np.testing.assert_array_equal([float(row[3]) for row in rows], numbers)
 

@@ -4,7 +4,18 @@ import math
 
 import numpy as np
 import pytest
-from pages import PHONE, card, legend, log_curve, press, report, rows, table, tip
+from pages import (
+    PHONE,
+    card,
+    legend,
+    log_curve,
+    pointed,
+    press,
+    report,
+    rows,
+    table,
+    tip,
+)
 from playwright.sync_api import expect
 
 from tfevents_lite import Writer
@@ -154,3 +165,50 @@ def test_the_contents_reach_the_last_section_below_growing_images(visit, tmp_pat
     press(page.get_by_role("navigation"), "Text 1")
     page.wait_for_timeout(1200)
     expect(page.get_by_role("heading", name="Text")).to_be_in_viewport()
+
+
+def test_a_mean_over_steps_names_late_starts_and_nan_cells(visit, tmp_path):
+    log_curve(tmp_path / "logs/full", "loss", [3, math.nan, 1, 1])
+    log_curve(tmp_path / "logs/late", "loss", [1, 1], [2, 3])
+    assert notes(visit(report(tmp_path / "logs", "--area"))) == [
+        "Cells with a NaN or infinity that was not logged last: full (loss)",
+        "Means that start later than others: late from 2 in loss",
+    ]
+
+
+def test_a_line_counts_the_runs_that_have_its_tag(visit, tmp_path):
+    for name, tag in dict(a="loss", b="loss", c="other").items():
+        log_curve(tmp_path / "logs" / name, tag, [2, 1], lr=1)
+    loss = card(visit(report(tmp_path / "logs"), "group=lr"), "loss")
+    expect(loss.locator(".note")).to_have_text(
+        ["Mean ± standard deviation of 2 runs", "No data in 1 run: c"]
+    )
+
+
+def test_sub_runs_with_other_tags_are_not_missed(visit, tmp_path):
+    for name in "a/train", "b/train", "b/val":
+        log_curve(tmp_path / "logs" / name, "other", [2, 1])
+    log_curve(tmp_path / "logs/a/val", "loss", [2, 1])
+    loss = card(visit(report(tmp_path / "logs")), "loss")
+    expect(loss.locator(".note .name")).to_have_text(["b/train", "b/val"])
+
+
+def test_an_overlay_names_a_nan_run_once_with_the_tag(visit, tmp_path):
+    log_curve(tmp_path / "logs/r", "a", [1, 1, math.nan])
+    log_curve(tmp_path / "logs/r", "b", [1, math.nan, math.nan])
+    overlay = card(visit(report(tmp_path / "logs", "--overlay", "*")), "*")
+    expect(overlay.locator(".note .name")).to_have_text(
+        ["r from step 1 in b (and 1 more tag)"]
+    )
+
+
+def test_repeated_steps_pair_up_with_their_own_x_or_say_so(visit, tmp_path):
+    with Writer(tmp_path / "logs/r") as writer:
+        for x, loss in (10, 9), (20, 8):
+            writer.add_metrics({"x": x, "loss": loss}, 1)
+        writer.add_scalar("once", 5, 1)
+    page = visit(report(tmp_path / "logs", "--x", "x"))
+    assert pointed(card(page, "loss"), 0.01, 0.5)[:3] == ["x 10", "r", "9"]
+    expect(card(page, "once").locator(".note")).to_have_text(
+        ["A step has several values of x, and the last is taken: r"]
+    )

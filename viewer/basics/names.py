@@ -5,7 +5,7 @@ import fnmatch
 import os
 import re
 from decimal import Decimal
-from typing import Callable, Dict, Iterable, List, Set, Tuple, Union
+from typing import Callable, Dict, Iterable, Iterator, List, Set, Tuple, Union
 
 _Filter = Callable[[str], bool]
 _Patterns = Union[str, Iterable[str], None]
@@ -27,6 +27,13 @@ def _natural(name: str) -> Tuple[List[Union[str, Decimal]], str]:
         return [], name
     parts = _NUMBER_IN_A_NAME.split(name)  # text and numbers by turns
     return [Decimal(part) if at % 2 else part for at, part in enumerate(parts)], name
+
+
+def _above(name: str) -> Iterator[str]:
+    """Yield the names of the folders that hold a run, the nearest first."""
+    while name != ".":
+        name = name.rpartition("/")[0] or "."
+        yield name
 
 
 def _distinct_parts(names: List[str], mark: str = "") -> List[str]:

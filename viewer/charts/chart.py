@@ -32,7 +32,7 @@ class _Line(NamedTuple):
     drawn: _Trace  # the same, unless it is smoothed
 
     def with_size(self, label: str) -> str:
-        """Add to a label how many runs the line's group has."""
+        """Add to a label how many runs make the line."""
         return f"{label} (n={self.curve.size})"
 
     def pieces(self) -> Iterator[Tuple[bool, List[int]]]:
@@ -62,7 +62,7 @@ class _ThinnedChart:
     """A tag, or several overlaid, ready to be drawn in so many columns.
 
     `curves` are by tag, and then by run or group. They are traced again, as a gallery's
-    budget may have lowered the columns.
+    budget may have lowered the columns. `lacking` are the runs without these tags.
     """
 
     def __init__(
@@ -71,11 +71,13 @@ class _ThinnedChart:
         curves: Dict[str, Dict[str, _ThinnedCurve]],
         view: _View,
         columns: int,
+        lacking: List[str],
     ) -> None:
         self.title = title
         self.tags = list(curves)
         self.is_overlay = self.tags != [title]
         self._view = view
+        self._lacking = lacking
         self.log = any(c.is_positive for each in curves.values() for c in each.values())
         floor = 0 if self.log else -math.inf
 
@@ -153,36 +155,59 @@ class _ThinnedChart:
     def notes(self, y: _Axis) -> List[_Note]:
         """Say what the chart does not show. Some notes are a title alone."""
         off = []
-        unseen = []
-        gaps = []
-        bad = []
-        left_out = 0
-        for name, _, _, curve, _, drawn in self.lines:
-            numbers = drawn.drawn_numbers()
+        for line in self.lines:
+            numbers = line.drawn.drawn_numbers()
             outside = [n for n in numbers if not 0 <= y.reach(n) <= 1]
             if outside:
-                off.append(f"{name} to {_short_number(max(outside, key=abs))}")
-            if not numbers:
+                off.append(f"{line.name} to {_short_number(max(outside, key=abs))}")
+        notes = [_Note("off the chart", off)] if off else []
+        return self._scale_notes(y) + notes + self.notes_on_lines()
+
+    def notes_on_lines(self) -> List[_Note]:
+        """Return those notes that hold whatever the axes."""
+        unseen = []
+        gaps = []
+        left_out = 0
+        for name, _, _, curve, _, drawn in self.lines:
+            if not drawn.stretches:
                 unseen.append(name)
             if curve.gap:
                 where = self._span_text(curve.gap.first, curve.gap.last)
                 gaps.append(
                     f"{name} down to {curve.gap.fewest} of {curve.size} {where}"
                 )
-            bad += [f"{run} from step {step}" for run, step in curve.bad_ends.items()]
             left_out += curve.not_finite + (curve.not_positive if self.log else 0)
 
         why = "NaN, infinite or not positive" if self.log else "NaN or infinite"
         notes = [
-            _Note("off the chart", off),
             _Note("nothing to draw", unseen),
             _Note("means over fewer runs", gaps),
-            _Note("ends NaN or infinite", bad),
+            _Note("ends NaN or infinite", self._bad_ends()),
             _Note(
                 f"{_counted(left_out, 'point')} not drawn", [why] if left_out else []
             ),
+            _Note(
+                f"no data in {_counted(len(self._lacking), 'run')}",
+                self._lacking,
+                most=3,
+            ),
         ]
-        return self._scale_notes(y) + [note for note in notes if note.items]
+        return [note for note in notes if note.items]
+
+    def _bad_ends(self) -> List[str]:
+        """Name each run once; in an overlay, with the tag that went bad first."""
+        by_run: Dict[str, List[Tuple[int, str]]] = {}
+        for line in self.lines:
+            for run, step in line.curve.bad_ends.items():
+                by_run.setdefault(run, []).append((step, line.tag))
+
+        items = []
+        for run, ends in by_run.items():
+            step, tag = min(ends, key=lambda end: end[0])
+            where = f" in {tag}" if len(self.tags) > 1 else ""
+            others = f" (and {_counted(len(ends) - 1, 'more tag')})" if ends[1:] else ""
+            items.append(f"{run} from step {step}{where}{others}")
+        return items
 
     def _scale_notes(self, y: _Axis) -> List[_Note]:
         """Tell of a scale that is not the one asked for."""

@@ -9,6 +9,7 @@ from viewer.analysis.tag_order import _metrics_first
 from viewer.basics.names import _Choice, _closest, _natural
 from viewer.basics.sequences import _picked
 from viewer.basics.wording import _counted, _Note, _Refusal
+from viewer.charts.absences import _Absences
 from viewer.charts.chart import _ThinnedChart
 from viewer.charts.joining import _Joiner
 from viewer.charts.thinning import _Member, _ThinnedCurve
@@ -47,10 +48,12 @@ class _Gallery:
         self._budget = budget
         self._joiner = _Joiner(view.x_tag) if view.x_tag else None
         self._tags: Set[str] = set()  # that were read, drawn or not
+        self._absences = _Absences()
 
-    def add_member(self, name: str, run: _LoggedRun) -> None:
+    def add_member(self, name: str, run: _LoggedRun, trial: str) -> None:
         """Take one run's curves for the line of this name."""
         self._tags.update(run.history.curves)
+        self._absences.add(trial, run.history.curves)
         last_xs: Sequence[float] = ()
         for tag, (xs, numbers) in self._along_x(run).items():
             curve = run.history.curves[tag]
@@ -60,8 +63,8 @@ class _Gallery:
             plain = _PlainCurve(last_xs, numbers)
             members.append(_Member(run.name, plain, curve.last, curve.bad_since))
 
-    def close_group(self, size: int) -> None:
-        """Make lines of the members that were added, of a group of so many."""
+    def close_group(self) -> None:
+        """Make lines of the members that were added."""
         for members in self._members.values():
             length = max(len(member.curve.xs) for member in members)
             for columns in self._points:
@@ -69,17 +72,20 @@ class _Gallery:
 
         for (tag, name), members in self._members.items():
             self.names.setdefault(name, len(self.names))
-            curve = _ThinnedCurve(members, size, self.view, self._columns())
+            curve = _ThinnedCurve(members, self.view, self._columns())
             self.curves.setdefault(tag, {})[name] = curve
         self._members = {}
 
-    def check(self, unread: Iterable[str]) -> None:
-        """Refuse, after the reading, if the view asks for tags that are not there."""
+    def check(self, scalars: Iterable[str]) -> None:
+        """Refuse, after the reading, if the view asks for tags that are not there.
+
+        `scalars` are the tags of all, chosen or not. Only a refusal goes through them.
+        """
         x_tag = self.view.x_tag
         if x_tag and x_tag not in self._tags:
             raise _Refusal(
                 f"cannot draw along {x_tag!r}: it is not step or time, and no run has "
-                f"such a scalar; {_closest(x_tag, self._tags.union(unread))}"
+                f"such a scalar; {_closest(x_tag, scalars)}"
             )
         for pattern in self.view.overlays:
             if not self._matching(pattern):
@@ -115,7 +121,8 @@ class _Gallery:
 
     def chart(self, title: str, tags: List[str]) -> _ThinnedChart:
         curves = {tag: self.curves[tag] for tag in tags}
-        return _ThinnedChart(title, curves, self.view, self._columns())
+        lacking = self._absences.of(tags)
+        return _ThinnedChart(title, curves, self.view, self._columns(), lacking)
 
     def charts(self) -> Iterator[_ThinnedChart]:
         return (self.chart(title, tags) for title, tags in self.contents().items())

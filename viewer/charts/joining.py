@@ -1,5 +1,7 @@
 """Curves along another scalar, to which they are joined by step."""
 
+import bisect
+import itertools
 import math
 from array import array
 from typing import Dict, List
@@ -8,6 +10,47 @@ from viewer.analysis.curves import _PlainCurve
 from viewer.basics.sequences import _picked
 from viewer.basics.wording import _Note
 from viewer.runs.run import _LoggedRun
+from viewer.runs.tracks import _Curve
+
+
+def _indices_by_step(curve: _Curve) -> Dict[int, range]:
+    found = {}
+    start = 0
+    for step, same in itertools.groupby(curve.steps):
+        found[step] = range(start, start + len(list(same)))
+        start = found[step].stop
+    return found
+
+
+def _nearest_in_time(x: _Curve, among: range, times: List[float]) -> List[int]:
+    """Choose one of some points for each time; of several at one time, the last."""
+    at_time = {x.wall_times[at]: at for at in among}
+    known = sorted(at_time)
+    chosen = []
+    for time in times:
+        after = bisect.bisect_left(known, time)
+        around = known[max(after - 1, 0) : after + 1]
+        chosen.append(at_time[min(around, key=lambda each: abs(each - time))])
+    return chosen
+
+
+def _places_along(x: _Curve, at_step: Dict[int, range], curve: _Curve) -> List[float]:
+    """Return each point's x, or NaN. `at_step` has the indices of x's points.
+
+    Where both have a step equally often, as after a resume, they pair up in the order
+    of their logging. Otherwise a point takes the x that was logged nearest in time.
+    """
+    places: List[float] = []
+    for step, own in _indices_by_step(curve).items():
+        theirs = at_step.get(step)
+        if theirs is None:
+            places += [math.nan] * len(own)
+        elif len(theirs) == len(own):
+            places += x.numbers[theirs.start : theirs.stop]
+        else:
+            times = [curve.wall_times[at] for at in own]
+            places += [x.numbers[at] for at in _nearest_in_time(x, theirs, times)]
+    return places
 
 
 class _Joiner:
@@ -27,15 +70,15 @@ class _Joiner:
             self._lacking += [run.name] if others else []
             return {}
 
-        at_step = dict(zip(own.steps, own.numbers))  # which keeps each step's last
-        at_step = {step: x for step, x in at_step.items() if math.isfinite(x)}
-        if list(at_step.values()) != sorted(at_step.values()):
+        at_step = _indices_by_step(own)
+        finite = list(filter(math.isfinite, own.numbers))
+        if finite != sorted(finite):
             self._going_back.append(run.name)
 
         curves = {}
         for tag, curve in others.items():
-            xs = [at_step.get(step, math.nan) for step in curve.steps]
-            joined = [at for at, x in enumerate(xs) if not math.isnan(x)]
+            xs = _places_along(own, at_step, curve)
+            joined = [at for at, x in enumerate(xs) if math.isfinite(x)]
             joined.sort(key=xs.__getitem__)
             if joined:
                 numbers = array("d", _picked(curve.numbers, joined))

@@ -96,12 +96,11 @@ class _Member(NamedTuple):
 class _ThinnedCurve:
     """What is kept for drawing of one run's curve, or of the mean of a group's.
 
-    `size` counts the group's members, also those that lack the tag.
+    `size` counts those of the group's runs that have points for it.
     """
 
-    def __init__(
-        self, members: Sequence[_Member], size: int, view: _View, columns: int
-    ) -> None:
+    def __init__(self, members: Sequence[_Member], view: _View, columns: int) -> None:
+        size = len(members)
         curves = [member.curve for member in members]
         logged = drawn = _MeanCurve(curves, view.spread, view.is_grouped)
         if view.smooth:

@@ -91,6 +91,8 @@ def _export(logs: _Logs, args: argparse.Namespace, console: _Console) -> None:
         rows = _lines_csv(gallery)
         _replace_file(args.output, (f"{row}\n".encode("utf-8") for row in rows))
         notes = [gallery.method(), *notes]
+        for chart in gallery.charts():
+            notes += [f"{chart.title}: {note}" for note in chart.notes_on_lines()]
     console.print([_wrote(args.output)])
     for note in filter(None, notes):
         console.note(note)

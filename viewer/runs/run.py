@@ -1,7 +1,7 @@
 """One run: its files, read in order into points, a history or hparams."""
 
 import math
-from typing import Dict, Iterator, List, Optional, Tuple
+from typing import Dict, Iterator, List, Optional, Set, Tuple
 
 from tfevents_lite import _HPARAMS_TAG
 from viewer.basics.names import _Filter
@@ -71,6 +71,12 @@ class _LoggedRun:
             again._want(self.wanted)
             self.history = _History()
             self._keep_ends(again._purged())
+
+    def scalar_tags(self) -> Set[str]:
+        """Read the run once more, for the tags of all its scalars, wanted or not."""
+        again = self.from_the_start()
+        again._want(lambda tag: True)
+        return {series.tag for batch in again.read() for series in batch.curves()}
 
     def ends(self) -> List[_FileEnd]:
         """Return what each file ends with, as far as read() or catch_up() has come."""

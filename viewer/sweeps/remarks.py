@@ -24,6 +24,10 @@ class _Alarm(NamedTuple):
         return _Note(self.title, items)
 
 
+def _some_scalars(names: List[str]) -> str:
+    return _and_more(_metrics_first(names)[0], len(names) - 1)
+
+
 def _alarms(sweep: _Sweep) -> List[_Alarm]:
     chosen = "" if sweep.has_all_tags else " among those chosen"
     failed = _Alarm("", "Failed", {})
@@ -37,11 +41,12 @@ def _alarms(sweep: _Sweep) -> List[_Alarm]:
         if trial.bad_end:
             step, name, others = trial.bad_end
             bad.details[trial] = f"from step {step} in {_and_more(name, others)}"
+            if trial.bad_after is not None:
+                bad.details[trial] += f" (logged after step {trial.bad_after})"
         if trial.last_step is None:
             empty.details[trial] = ""
         if trial.abandoned:
-            name = _metrics_first(trial.abandoned)[0]
-            stale.details[trial] = f"({_and_more(name, len(trial.abandoned) - 1)})"
+            stale.details[trial] = f"({_some_scalars(trial.abandoned)})"
     return [alarm for alarm in (failed, bad, empty, stale) if alarm.details]
 
 
@@ -62,6 +67,35 @@ def _misfits(sweep: _Sweep) -> List[str]:
     return sorted((name for name in ends if is_apart(name, best)), key=_natural)
 
 
+def _bad_cells(sweep: _Sweep) -> _Note:
+    """Explain the cells that are not finite, where no scalar's end does."""
+    trials = [trial for trial in sweep.trials if trial.bad_cells]
+    items = [f"{each.name} ({_some_scalars(each.bad_cells)})" for each in trials]
+    return _Note("Cells with a NaN or infinity that was not logged last", items)
+
+
+def _late_starts(sweep: _Sweep) -> _Note:
+    """Name the trials in which a scalar starts later than in others, latest first."""
+    earliest: Dict[str, int] = {}
+    for trial in sweep.trials:
+        for name, (first, last) in trial.spans.items():
+            if first < last:
+                earliest[name] = min(first, earliest.get(name, first))
+
+    found = []
+    for trial in sweep.trials:
+        starts = {name: trial.spans[name][0] for name in _metrics_first(trial.spans)}
+        late = [
+            name for name, step in starts.items() if step > earliest.get(name, step)
+        ]
+        if late:
+            name = max(late, key=starts.__getitem__)
+            step = starts[name]
+            found.append((step, f"{trial.name} from {step} in {name}"))
+    found.sort(key=lambda item: -item[0])
+    return _Note("Means that start later than others", [text for _, text in found])
+
+
 def _unevenly_summed(sweep: _Sweep) -> List[_Note]:
     """Name the trials that have less to sum up than was asked, or than others have."""
     summing = sweep.question.summing
@@ -72,10 +106,13 @@ def _unevenly_summed(sweep: _Sweep) -> List[_Note]:
         longest = max(ends.values(), default=0)
         names = sorted((n for n in ends if ends[n] < longest), key=ends.__getitem__)
         items = [f"{name} to {ends[name]}" for name in names]
-        return [_Note(f"Means over fewer steps than up to {longest}", items)]
+        return [
+            _Note(f"Means over fewer steps than up to {longest}", items),
+            _late_starts(sweep),
+        ]
 
     items = [
-        f"{each.name} ({_and_more(_metrics_first(each.short)[0], len(each.short) - 1)})"
+        f"{each.name} ({_some_scalars(each.short)})"
         for each in sweep.trials
         if each.short
     ]

@@ -5,10 +5,10 @@ A group is the trials that make one row of the table and one line of a chart. Wi
 """
 
 import collections
-from typing import Callable, Dict, List, Optional, Pattern
+from typing import Callable, Dict, Iterator, List, Optional, Pattern, Tuple
 
 from viewer.analysis.spreads import _USUAL_SPREAD
-from viewer.basics.names import _closest, _natural
+from viewer.basics.names import _above, _closest, _natural
 from viewer.basics.wording import _counted, _Note, _Refusal
 from viewer.charts.gallery import _Gallery
 from viewer.runs.history import _Hiding
@@ -17,7 +17,6 @@ from viewer.runs.run import _LoggedRun
 from viewer.sweeps.columns import _NO_VALUE, _cell_texts
 from viewer.sweeps.question import _Question
 from viewer.sweeps.trials import (
-    _above,
     _aliases,
     _column_name,
     _SweepTrial,
@@ -88,10 +87,10 @@ class _Sweep:
 
                 if gallery:
                     for part, run in trial.runs.items():
-                        gallery.add_member(_below(name, part), run)
+                        gallery.add_member(_below(name, part), run, trial.name)
                 finish(trial)
             if gallery:
-                gallery.close_group(len(trials))
+                gallery.close_group()
 
     def read_and_check(
         self,
@@ -104,7 +103,7 @@ class _Sweep:
         if self._tabulate:
             self._check_tags()
         if gallery:
-            gallery.check(self._logs.wanted_tag.seen)
+            gallery.check(tag for _, tag in self._all_scalars())
 
     def _check_groups(self) -> None:
         """Refuse to group by what no run has."""
@@ -130,10 +129,17 @@ class _Sweep:
         best = self.question.best
         known = {name for trial in self.trials for name in trial.values}
         if best is not None and best not in known:
+            columns = (_column_name(part, tag) for part, tag in self._all_scalars())
             raise _Refusal(
                 f"cannot find the best of {best!r}: there is no such scalar; "
-                + _closest(best, known.union(self._logs.wanted_tag.seen))
+                + _closest(best, known.union(columns))
             )
+
+    def _all_scalars(self) -> Iterator[Tuple[str, str]]:
+        """Yield the part and the tag of each, for a refusal. It reads all again."""
+        for trial in self.trials:
+            for part, run in trial.runs.items():
+                yield from ((part, tag) for tag in run.scalar_tags())
 
     def notes(self) -> List[_Note]:
         """Say what was left out of the rows and the curves."""

@@ -14,6 +14,7 @@ from viewer.runs.hparams import _HParams
 from viewer.sweeps.columns import _Column, _group_column, _plain_column
 from viewer.sweeps.remarks import (
     _alarms,
+    _bad_cells,
     _changed_hparams,
     _misfits,
     _missing_members,
@@ -80,6 +81,7 @@ class _SweepTable:
         misfits = _misfits(self._sweep)
         notes = [
             *(alarm.note() for alarm in _alarms(self._sweep)),
+            _bad_cells(self._sweep),
             _Note("Steps seem to count other things than the best's", misfits),
             *_unevenly_summed(self._sweep),
             _Note("Missing from means", list(_missing_members(self._sweep))),

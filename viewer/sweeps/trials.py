@@ -6,10 +6,11 @@ A trial is a run with the sub-runs that belong to it.
 import bisect
 import math
 import os
-from typing import Dict, Iterator, List, Optional, Set, Tuple
+from typing import Dict, List, Optional, Set, Tuple
 
 from viewer.analysis.summing import _each_step_once, _Summing
 from viewer.analysis.tag_order import _culprit
+from viewer.basics.names import _above
 from viewer.basics.sequences import _low_median
 from viewer.runs.endings import _OPEN, _RunState, _state_of
 from viewer.runs.hparams import _HParams
@@ -68,6 +69,9 @@ class _SweepTrial:
         self.ends: Dict[str, int] = {}  # the last step of each scalar that has several
         self.abandoned: List[str] = []  # see _History.abandoned
         self.bad_end: Optional[Tuple[int, str, int]] = None  # see _culprit
+        self.bad_after: Optional[int] = None  # a higher step, logged before that end
+        self.bad_cells: List[str] = []  # not finite, though their scalars end finite
+        self.spans: Dict[str, Tuple[int, int]] = {}  # of the steps that were summed up
 
     def conclude(self, question: _Question) -> None:
         """Take from the runs' histories all that the table needs."""
@@ -89,12 +93,22 @@ class _SweepTrial:
         self.bad_end = _culprit(
             [(step, name) for step, name in bad if step is not None]
         )
+        if self.bad_end:
+            culprit = curves[self.bad_end[1]]
+            if math.isfinite(culprit.numbers[-1]):
+                self.bad_after = culprit.steps[-1]
 
         self.values = {name: curve.last for name, curve in curves.items()}
         if question.best is not None:
             self._go_to_best(curves, question.best, question.descending)
         elif question.summing:
             self._sum_up(curves, question.summing)
+        self.bad_cells = [
+            name
+            for name, value in self.values.items()
+            if value is not None and not math.isfinite(value)
+            if curves[name].bad_since is None
+        ]
 
     def value(self, name: str) -> Optional[float]:
         return self.values.get(name)
@@ -119,6 +133,7 @@ class _SweepTrial:
             results = curve.results()
             steps, numbers = _each_step_once(results.steps, results.numbers)
             self.values[name] = summing.value(steps, numbers, self.last_step)
+            self.spans[name] = steps[0], steps[-1]
             is_few = summing.way == "last" and len(steps) < summing.amount
             if is_few or self.values[name] is None:
                 self.short.append(name)
@@ -137,13 +152,6 @@ class _SweepTrial:
                     name += " (sub-run)"
                 curves[name] = curve
         return curves
-
-
-def _above(name: str) -> Iterator[str]:
-    """Yield the names of the folders that hold a run, the nearest first."""
-    while name != ".":
-        name = name.rpartition("/")[0] or "."
-        yield name
 
 
 def _trials(alone: List[_SweepTrial]) -> List[_SweepTrial]:

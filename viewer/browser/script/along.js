@@ -4,7 +4,7 @@ import { noteOfNames } from "./elements.js";
 import { menu } from "./fields.js";
 import { added, inOrderOfTime, logs, numbers, pointsAt } from "./logs.js";
 import { ABOUT, durationText, numberText, wholeText } from "./number_text.js";
-import { interpolated, lastAtOrBefore } from "./numbers.js";
+import { interpolated } from "./numbers.js";
 import { setting } from "./view.js";
 
 /**
@@ -17,6 +17,9 @@ const X_DIGITS = 7;
 
 /** By a curve of x, and then by a curve. @type {Map<Curve, Map<Curve, Curve>>} */
 const joinedCurves = new Map();
+
+/** Those of them with a point that had several x to choose from. @type {Set<Curve>} */
+const unpairedCurves = new Set();
 
 export function axisMenu() {
   return menu("x", "Horizontal axis", [
@@ -69,8 +72,24 @@ export function spanText({ first, last }) {
 }
 
 /**
+ * The indices of each step's points.
+ * @param {Curve} curve
+ */
+function indicesByStep({ steps }) {
+  /** @type {Map<number, number[]>} */
+  const found = new Map();
+  Array.from(numbers(steps)).forEach((step, at) => {
+    if (!found.has(step)) found.set(step, []);
+    found.get(step)?.push(at);
+  });
+  return found;
+}
+
+/**
  * The points whose step has a finite x, in its order: the twin of charts/joining.py.
- * Thinning has taken steps of a long x, so that is interpolated.
+ * Thinning has taken steps of a long x, so that is interpolated. Where both have a step
+ * equally often, they pair up in order. The page has no wall times by which to choose
+ * among an x's values otherwise, so it takes the last, and says so.
  * @param {Curve} curve
  * @param {Curve} x
  * @returns {Curve}
@@ -81,17 +100,22 @@ function joined(curve, x) {
   if (byCurve.has(curve)) return byCurve.get(curve);
 
   const own = { xs: numbers(x.steps), ys: numbers(x.values) };
-  const places = Array.from(numbers(curve.steps), (step) =>
-    x.buckets || own.xs[lastAtOrBefore(own.xs, step)] === step
-      ? interpolated(own, step)
-      : NaN,
-  );
+  const atStep = indicesByStep(x);
+  let isUnpaired = false;
+  const places = [...indicesByStep(curve)].flatMap(([step, points]) => {
+    if (x.buckets) return points.map(() => interpolated(own, step));
+    const values = (atStep.get(step) ?? []).map((at) => own.ys[at]);
+    if (values.length === points.length) return values;
+    isUnpaired ||= new Set(values).size > 1;
+    return points.map(() => values.at(-1) ?? NaN);
+  });
   const order = [...places.keys()]
     .filter((at) => Number.isFinite(places[at]))
     .sort((a, b) => places[a] - places[b]);
   const made = pointsAt(curve, order);
   made.places = added(Float64Array.from(order, (at) => places[at]));
   byCurve.set(curve, made);
+  if (isUnpaired) unpairedCurves.add(made);
   return made;
 }
 
@@ -114,6 +138,8 @@ export function alongX(all) {
   const curves = [];
   /** @type {Set<string>[]} */
   const [lacking, unjoined, back, thinned] = [0, 1, 2, 3].map(() => new Set());
+  /** @type {Set<string>} */
+  const unpaired = new Set();
   for (const curve of all) {
     const run = logs.runs[curve.run].name;
     const x = xByRun.get(curve.run);
@@ -127,6 +153,7 @@ export function alongX(all) {
     if (kept) curves.push(made);
     if (lost) unjoined.add(`${curve.buckets ? "some" : wholeText(lost)} in ${run}`);
     if (goesBack(x)) back.add(run);
+    if (unpairedCurves.has(made)) unpaired.add(run);
     if (x.buckets) thinned.add(run);
   }
 
@@ -134,6 +161,7 @@ export function alongX(all) {
     [`Left out, as they have no ${name}:`]: lacking,
     [`Points left out, as their step has no ${name}:`]: unjoined,
     [`Drawn in the order of ${name}, which goes back:`]: back,
+    [`A step has several values of ${name}, and the last is taken:`]: unpaired,
     [`${ABOUT} ${name} is thinned, and interpolated:`]: thinned,
   }).flatMap(([text, names]) => (names.size ? [noteOfNames(text, [...names])] : []));
   return { curves, notes };

@@ -4,7 +4,7 @@ import { element, noteOfNames } from "./elements.js";
 import { logs } from "./logs.js";
 import { wholeText } from "./number_text.js";
 import { rangeOf } from "./numbers.js";
-import { misfits, trialValue } from "./rows.js";
+import { misfits, resultSteps, trialValue } from "./rows.js";
 import { groupingHparams, trialsWithHparams } from "./runs.js";
 import { chosenSpread } from "./spreads.js";
 import { chosenSumming } from "./summing.js";
@@ -101,6 +101,55 @@ function groupNotes(groups, columns, goal) {
 }
 
 /**
+ * Explain the cells that are not finite, where no scalar's end does.
+ * @param {Trial[]} trials
+ * @param {string[]} columns
+ * @param {Goal | null} goal
+ */
+function badCellNotes(trials, columns, goal) {
+  const names = trials.flatMap((trial) => {
+    const bad = columns.filter((name) => {
+      const curve = trial.curves.get(name);
+      if (!curve?.notFinite || curve.badSince) return false;
+      return !Number.isFinite(trialValue(trial, name, goal)?.value ?? 0);
+    });
+    return namedWith(trial.index, bad);
+  });
+  return noteIfAny("Cells with a NaN or infinity that was not logged last", names);
+}
+
+/**
+ * Name the trials in which a scalar starts later than in others, the latest first.
+ * @param {Trial[]} trials
+ * @param {string[]} columns
+ */
+function lateStartNotes(trials, columns) {
+  /** @type {Map<number, {step: number, column: string}>} */
+  const latest = new Map();
+  for (const column of columns) {
+    const spans = trials.flatMap(({ index, curves }) => {
+      const curve = curves.get(column);
+      return curve ? [{ index, steps: resultSteps(curve) }] : [];
+    });
+    const [earliest] = rangeOf(
+      spans.flatMap(({ steps: [first, last] }) => (first < last ? [first] : [])),
+    );
+    for (const { index, steps } of spans) {
+      const [step] = steps;
+      if (step > earliest && step > (latest.get(index)?.step ?? -Infinity))
+        latest.set(index, { step, column });
+    }
+  }
+  const names = [...latest]
+    .sort(([, a], [, b]) => b.step - a.step)
+    .map(
+      ([index, { step, column }]) =>
+        `${logs.trials[index].name} from ${wholeText(step)} in ${column}`,
+    );
+  return noteIfAny("Means that start later than others", names);
+}
+
+/**
  * Name the trials that have less to sum up than was asked, or than others have.
  * @param {Trial[]} trials
  * @param {string[]} columns
@@ -117,7 +166,10 @@ function summingNotes(trials, columns) {
     const names = ends
       .filter(({ lastStep }) => Number(lastStep) < longest)
       .map(({ name, lastStep }) => `${name} to ${wholeText(lastStep)}`);
-    return noteIfAny(`Means over fewer steps than up to ${wholeText(longest)}`, names);
+    return [
+      ...noteIfAny(`Means over fewer steps than up to ${wholeText(longest)}`, names),
+      ...lateStartNotes(trials, columns),
+    ];
   }
 
   const names = trials.flatMap((trial) => {
@@ -146,6 +198,7 @@ export function tableNotes(groups, columns, goal) {
   const unfit = goal ? misfits(trials, columns, goal) : [];
   return [
     ...alarmNotes(trials),
+    ...badCellNotes(trials, columns, goal),
     ...summingNotes(trials, columns),
     ...noteIfAny("Steps seem to count other things than the best's", unfit),
     ...(groupingHparams().length ? groupNotes(groups, columns, goal) : []),

@@ -46,7 +46,7 @@ function allTrials() {
  * The first and the last step, but for placeholders.
  * @param {Curve} curve
  */
-function resultSteps(curve) {
+export function resultSteps(curve) {
   const steps = numbers(curve.steps);
   return [Number(curve.resultsFrom ?? steps[0]), steps[steps.length - 1]];
 }

@@ -19,7 +19,7 @@ import {
   smoothed,
 } from "./numbers.js";
 import { columnDigits, leadingTrials } from "./rows.js";
-import { groupingHparams, linesOfRuns, ofShownRuns, shownTrials } from "./runs.js";
+import { groupingHparams, linesOfRuns, ofShownRuns } from "./runs.js";
 import { chosenSpread, spread, spreadText } from "./spreads.js";
 import { isOn, setting, turn } from "./view.js";
 
@@ -110,10 +110,10 @@ function runSeries(curve, line, digits) {
  * The mean or median of a group's curves, in the band of their spread.
  * @param {Curve[]} curves
  * @param {{name: string, pen: Pen}} line
- * @param {number} size
  * @param {number} digits
  */
-function groupSeries(curves, line, size, digits) {
+function groupSeries(curves, line, digits) {
+  const size = curves.length;
   const members = curves.map(curvePoints);
   const kind = chosenSpread();
   const drawn = members.map((member) => member.drawn);
@@ -172,15 +172,13 @@ function linesOfTag(curves, lines, digits) {
     return all.map((series) => ({ series, size: 1, gap: null }));
   }
 
-  const shown = shownTrials();
   const ids = [...new Set(curves.map((curve) => lines[curve.run].pen.id))];
   return ids
     .sort((a, b) => a - b)
     .map((id) => {
       const members = curves.filter((curve) => lines[curve.run].pen.id === id);
       const line = lines[members[0].run];
-      const size = line.trials.filter((trial) => shown.has(trial)).length;
-      return groupSeries(members, line, size, digits);
+      return groupSeries(members, line, digits);
     });
 }
 
@@ -261,12 +259,39 @@ function hasDrawable(values, floor) {
 }
 
 /**
+ * Name each run that ends NaN once; in an overlay, with the tag that went bad first.
+ * @param {Scalar[]} scalars
+ * @param {Curve[]} curves Those of theirs that are drawn
+ */
+function badEnds(scalars, curves) {
+  const drawn = new Set(curves.map(({ run, column }) => `${run} ${column}`));
+  /** @type {Map<number, {step: string, tag: string}[]>} */
+  const byRun = new Map();
+  for (const { tag, curves: all } of scalars) {
+    for (const { run, column, badSince } of all) {
+      if (badSince && drawn.has(`${run} ${column}`))
+        byRun.set(run, [...(byRun.get(run) ?? []), { step: badSince, tag }]);
+    }
+  }
+
+  return [...byRun].map(([run, ends]) => {
+    const [{ step, tag }, ...rest] = ends.sort(
+      (a, b) => Number(a.step) - Number(b.step),
+    );
+    const where = scalars.length > 1 ? ` in ${tag}` : "";
+    const others = rest.length ? ` (and ${counted(rest.length, "more tag")})` : "";
+    return `${logs.runs[run].name} from step ${wholeText(step)}${where}${others}`;
+  });
+}
+
+/**
  * Say what is not drawn of these curves.
+ * @param {Scalar[]} scalars
  * @param {Curve[]} curves
  * @param {Series[]} series
  * @param {boolean} isLog
  */
-function omissionNotes(curves, series, isLog) {
+function omissionNotes(scalars, curves, series, isLog) {
   const notes = [];
   const unseen = series.filter(
     ({ extent }) => !extent.some((row) => hasDrawable(row, isLog ? 0 : -Infinity)),
@@ -279,9 +304,7 @@ function omissionNotes(curves, series, isLog) {
       ),
     );
 
-  const bad = curves.flatMap(({ run, badSince }) =>
-    badSince ? [`${logs.runs[run].name} from step ${wholeText(badSince)}`] : [],
-  );
+  const bad = badEnds(scalars, curves);
   if (bad.length) notes.push(noteOfNames("Ends NaN or infinite:", bad));
 
   const notFinite = totalOf(curves, (curve) => curve.notFinite);
@@ -372,7 +395,7 @@ export function scalarContent(tag, chosen, isLarge, prefix = "") {
         ...(remark ? [note([remark])] : []),
         ...groupLineNotes(lines),
         ...notes,
-        ...omissionNotes(curves, series, scale.kind === "log"),
+        ...omissionNotes(scalars, curves, series, scale.kind === "log"),
         ...lackingNotes(all),
       ],
     });
