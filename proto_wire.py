@@ -2586,13 +2586,15 @@ class _Track:
 #
 # Which of them hold depends on the command, and so does the meaning of --rewind:
 #
-#     Command                             Usually            With --rewind, or rewind=True
+#     Command                             Usually            With --rewind
 #     compare, plot, report               purge and restart  purge and rewind
 #     status                              purge and restart
 #     summary, scalars                    purge              rewind alone
 #     read_scalars, read_table            purge              rewind alone
 #     memory, extract                     purge
 #     copy, to choose steps for --media   purge and rewind
+#
+# The functions take rewind=True.
 #
 # Purging alone needs no history, and is done in _LoggedRun.surviving. All else is done
 # here, as a _Hiding says.
@@ -5178,10 +5180,10 @@ def _nearest_in_time(x: _Curve, among: range, times: List[float]) -> List[int]:
     at_time = {x.wall_times[at]: at for at in among}
     known = sorted(at_time)
     chosen = []
-    for time in times:
-        after = bisect.bisect_left(known, time)
+    for moment in times:
+        after = bisect.bisect_left(known, moment)
         around = known[max(after - 1, 0) : after + 1]
-        chosen.append(at_time[min(around, key=lambda each: abs(each - time))])
+        chosen.append(at_time[min(around, key=lambda each: abs(each - moment))])
     return chosen
 
 
@@ -15947,7 +15949,8 @@ function tableColumns(rows, metrics, goal) {
 
   return [
     nameColumn(),
-    ...metrics.slice(0, 1).map((name) => metricColumn(name, goal)), // in sight on a phone
+    // The first metric is in sight on a phone.
+    ...metrics.slice(0, 1).map((name) => metricColumn(name, goal)),
     ...(grouping.length ? [plainColumn("n", size)] : []),
     ...(goal ? [bestStepColumn(goal)] : []),
     lastStepColumn(rows),
@@ -16147,7 +16150,8 @@ function tableCard() {
 // ==== Report: the viewer takes the place of the plain page ====
 
 const SCALAR_HINT =
-  "Drag to zoom; enlarge to save. Where points crowd, the line is their mean, shaded to the extremes.";
+  "Drag to zoom; enlarge to save. " +
+  "Where points crowd, the line is their mean, shaded to the extremes.";
 const HISTOGRAM_HINT =
   "The median and the extremes; for up to three runs also the middle 38%, 68% and 87%.";
 

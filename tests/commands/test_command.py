@@ -225,7 +225,7 @@ def test_each_command_has_its_own_help(command):
         ("compare --sort upp", "closest names are up,"),
         ("compare --best upp", "closest names are up,"),
         ("compare --best upp --tag lost", "closest names are up,"),
-        ("plot --group seed", "no run has such an hparam; there are none"),
+        ("plot --group seed", "no run has hparams; --group-names groups"),
         ("plot --group-names a", "expected parentheses"),
         ("plot --group-names (a", "unterminated"),
         ("compare --group-names (z)", "matches no run"),
@@ -251,7 +251,7 @@ sys.path.insert(0, {str(ROOT)!r})
 import proto_wire
 os.environ["TERM"] = "dumb"
 time.time = lambda: 2e9
-sys.stderr = sys.stdout
+sys.stderr = sys.stdout = open(1, "w", 1, "ascii", closefd=False)  # as in 3.6
 for line in sys.argv[1:]:
     assert proto_wire.main(line.split() + [{str(logs)!r}]) == 0
 """

@@ -27,10 +27,10 @@ def _nearest_in_time(x: _Curve, among: range, times: List[float]) -> List[int]:
     at_time = {x.wall_times[at]: at for at in among}
     known = sorted(at_time)
     chosen = []
-    for time in times:
-        after = bisect.bisect_left(known, time)
+    for moment in times:
+        after = bisect.bisect_left(known, moment)
         around = known[max(after - 1, 0) : after + 1]
-        chosen.append(at_time[min(around, key=lambda each: abs(each - time))])
+        chosen.append(at_time[min(around, key=lambda each: abs(each - moment))])
     return chosen
 
 

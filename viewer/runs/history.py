@@ -9,13 +9,15 @@ higher step to its first one, or below, starts anew.
 
 Which of them hold depends on the command, and so does the meaning of --rewind:
 
-    Command                             Usually            With --rewind, or rewind=True
+    Command                             Usually            With --rewind
     compare, plot, report               purge and restart  purge and rewind
     status                              purge and restart
     summary, scalars                    purge              rewind alone
     read_scalars, read_table            purge              rewind alone
     memory, extract                     purge
     copy, to choose steps for --media   purge and rewind
+
+The functions take rewind=True.
 
 Purging alone needs no history, and is done in _LoggedRun.surviving. All else is done
 here, as a _Hiding says.

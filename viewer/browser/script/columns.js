@@ -257,7 +257,8 @@ export function tableColumns(rows, metrics, goal) {
 
   return [
     nameColumn(),
-    ...metrics.slice(0, 1).map((name) => metricColumn(name, goal)), // in sight on a phone
+    // The first metric is in sight on a phone.
+    ...metrics.slice(0, 1).map((name) => metricColumn(name, goal)),
     ...(grouping.length ? [plainColumn("n", size)] : []),
     ...(goal ? [bestStepColumn(goal)] : []),
     lastStepColumn(rows),

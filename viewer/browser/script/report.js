@@ -26,7 +26,8 @@ import { followFragment, watch } from "./view.js";
  */
 
 const SCALAR_HINT =
-  "Drag to zoom; enlarge to save. Where points crowd, the line is their mean, shaded to the extremes.";
+  "Drag to zoom; enlarge to save. " +
+  "Where points crowd, the line is their mean, shaded to the extremes.";
 const HISTOGRAM_HINT =
   "The median and the extremes; for up to three runs also the middle 38%, 68% and 87%.";
 
