@@ -216,7 +216,7 @@ def test_sub_runs_join_their_trial_as_in_tensorboard(keras, fast):
             name = metric["name"]
             row[f"{name['group']}/{name['tag']}".lstrip("/")] = metric["value"]
 
-    lines, _ = run("compare", keras, "--csv", notes=1)
+    lines, _ = run("compare", keras, "--csv")
     found = pd.read_csv(io.StringIO("\n".join(lines)), index_col="run")
     assert expected["trial8"]["validation/epoch_loss"] == 10.5
     assert_same(found, pd.DataFrame(expected).T)
