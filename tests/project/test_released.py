@@ -141,7 +141,15 @@ def test_every_released_abbreviation_keeps_its_meaning(name, released):
     def parsed(start, flag):
         default = "" if flag in SWITCHES else "1"
         output = ["-o", "out"] if "-o" in released else []
-        words = [name, "logs", *output, start, *VALUES.get(flag, default).split()]
+        needed = ["--group", "rate"] if flag == "--spread" else []
+        words = [
+            name,
+            "logs",
+            *output,
+            *needed,
+            start,
+            *VALUES.get(flag, default).split(),
+        ]
         return proto_wire._arguments(words)
 
     found = list(abbreviations(released))

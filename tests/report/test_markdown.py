@@ -132,7 +132,7 @@ def test_verbatim_text_shows_and_is_extracted_as_it_was(tmp_path_factory, text):
     assert next(folder.rglob("*.txt")).read_bytes() == text.encode()
 
     assert proto_wire.main(["report", folder / "logs", "-o", folder / "page"]) == 0
-    block = f'<div class="prose"><pre><code>{html.escape(text)}</code></pre></div>'
+    block = f'"prose" dir="auto"><pre><code>{html.escape(text)}</code></pre></div>'
     assert block in (folder / "page").read_text("utf-8")
 
 

@@ -315,7 +315,7 @@ def test_the_options_are_where_the_page_starts(visit, sweep, tmp_path):
     options = "--group-names", r"(r\d+)", "--ylim", 0.5, 1, "--smooth", 0.5, "--log"
     page = visit(report(tmp_path / "logs", *options))
     loss = card(page, "loss")
-    assert legend(loss) == ["r1", "r2", "r3", "r4", "r5"]
+    assert legend(loss) == ["r10", "r9", "r8", "r2", "r1"]  # the highest and lowest
     assert (ticks(loss, "y")[0], ticks(loss, "y")[-1]) == (0.5, 1)
     expect(page.get_by_role("slider", name="Smoothing")).to_have_value("0.5")
     expect(loss.get_by_text("Log")).to_have_attribute("aria-pressed", "true")
@@ -376,7 +376,7 @@ def test_no_label_overlaps_or_is_cut_off(visit, awkward, width, scripts):
         if scripts:
             settle(page)
         frame, *labels = each.evaluate(
-            """card => [card, ...card.querySelectorAll(".axes :is(span, text)")]
+            """card => [card, ...card.querySelectorAll(".axes span, .figure text")]
                 .map(item => item.getBoundingClientRect())
                 .map(box => [box.left, box.top, box.right, box.bottom])"""
         )

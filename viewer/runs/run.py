@@ -139,7 +139,9 @@ class _LoggedRun:
             while file.has_more():
                 parts = _read_parts(file)
                 end.take(parts)
-                yield self._tagger.batch(file.path, parts), index
+                batch = self._tagger.batch(file.path, parts)
+                del parts  # or this block would be held while the next is read
+                yield batch, index
 
     def _purged(self) -> Iterator[Tuple[_Batch, int]]:
         """Yield what no later START purges, with the index of its file.
