@@ -193,7 +193,7 @@ def test_one_tag_is_found_among_a_thousand(visit, tmp_path):
     page = visit(report(tmp_path / "logs"))
     titles = page.locator(".title:visible")
     drawn = page.locator("canvas:not([width='0'])")
-    expect(titles).to_have_text(["train/loss", "val/loss"])
+    expect(titles).to_have_text(["val/loss", "train/loss"])
     assert "val/loss" in table(page)["run0"]
     expect(page.get_by_text("1,070 more scalars")).to_be_visible()
 
