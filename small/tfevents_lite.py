@@ -26,7 +26,7 @@ import warnings
 from array import array
 from bisect import bisect_left, bisect_right
 from contextlib import suppress
-from functools import lru_cache, wraps
+from functools import wraps
 from io import FileIO
 from socket import gethostname
 from threading import RLock
@@ -83,12 +83,7 @@ def masked_crc32c(data: bytes) -> int:
     return (((crc >> 15) | (crc << 17)) + _MASK_DELTA) % 2**32
 
 
-@lru_cache(maxsize=None)  # sizes recur. With a limit, PyPy's takes a lock: forks hang
-def _header(size: int) -> bytes:
-    if size >= 2**31:
-        raise ValueError(f"{size} bytes are past protobuf's limit of 2 GiB")
-    length = struct.pack("<Q", size)
-    return length + struct.pack("<I", masked_crc32c(length))
+_SIZE_CRCS = [masked_crc32c(struct.pack("<Q", n)) for n in range(256)]  # to save time
 
 
 def _record(content: bytes, step: int = 0, walltime: Any = None) -> bytes:
@@ -97,7 +92,12 @@ def _record(content: bytes, step: int = 0, walltime: Any = None) -> bytes:
     if not math.isfinite(seconds):  # TensorBoard would give up on the file
         raise ValueError(f"walltime must be finite, got {seconds}")
     event = _field(1, seconds) + _field(2, step) + content
-    return _header(len(event)) + event + struct.pack("<I", masked_crc32c(event))
+    size = len(event)
+    if size >= 2**31:
+        raise ValueError(f"{size} bytes are past protobuf's limit of 2 GiB")
+    crc = _SIZE_CRCS[size] if size < 256 else masked_crc32c(struct.pack("<Q", size))
+    header = struct.pack("<QI", size, crc)
+    return header + event + struct.pack("<I", masked_crc32c(event))
 
 
 # ---- Input: numbers, lists, and whatever has tolist() or item() ----
