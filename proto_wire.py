@@ -1009,7 +1009,8 @@ def _ascends(numbers: Sequence[int]) -> bool:
 
 
 def _never_descends(numbers: Sequence[int]) -> bool:
-    return all(map(operator.le, numbers, numbers[1:]))
+    listed = list(numbers)
+    return listed == sorted(listed)  # quicker than comparing each pair
 
 
 def _low_median(numbers: Iterable[_Number]) -> _Number:
@@ -2816,12 +2817,13 @@ def _begins_an_attempt(track: _Track, step: int, file: int) -> bool:
     return step < in_file[-1].steps[-1] and step <= in_file[0].steps[0]
 
 
-def _where_steps_fall(series: _Points) -> Iterator[_Points]:
+def _where_steps_fall(series: _Points) -> List[_Points]:
     """Cut a series before each step that is below the one before it."""
+    if _never_descends(series.steps):
+        return [series]
     falls = map(operator.gt, series.steps, series.steps[1:])
     edges = [0, *itertools.compress(itertools.count(1), falls), len(series.steps)]
-    for start, stop in zip(edges, edges[1:]):
-        yield series.at(range(start, stop))
+    return [series.at(range(start, stop)) for start, stop in zip(edges, edges[1:])]
 
 
 # ---- viewer/runs/hparams.py ----------------------------------------------------------
@@ -5976,11 +5978,13 @@ class _Question(NamedTuple):
 def _best_point(curve: _Curve, descending: bool) -> Optional[Tuple[int, float]]:
     """Return the lowest finite result or the highest, and its first step."""
     results = curve.results()
-    finite = list(filter(math.isfinite, results.numbers))
+    finite = numbers = results.numbers.tolist()
+    if not _all_finite(numbers):
+        finite = list(filter(math.isfinite, numbers))
     if not finite:
         return None
     best = max(finite) if descending else min(finite)
-    return results.steps[results.numbers.index(best)], best
+    return results.steps[numbers.index(best)], best
 
 
 def _value_at(curve: _Curve, step: Optional[int]) -> Optional[float]:
@@ -8323,11 +8327,14 @@ _Bucket = Tuple[float, float, float, float]  # low, high, mean and count of the 
 _EMPTY_BUCKET = (math.nan, math.nan, math.nan, 0)
 
 
-def _bucket_of_points(numbers: List[float]) -> _Bucket:
-    finite = numbers if _all_finite(numbers) else list(filter(math.isfinite, numbers))
-    if not finite:
-        return _EMPTY_BUCKET
-    return min(finite), max(finite), _mean(finite), len(finite)
+def _buckets_of_points(numbers: List[float], stretches: List[slice]) -> List[_Bucket]:
+    parts = [numbers[each] for each in stretches]
+    if not _all_finite(numbers):
+        parts = [list(filter(math.isfinite, part)) for part in parts]
+    return [
+        (min(part), max(part), _mean(part), len(part)) if part else _EMPTY_BUCKET
+        for part in parts
+    ]
 
 
 def _bucket_of_buckets(buckets: List[_Bucket]) -> _Bucket:
@@ -8416,8 +8423,7 @@ class _PageCurve:
             narrow = list(zip(*self._buckets))
             buckets = [_bucket_of_buckets(narrow[each]) for each in stretches]
         else:
-            numbers = self.numbers.tolist()
-            buckets = [_bucket_of_points(numbers[each]) for each in stretches]
+            buckets = _buckets_of_points(self.numbers.tolist(), stretches)
         self._buckets = [array("d", row) for row in zip(*buckets)]
 
         lasts = [edge - 1 for edge in edges[1:]]

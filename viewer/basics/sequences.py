@@ -30,7 +30,8 @@ def _ascends(numbers: Sequence[int]) -> bool:
 
 
 def _never_descends(numbers: Sequence[int]) -> bool:
-    return all(map(operator.le, numbers, numbers[1:]))
+    listed = list(numbers)
+    return listed == sorted(listed)  # quicker than comparing each pair
 
 
 def _low_median(numbers: Iterable[_Number]) -> _Number:

@@ -33,11 +33,14 @@ _Bucket = Tuple[float, float, float, float]  # low, high, mean and count of the 
 _EMPTY_BUCKET = (math.nan, math.nan, math.nan, 0)
 
 
-def _bucket_of_points(numbers: List[float]) -> _Bucket:
-    finite = numbers if _all_finite(numbers) else list(filter(math.isfinite, numbers))
-    if not finite:
-        return _EMPTY_BUCKET
-    return min(finite), max(finite), _mean(finite), len(finite)
+def _buckets_of_points(numbers: List[float], stretches: List[slice]) -> List[_Bucket]:
+    parts = [numbers[each] for each in stretches]
+    if not _all_finite(numbers):
+        parts = [list(filter(math.isfinite, part)) for part in parts]
+    return [
+        (min(part), max(part), _mean(part), len(part)) if part else _EMPTY_BUCKET
+        for part in parts
+    ]
 
 
 def _bucket_of_buckets(buckets: List[_Bucket]) -> _Bucket:
@@ -126,8 +129,7 @@ class _PageCurve:
             narrow = list(zip(*self._buckets))
             buckets = [_bucket_of_buckets(narrow[each]) for each in stretches]
         else:
-            numbers = self.numbers.tolist()
-            buckets = [_bucket_of_points(numbers[each]) for each in stretches]
+            buckets = _buckets_of_points(self.numbers.tolist(), stretches)
         self._buckets = [array("d", row) for row in zip(*buckets)]
 
         lasts = [edge - 1 for edge in edges[1:]]

@@ -35,6 +35,7 @@ import operator
 from typing import Dict, Iterator, List, Optional, Set, Tuple
 
 from tfevents_lite import _HPARAMS_TAG
+from viewer.basics.sequences import _never_descends
 from viewer.runs.cuts import _Start
 from viewer.runs.points import _Batch, _LoggedEntry, _Points
 from viewer.runs.tracks import _Curve, _Origin, _Track
@@ -252,9 +253,10 @@ def _begins_an_attempt(track: _Track, step: int, file: int) -> bool:
     return step < in_file[-1].steps[-1] and step <= in_file[0].steps[0]
 
 
-def _where_steps_fall(series: _Points) -> Iterator[_Points]:
+def _where_steps_fall(series: _Points) -> List[_Points]:
     """Cut a series before each step that is below the one before it."""
+    if _never_descends(series.steps):
+        return [series]
     falls = map(operator.gt, series.steps, series.steps[1:])
     edges = [0, *itertools.compress(itertools.count(1), falls), len(series.steps)]
-    for start, stop in zip(edges, edges[1:]):
-        yield series.at(range(start, stop))
+    return [series.at(range(start, stop)) for start, stop in zip(edges, edges[1:])]

@@ -8,6 +8,7 @@ import math
 import os
 from typing import Dict, List, Optional, Set, Tuple
 
+from viewer.analysis.statistics import _all_finite
 from viewer.analysis.summing import _each_step_once, _Summing
 from viewer.analysis.tag_order import _culprit
 from viewer.basics.names import _above
@@ -22,11 +23,13 @@ from viewer.sweeps.question import _Question
 def _best_point(curve: _Curve, descending: bool) -> Optional[Tuple[int, float]]:
     """Return the lowest finite result or the highest, and its first step."""
     results = curve.results()
-    finite = list(filter(math.isfinite, results.numbers))
+    finite = numbers = results.numbers.tolist()
+    if not _all_finite(numbers):
+        finite = list(filter(math.isfinite, numbers))
     if not finite:
         return None
     best = max(finite) if descending else min(finite)
-    return results.steps[results.numbers.index(best)], best
+    return results.steps[numbers.index(best)], best
 
 
 def _value_at(curve: _Curve, step: Optional[int]) -> Optional[float]:
