@@ -24,10 +24,11 @@ def peak_bytes():
 """
 
 
-def arguments(description):
+def arguments(description, can_compare=False):
     """Parse the command line, and print what the figures are measured on."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--against", metavar="COMMIT")
+    if can_compare:
+        parser.add_argument("--against", metavar="COMMIT")
     parser.add_argument("words", nargs="*")
     args = parser.parse_args()
     version = platform.python_version()

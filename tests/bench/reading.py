@@ -20,7 +20,7 @@ from pathlib import Path
 import measuring
 import numpy as np
 import tensorboard_data_server
-from measuring import DEFINE_PEAK, ROOT, python, seconds, table
+from measuring import DEFINE_PEAK, ROOT, python, seconds, show, table
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.summary.writer.record_writer import RecordWriter
@@ -65,11 +65,11 @@ with contextlib.redirect_stdout(open(os.devnull, "w")):
         assert proto_wire.main(["scalars", "--wide", sys.argv[1]]) == 0
 print(peak_bytes(), time.process_time())
 """
-COMPARE = """
+COMMAND = """
 import contextlib, os, sys, time, proto_wire
 start = time.perf_counter()
 with contextlib.redirect_stdout(open(os.devnull, "w")):
-    assert proto_wire.main(["compare", "--csv", sys.argv[1]]) == 0
+    assert proto_wire.main([*sys.argv[2:], sys.argv[1]]) == 0
 print(time.perf_counter() - start)
 """
 
@@ -183,8 +183,9 @@ def wide_events(keys, steps):
         add_metrics(folder, steps, tags)
         (path,) = map(str, Path(folder).iterdir())
         part = 30_000 // keys
+        compare = COMMAND, NOW, folder, "compare", "--csv"
         compared, ours, theirs = in_turns(
-            lambda: python(COMPARE, NOW, folder)[0] / (keys * steps) * 1e6,
+            lambda: python(*compare)[0] / (keys * steps) * 1e6,
             lambda: python(READ_SCALARS, NOW, folder)[0] / (keys * steps) * 1e6,
             lambda: seconds(load, path, part) / (keys * part) * 1e6,
             rounds=3,
@@ -333,25 +334,48 @@ ROWS = {
 }
 
 
-def read_scalars_time(modules, count=50_000):
-    folder = logs(add_scalar, count)
-    (took,) = in_turns(lambda: python(READ_SCALARS, modules, folder)[0])
-    return f"{took / count * 1e6:.2f} µs"
+def time_of(script, write, count, *words):
+    """Return a measure of the modules in some folder, in a new process."""
+    return lambda modules: python(script, modules, logs(write, count), *words)[0]
 
 
-COMPARED = {
-    "`read_scalars` per event": read_scalars_time,
+def wide(folder, count):
+    add_metrics(folder, count, [f"grad_norm/blocks.{i}.weight" for i in range(500)])
+
+
+COMPARED_TIMES = {
+    "`read_scalars`, 10 tags": time_of(READ_SCALARS, add_scalar, 500_000),
+    "`read_scalars`, 500 tags": time_of(READ_SCALARS, many_tags, 200_000),
+    "`read_scalars`, 10 values an event": time_of(READ_SCALARS, add_metrics, 50_000),
+    "`read_scalars`, 500 values an event": time_of(READ_SCALARS, wide, 1000),
+    "`compare`, 500 values an event": time_of(COMMAND, wide, 1000, "compare", "--csv"),
+    "`summary`": time_of(COMMAND, add_scalar, 500_000, "summary"),
+    "`verify`": time_of(COMMAND, add_scalar, 500_000, "verify"),
+    "`scalars`": time_of(COMMAND, add_scalar, 500_000, "scalars"),
+    "`plot`, 20 runs": time_of(COMMAND, sweep_of_ten_tags, 500_000, "plot"),
+    "`report`, 20 runs": time_of(
+        COMMAND, sweep_of_ten_tags, 500_000, "report", "-o", "report.html"
+    ),
+}
+COMPARED_MEMORY = {
     "`dump`, `verify` and `summary`: peak memory": streaming,
     "Tensors of 40 MB: memory": large_tensors,
 }
 
 
+def against_earlier(measure, earlier):
+    now, then = in_turns(lambda: measure(NOW), lambda: measure(earlier), rounds=9)
+    return [show(now), show(then), f"{now / then:.2f}"]
+
+
 def main():
-    args = measuring.arguments(__doc__)
+    args = measuring.arguments(__doc__, can_compare=True)
     if args.against:
         then = measuring.check_out(Path(SCRATCH.name, "then"), args.against)
         header = ["Measure", "Now", args.against]
-        table(header, COMPARED, lambda row: [row(NOW), row(then)], args.words)
+        compare = functools.partial(against_earlier, earlier=then)
+        table([*header, "Time taken"], COMPARED_TIMES, compare, args.words)
+        table(header, COMPARED_MEMORY, lambda row: [row(NOW), row(then)], args.words)
     else:
         table(["Measure", "Result"], ROWS, lambda row: [row()], args.words)
 

@@ -1,6 +1,6 @@
-"""Time the report's page in Chromium, beside TensorBoard's; print a Markdown table.
+"""Time the report's page in Chromium, beside TensorBoard's or an earlier commit's.
 
-    .venv/bin/python tests/bench/report.py [word of a row ...]
+    .venv/bin/python tests/bench/report.py [--against COMMIT] [word of a row ...]
 
 Both show the same logs in a window of 1440 by 1000, and each time is a median. A time
 ends at the frame after the one that paints the change.
@@ -121,34 +121,65 @@ def tensorboard(browser, logs, rounds):
     return show(loading), *map(show, times)
 
 
-def measure(browser, runs, rounds):
-    with tempfile.TemporaryDirectory() as scratch:
-        logs, page = Path(scratch, "logs"), Path(scratch, "report.html")
-        write_sweep(logs, runs)
-        modules = measuring.check_out(Path(scratch, "modules"))
-        making, peak = python(DEFINE_PEAK + MAKE, modules, logs, page)
-        ours = visit(browser, page.as_uri(), OUR_CURVES, ".runs input", ".folds", 5)
-        loading, *theirs = tensorboard(browser, logs, rounds)
-        return [
-            f"{page.stat().st_size / 1e6:.1f} MB",
-            f"{show(making)} and {peak / 1e6:.0f} MB ({loading})",
-            *(f"{show(our)} ({their})" for our, their in zip(ours, theirs)),
-        ]
+def our_page(browser, logs, modules):
+    """Return its bytes, the time and memory to make it, and the times of a visit."""
+    page = modules / "report.html"
+    making, peak = python(DEFINE_PEAK + MAKE, modules, logs, page)
+    first, redraw = visit(
+        browser, page.as_uri(), OUR_CURVES, ".runs input", ".folds", 5
+    )
+    return page.stat().st_size, making, peak, first, redraw
+
+
+def beside_tensorboard(browser, scratch, rounds):
+    modules = measuring.check_out(scratch / "now")
+    size, making, peak, *ours = our_page(browser, scratch / "logs", modules)
+    loading, *theirs = tensorboard(browser, scratch / "logs", rounds)
+    return [
+        f"{size / 1e6:.1f} MB",
+        f"{show(making)} and {peak / 1e6:.0f} MB ({loading})",
+        *(f"{show(our)} ({their})" for our, their in zip(ours, theirs)),
+    ]
+
+
+def beside_commit(browser, scratch, rounds, commit):
+    now = measuring.check_out(scratch / "now")
+    then = measuring.check_out(scratch / "then", commit)
+    turns = [
+        [our_page(browser, scratch / "logs", modules) for modules in (now, then)]
+        for _ in range(rounds)
+    ]
+    size, making, _, first, redraw = np.median(turns, axis=0).T
+    return [
+        "{:,.0f} kB ({:,.0f} kB)".format(*size / 1000),
+        *(f"{show(ours)} ({show(theirs)})" for ours, theirs in (making, first, redraw)),
+    ]
+
+
+def measure(browser, commit, runs, rounds):
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        write_sweep(scratch / "logs", runs)
+        if commit:
+            return beside_commit(browser, scratch, rounds, commit)
+        return beside_tensorboard(browser, scratch, rounds)
 
 
 def main():
-    args = measuring.arguments(__doc__)
+    args = measuring.arguments(__doc__, can_compare=True)
     shape = f"{len(TAGS)} tags × {STEPS:,} steps"
     rows = {f"20 runs × {shape}": (20, 3), f"200 runs × {shape}": (200, 1)}
-    header = ["Logs", "Page", "Making it (TensorBoard: loading)"]
-    header += ["First chart (TensorBoard)", "Hiding a run (TensorBoard)"]
+    header = ["Logs", "Page", "Making it", "First chart", "Hiding a run"]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"),
             args=["--disable-background-networking", "--disable-component-update"],
         )
         print(f"Chromium {browser.version}, headless and without a GPU")
-        table(header, rows, lambda row: measure(browser, *row), args.words)
+        print(f"In brackets: {args.against or 'TensorBoard, which loads the logs'}")
+        table(
+            header, rows, lambda row: measure(browser, args.against, *row), args.words
+        )
 
 
 if __name__ == "__main__":

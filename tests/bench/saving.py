@@ -88,7 +88,7 @@ ROWS = {
 }
 
 if __name__ == "__main__":
-    args = measuring.arguments(__doc__)
+    args = measuring.arguments(__doc__, can_compare=True)
     with tempfile.TemporaryDirectory() as name:
         SCRATCH = Path(name)
         MODULES = [measuring.load_writer(SCRATCH / "now")]

@@ -367,7 +367,7 @@ def against_earlier(measure, lite, earlier):
 
 
 def main(scratch):
-    args = measuring.arguments(__doc__)
+    args = measuring.arguments(__doc__, can_compare=True)
     if tensorboardX.crc32c.crc32c is tensorboardX.crc32c._crc32c:
         sys.exit(
             "Install the crc32c package: without it tensorboardX is not at its best."
