@@ -103,7 +103,7 @@ import sys
 import time
 import warnings
 import weakref
-from _thread import LockType, RLock, get_ident  # threading is slow to import
+from _thread import RLock, allocate_lock, get_ident  # threading is slow to import
 from array import array as _typed_array
 from types import ModuleType, SimpleNamespace
 from typing import (
@@ -2723,14 +2723,15 @@ def _holds_nan(array: _ArrayLike, dtype: str, data: _Bytes) -> bool:
 # loaded it, and else plain Python, with the same results.
 
 
-class _Intake(NamedTuple):
+class _Intake:
     """Takes in any kind of array. One that has a buffer never becomes Python numbers.
 
     Integers become floats beside a float or NaN. Two callers mind, and have an option.
     """
 
-    missing: float = math.nan  # False is a zero that changes no dtype, as pixels need
-    exact_in: str = ""  # for a save: refuse integers that this float dtype would round
+    def __init__(self, missing: float = math.nan, exact_in: str = "") -> None:
+        self.missing = missing  # False is a zero that changes no dtype, as pixels need
+        self.exact_in = exact_in  # a save refuses integers that this dtype would round
 
     def array(self, value: _ArrayLike, depth: int = 0) -> Array:
         depth = _deeper(depth)
@@ -5708,9 +5709,6 @@ def _held_by(model: _Foreign, inputs: List[object]) -> List[Any]:
     return list(held.values())
 
 
-_SHARED_TYPES = type(RLock()), LockType, io.IOBase
-
-
 def _reached_from(root: object) -> Dict[int, Any]:
     """Return, by identity, an object and all that it holds, up to the next modules.
 
@@ -5718,13 +5716,14 @@ def _reached_from(root: object) -> Dict[int, Any]:
     too. Then nothing is returned, as it has to be put back whole or not at all.
     """
     ends = type, ModuleType, _loaded("torch").nn.Module, str, int, float, type(None)
+    shared = type(RLock()), type(allocate_lock()), io.IOBase
     reached: Dict[int, Any] = {}
     waiting: List[Any] = [root]
     while waiting:
         item = waiting.pop()
         if isinstance(item, ends) or id(item) in reached:
             continue
-        if isinstance(item, _SHARED_TYPES) or len(reached) > _MAX_REMEMBERED:
+        if isinstance(item, shared) or len(reached) > _MAX_REMEMBERED:
             return {}
         reached[id(item)] = item
         waiting.append(getattr(item, "__dict__", None))
