@@ -5092,9 +5092,11 @@ class _ThinnedChart:
         off = []
         for line in self.lines:
             numbers = line.drawn.drawn_numbers()
-            outside = [n for n in numbers if not 0 <= y.reach(n) <= 1]
-            if outside:
-                off.append(f"{line.name} to {_short_number(max(outside, key=abs))}")
+            above = [number for number in numbers if y.reach(number) > 1]
+            below = [number for number in numbers if y.reach(number) < 0]
+            ends = sorted(above)[-1:] + sorted(below)[:1]
+            if ends:
+                off.append(f"{line.name} to {_short_number(max(ends, key=abs))}")
         notes = [_Note("off the chart", off)] if off else []
         return self._scale_notes(y) + notes + self.notes_on_lines()
 
@@ -11060,7 +11062,7 @@ summary h3 {
 
 /* It hangs from the top, so its buttons stay where they are as its content changes. */
 dialog {
-  width: calc(100vw - 2 * var(--gap));
+  width: calc(100% - 2 * var(--gap)); /* 100vw would reach under a scrollbar */
   max-width: 1700px;
   max-height: calc(100dvh - 2 * var(--gap));
   margin-top: var(--gap);
@@ -11080,6 +11082,9 @@ dialog .card {
   dialog {
     border-radius: 0;
     --gap: 0px;
+  }
+  :root:has(dialog) {
+    overflow: hidden; /* the page is covered, so its scrollbar would only take room */
   }
 }
 dialog::backdrop {
@@ -11448,6 +11453,7 @@ details:only-child > .overlaying {
   width: 100%;
   max-width: 480px;
   height: auto;
+  text-rendering: geometricPrecision; /* else Firefox rounds its lines up, to overlap */
 }
 #plain i {
   border-top: 3px var(--border) var(--colour);
@@ -13739,7 +13745,9 @@ function extentOf({ name, xs, extent, band = [] }, kind, x) {
 
 function leaving(lines, { range }) {
   return lines.flatMap(({ name, low, high }) => {
-    const outside = [high, low].filter((end) => end < range[0] || end > range[1]);
+    const outside = [];
+    if (high > range[1]) outside.push(high);
+    if (low < range[0]) outside.push(low);
     outside.sort((a, b) => Math.abs(b) - Math.abs(a));
     return outside.length ? [`${name} to ${numberText(outside[0])}`] : [];
   });

@@ -45,9 +45,9 @@ def test_buckets_hold_what_pandas_finds_after_any_thinning(
 ):
     numbers *= times
     steps = [step := step + random.choice([1, 1, 2, 30]) for _ in numbers]
-    curve = proto_wire._RewoundCurve()
-    curve.extend(proto_wire._Points("a", steps, steps, numbers, numbers))
-    kept = proto_wire._PageCurve(0, "a", curve)
+    logged = proto_wire._Segment()
+    logged.append(proto_wire._Points("a", steps, steps, numbers, numbers))
+    kept = proto_wire._PageCurve(0, "a", proto_wire._Curve(logged, 0))
     for limit in 16, 4, 2:
         kept.thin(limit)
         assert kept.size() <= 4 * (limit + 2)
@@ -178,4 +178,5 @@ def test_a_report_counts_the_entries_that_a_step_back_hid(writer, tmp_path):
     for step in 0, 1, 2, 3, 0:
         writer.add_text("t", "words", step)
     run("report", tmp_path, "-o", tmp_path / "page")
-    assert "hide entries: 4 of t/text_summary" in (tmp_path / "page").read_text("utf-8")
+    page = (tmp_path / "page").read_text("utf-8")
+    assert "hide entries (see --all-points): 4 of t/text_summary" in page

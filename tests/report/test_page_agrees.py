@@ -31,12 +31,19 @@ def test_notes_on_groups_follow_the_grouping(tmp_path, visit, fragment, count):
     assert (scripted.count(link), plain.count(link)) == (1, 1)
 
 
-def test_a_line_that_leaves_both_ways_is_named_with_the_same_value(tmp_path, visit):
+@pytest.mark.parametrize(
+    "values, limits, end",
+    [([1, 5, -90, 1], (0, 2), "-90"), ([9, 3, 5], (10, 20), "3")],
+    ids=["both ways", "below"],
+)
+def test_a_line_that_leaves_is_named_with_the_same_value(
+    tmp_path, visit, values, limits, end
+):
     logs = tmp_path / "logs"
-    log_curve(logs / "a", "loss", [1, 5, -90, 1])
-    assert run("plot", logs, "--ylim", 0, 2)[0][-1] == "off the chart: a to -90"
-    page = visit(report(logs, "--ylim", 0, 2))
-    assert "Off the chart: a to -90" in card(page, "loss").text_content()
+    log_curve(logs / "a", "loss", values)
+    assert run("plot", logs, "--ylim", *limits)[0][-1] == f"off the chart: a to {end}"
+    page = visit(report(logs, "--ylim", *limits))
+    assert f"Off the chart: a to {end}" in card(page, "loss").text_content()
 
 
 @pytest.mark.parametrize(

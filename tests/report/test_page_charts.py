@@ -364,6 +364,18 @@ def test_log_leaves_out_zero_and_negative_values(visit, awkward):
     assert min(ticks(card(page, "huge"), "y")) < 0  # each chart has its own scale
 
 
+# SVG text is asked for its own box, as Firefox pads its client rectangle by a pixel.
+LABEL_BOXES = """card => [card, ...card.querySelectorAll(".axes span, .figure text")]
+    .map(item => {
+        const box = item.getBBox?.() ?? item.getBoundingClientRect();
+        const toScreen = item.getScreenCTM?.();
+        const corners = [[box.x, box.y], [box.x + box.width, box.y + box.height]]
+            .map(([x, y]) => new DOMPoint(x, y).matrixTransform(toScreen));
+        const bounds = new DOMQuad(...corners, ...corners).getBounds();
+        return [bounds.left, bounds.top, bounds.right, bounds.bottom];
+    })"""
+
+
 @slow
 @pytest.mark.parametrize("scripts", [True, False], ids=["viewer", "plain"])
 @pytest.mark.parametrize("width", [360, 720, 1400])
@@ -375,11 +387,7 @@ def test_no_label_overlaps_or_is_cut_off(visit, awkward, width, scripts):
         each.evaluate("card => card.scrollIntoView()")
         if scripts:
             settle(page)
-        frame, *labels = each.evaluate(
-            """card => [card, ...card.querySelectorAll(".axes span, .figure text")]
-                .map(item => item.getBoundingClientRect())
-                .map(box => [box.left, box.top, box.right, box.bottom])"""
-        )
+        frame, *labels = each.evaluate(LABEL_BOXES)
         assert labels and all(frame[0] <= x[0] and x[2] <= frame[2] for x in labels)
         for a, b in itertools.combinations(labels, 2):
             assert a[2] <= b[0] or b[2] <= a[0] or a[3] <= b[1] or b[3] <= a[1]

@@ -46,7 +46,8 @@ def test_the_picture_of_the_fit_is_drawn(visit, example):
 
 def check_colours(page, folder, tag, scopes):
     """Of these scopes, the one with the most time, or memory, tops the scale."""
-    (data,) = filter(None, (e.tagged_run_metadata.run_metadata for e in events(folder)))
+    logged = {event.tagged_run_metadata.run_metadata for event in events(folder)}
+    (data,) = logged - {b""}  # a job that starts over logs its set-up twice
     stats = RunMetadata.FromString(data).step_stats.dev_stats[0].node_stats
 
     def box(name):

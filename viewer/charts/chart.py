@@ -157,9 +157,11 @@ class _ThinnedChart:
         off = []
         for line in self.lines:
             numbers = line.drawn.drawn_numbers()
-            outside = [n for n in numbers if not 0 <= y.reach(n) <= 1]
-            if outside:
-                off.append(f"{line.name} to {_short_number(max(outside, key=abs))}")
+            above = [number for number in numbers if y.reach(number) > 1]
+            below = [number for number in numbers if y.reach(number) < 0]
+            ends = sorted(above)[-1:] + sorted(below)[:1]
+            if ends:
+                off.append(f"{line.name} to {_short_number(max(ends, key=abs))}")
         notes = [_Note("off the chart", off)] if off else []
         return self._scale_notes(y) + notes + self.notes_on_lines()
 

@@ -95,14 +95,16 @@ export function extentOf({ name, xs, extent, band = [] }, kind, x) {
 }
 
 /**
- * The names of the lines that leave an axis, each with its value outside that is
- * furthest from zero.
+ * The names of the lines that leave an axis, each with how far it goes. Of one that
+ * leaves both ways, that is the end which is further from zero.
  * @param {(Extent & {name: string})[]} lines
  * @param {Axis} axis
  */
 function leaving(lines, { range }) {
   return lines.flatMap(({ name, low, high }) => {
-    const outside = [high, low].filter((end) => end < range[0] || end > range[1]);
+    const outside = [];
+    if (high > range[1]) outside.push(high);
+    if (low < range[0]) outside.push(low);
     outside.sort((a, b) => Math.abs(b) - Math.abs(a));
     return outside.length ? [`${name} to ${numberText(outside[0])}`] : [];
   });
