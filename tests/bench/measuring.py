@@ -73,10 +73,10 @@ def seconds(work, *args):
     return clock() - start
 
 
-def in_turns(*measures, rounds=7):
-    """The median of each measure, after one round to warm up."""
+def in_turns(*measures, rounds=7, pick=statistics.median):
+    """The median of each measure, or another pick, after one round to warm up."""
     results = [[measure() for measure in measures] for _ in range(rounds + 1)]
-    return [statistics.median(column) for column in zip(*results[1:])]
+    return [pick(column) for column in zip(*results[1:])]
 
 
 def peak_megabytes(work, *args):

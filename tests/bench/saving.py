@@ -2,7 +2,9 @@
 
     .venv/bin/python tests/bench/saving.py [--against COMMIT] [word of a row ...]
 
-torch's save is followed by fsync, as ours is. All loads come from the page cache.
+torch saves as we do: to a new file, which is synced and then takes the old one's place.
+All loads come from the page cache. A time is the shortest of nine, since a virtual
+machine can take seconds to hand out a gigabyte of fresh pages.
 """
 
 import os
@@ -24,13 +26,20 @@ before = peak_bytes()
 checkpoints.resume()
 print(peak_bytes() - before)
 """
+FIRST_LOAD = """
+import sys, time, numpy, torch, tfevents_lite
+start = time.perf_counter()
+loaded = {}
+print(time.perf_counter() - start)
+"""
 
 
 def torch_save():
-    with open(SCRATCH / "state.pt", "wb") as file:
+    with open(SCRATCH / "new.pt", "wb") as file:
         torch.save(STATE, file)
         file.flush()
         os.fsync(file.fileno())
+    os.replace(SCRATCH / "new.pt", SCRATCH / "state.pt")
 
 
 def checkpoints_of(module):
@@ -38,22 +47,46 @@ def checkpoints_of(module):
 
 
 def beside_torch(theirs, ours):
-    works = [theirs, *[partial(ours, checkpoints_of(module)) for module in MODULES]]
-    peer, now, *earlier = in_turns(*[partial(seconds, w) for w in works], rounds=5)
+    """Both return seconds, and `ours` takes a module."""
+    measures = [theirs, *[partial(ours, module) for module in MODULES]]
+    peer, now, *earlier = in_turns(*measures, rounds=9, pick=min)
     result = f"{show(now)} against torch's {show(peer)}: {now / peer:.2f} times as long"
     return result + "".join(f"; {show(took)} at that commit" for took in earlier)
 
 
 def save():
-    return beside_torch(torch_save, lambda checkpoints: checkpoints.save(0, STATE))
+    return beside_torch(
+        partial(seconds, torch_save),
+        lambda module: seconds(checkpoints_of(module).save, 0, STATE),
+    )
 
 
-def resume():
+def save_all():
     torch_save()
     for module in MODULES:
         checkpoints_of(module).save(0, STATE)
-    load = partial(torch.load, SCRATCH / "state.pt")
-    return beside_torch(load, lambda checkpoints: checkpoints.resume())
+
+
+def first_load(call, module):
+    folder = Path(module.__file__).parent
+    return measuring.python(FIRST_LOAD.format(call), folder, bare=False)[0]
+
+
+def resume():
+    save_all()
+    return beside_torch(
+        partial(first_load, 'torch.load("../state.pt")', MODULES[0]),
+        partial(first_load, 'tfevents_lite.Checkpoints("states").resume()'),
+    )
+
+
+def resume_again():
+    """The memory of the last round is used again, so little but the copying is left."""
+    save_all()
+    return beside_torch(
+        partial(seconds, torch.load, SCRATCH / "state.pt"),
+        lambda module: seconds(checkpoints_of(module).resume),
+    )
 
 
 def check_for_nan():
@@ -83,7 +116,8 @@ def resume_memory():
 ROWS = {
     "`save` of 1 GB": save,
     "The check for NaN": check_for_nan,
-    "`resume` of 1 GB": resume,
+    "`resume` of 1 GB, in a new process": resume,
+    "`resume`, again and again in one process": resume_again,
     "`resume`: peak memory": resume_memory,
 }
 
