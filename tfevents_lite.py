@@ -9170,19 +9170,14 @@ class _Shelf:
         ranked = sorted([*self.labels, label], key=_FileLabel.rank)
         return label in self._to_keep(ranked)
 
-    def save(self, label: _FileLabel, chunks: Iterable[_Bytes]) -> str:
-        """Write a file. Only once it is safe, remove those that it puts out."""
-        path = self.path(label.number)
-        _replace_file(path, chunks)
-        if isinstance(chunks, _StateChunks):
-            label = label._replace(has_nan=chunks.has_nan)
+    def add(self, label: _FileLabel) -> None:
+        """Rank a file that is safely written, and remove those that it puts out."""
         self.next_number = max(self.next_number, label.number + 1)
         if self.is_best(label):  # the usual case needs no sort
             self.labels.insert(0, label)
         else:
             self.labels = sorted([*self.labels, label], key=_FileLabel.rank)
         self.prune()
-        return path
 
     def prune(self) -> None:
         to_keep = self._to_keep(self.labels)
@@ -9395,7 +9390,9 @@ class Checkpoints:
         path = None
         if checkpoint:
             self._tidy(r"ckpt-\d+\.safetensors|network--?\d+\.txt|costs\.txt")
-            path = self._weights.save(label, checkpoint)
+            path = self._weights.path(label.number)
+            _replace_file(path, checkpoint)
+            self._weights.add(label)
         elif self._ranks_all_updates:
             self._weights.prune()  # a kill may have come between a save and this
         self._left_to_skip = self._skip if path else max(self._left_to_skip - 1, 0)
@@ -9479,7 +9476,9 @@ class Checkpoints:
                     log.begin()
                 self._writer.flush(sync=True)  # or a power cut could hole the curves
         finally:  # a failing log never costs a state
-            path = self._states.save(label, chunks)
+            path = self._states.path(label.number)
+            _replace_file(path, chunks)
+            self._states.add(label._replace(has_nan=chunks.has_nan))
         return path
 
     def states(self) -> List[_SavedState]:
