@@ -4524,6 +4524,8 @@ class _Axis(NamedTuple):
     def reach(self, number: float) -> float:
         """The same, but what lies off the axis is below 0 or above 1, up to a limit."""
         position = self._position(number)
+        if 0 <= position <= 1:
+            return position
         if -1e-4 < position < 1 + 1e-4:  # a float32 just past the last tick is on it
             return self.fraction(number)
         return min(max(position, -100.0), 100.0)
@@ -5092,9 +5094,11 @@ class _ThinnedChart:
         off = []
         for line in self.lines:
             numbers = line.drawn.drawn_numbers()
-            above = [number for number in numbers if y.reach(number) > 1]
-            below = [number for number in numbers if y.reach(number) < 0]
-            ends = sorted(above)[-1:] + sorted(below)[:1]
+            ends = []
+            if numbers and y.reach(max(numbers)) > 1:
+                ends.append(max(numbers))
+            if numbers and y.reach(min(numbers)) < 0:
+                ends.append(min(numbers))
             if ends:
                 off.append(f"{line.name} to {_short_number(max(ends, key=abs))}")
         notes = [_Note("off the chart", off)] if off else []
@@ -6912,14 +6916,15 @@ class _DotCanvas:
             top = y - y % 2
             dots = [(left, top), (left + 1, top), (left + 1, top + 1), (left, top + 1)]
 
-        ink = run, is_faint
-        self._set(ink, *dots[0])
+        crossed = {dots[0]}  # a noisy line crosses most of them many times
         for (x0, y0), (x1, y1) in zip(dots, dots[1:]):
             count = max(abs(x1 - x0), abs(y1 - y0))
             for index in range(1, count + 1):
                 x = x0 + round((x1 - x0) * index / count)
                 y = y0 + round((y1 - y0) * index / count)
-                self._set(ink, x, y)
+                crossed.add((x, y))
+        for x, y in crossed:
+            self._set((run, is_faint), x, y)
 
     def line(self, row: int, pens: _Pens) -> str:
         text = ""

@@ -157,9 +157,11 @@ class _ThinnedChart:
         off = []
         for line in self.lines:
             numbers = line.drawn.drawn_numbers()
-            above = [number for number in numbers if y.reach(number) > 1]
-            below = [number for number in numbers if y.reach(number) < 0]
-            ends = sorted(above)[-1:] + sorted(below)[:1]
+            ends = []
+            if numbers and y.reach(max(numbers)) > 1:
+                ends.append(max(numbers))
+            if numbers and y.reach(min(numbers)) < 0:
+                ends.append(min(numbers))
             if ends:
                 off.append(f"{line.name} to {_short_number(max(ends, key=abs))}")
         notes = [_Note("off the chart", off)] if off else []

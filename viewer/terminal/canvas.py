@@ -98,14 +98,15 @@ class _DotCanvas:
             top = y - y % 2
             dots = [(left, top), (left + 1, top), (left + 1, top + 1), (left, top + 1)]
 
-        ink = run, is_faint
-        self._set(ink, *dots[0])
+        crossed = {dots[0]}  # a noisy line crosses most of them many times
         for (x0, y0), (x1, y1) in zip(dots, dots[1:]):
             count = max(abs(x1 - x0), abs(y1 - y0))
             for index in range(1, count + 1):
                 x = x0 + round((x1 - x0) * index / count)
                 y = y0 + round((y1 - y0) * index / count)
-                self._set(ink, x, y)
+                crossed.add((x, y))
+        for x, y in crossed:
+            self._set((run, is_faint), x, y)
 
     def line(self, row: int, pens: _Pens) -> str:
         text = ""
