@@ -5,7 +5,6 @@ import compileall
 import importlib.util
 import os
 import platform
-import resource
 import statistics
 import subprocess
 import sys
@@ -49,15 +48,6 @@ def check_out(folder, commit=None):
     return folder
 
 
-def cpu_time():
-    """Of all threads, and of the child processes that have ended."""
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.process_time() + children.ru_utime + children.ru_stime
-
-
-clock = time.perf_counter  # a benchmark may set it to cpu_time
-
-
 def load_writer(folder, commit=None):
     """Import a copy of the writer from a folder of its own."""
     path = check_out(folder, commit) / "tfevents_lite.py"
@@ -68,9 +58,9 @@ def load_writer(folder, commit=None):
 
 
 def seconds(work, *args):
-    start = clock()
+    start = time.perf_counter()
     work(*args)
-    return clock() - start
+    return time.perf_counter() - start
 
 
 def in_turns(*measures, rounds=7, pick=statistics.median):

@@ -2,8 +2,7 @@
 
     .venv/bin/python tests/bench/small_edition.py [word of a row ...]
 
-The work and the method are those of writing.py, with fewer calls. The times are CPU
-times: on a busy machine, wall time favours a writer that has a second thread.
+The work and the method are those of writing.py, with fewer calls.
 """
 
 import compileall
@@ -50,7 +49,6 @@ def start_up(measure, editions):
 
 def main(scratch):
     words = measuring.arguments(__doc__).words
-    measuring.clock = measuring.cpu_time
     editions = load_small(scratch / "small"), measuring.load_writer(scratch / "full")
     header = ["Work", "Small", "Full", "Faster peer", "Small against the peer"]
     table(header, RACES, partial(against_peers, editions=editions), words)

@@ -340,9 +340,11 @@ FIGURES = {
 
 
 def saving_time(lite):
+    """With the disk left out; saving.py has it in."""
     with (
         tempfile.TemporaryDirectory() as folder,
         mock.patch("os.fsync", lambda _: None),
+        mock.patch("os.posix_fadvise", lambda *_: None),
     ):
         arrays = {f"w{i}": LARGE for i in range(25)}
         return seconds(lite.save_weights, f"{folder}/w.safetensors", arrays)
