@@ -63,11 +63,7 @@ def test_links_lead_somewhere(page):
             ]
 
 
-@pytest.mark.parametrize(
-    "page",
-    [page for page in PAGES if page.name != "performance.md"],  # has one long cell
-    ids=lambda page: page.name,
-)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_no_table_cell_has_over_200_characters(page):
     rows = re.findall(r"^\|.*", page.read_text(encoding="utf-8"), re.M)
     cells = [cell.strip() for row in rows for cell in re.split(r"(?<!\\)\|", row)]
