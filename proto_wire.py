@@ -12729,10 +12729,12 @@ function traceOutline(pad, stretch) {
 }
 
 function traceSpikes(pad, stretch) {
-  const heights = Float64Array.from(stretch, ({ low, high }) => low - high).sort();
+  const heights = new Float64Array(stretch.map(({ low, high }) => low - high)).sort();
   const far = SPIKE * Math.max(heights[heights.length >> 1], 4);
   for (let at = 1; at < stretch.length - 1; at++) {
-    const [before, { x, low, high }, after] = stretch.slice(at - 1, at + 2);
+    const before = stretch[at - 1];
+    const { x, low, high } = stretch[at];
+    const after = stretch[at + 1];
     const above = Math.min(before.high, after.high) - high;
     const below = low - Math.max(before.low, after.low);
     if (Math.max(above, below) < far) continue;
