@@ -15646,11 +15646,12 @@ function blurCutNumbers(scroller) {
 
   const cells = headings.flatMap((heading, at) =>
     isCut(heading.getBoundingClientRect())
-      ? within(scroller, `td.number:nth-child(${at + 2})`)
+      ? within(scroller, `td:nth-child(${at + 2})`)
       : [],
   );
   const text = new Range();
   const cut = cells.filter((cell) => {
+    if (!/\d/.test(cell.textContent)) return false;
     text.selectNodeContents(cell.firstElementChild ?? cell);
     const box = text.getBoundingClientRect();
     // One that is wider than the room can only ever be read in parts.

@@ -211,6 +211,21 @@ def test_a_number_that_scrolling_cuts_cannot_be_misread(visit, wide):
     expect(cell).to_have_class("number")
 
 
+def test_text_that_scrolling_cuts_is_blurred_if_it_has_digits(visit, tmp_path):
+    for run, model in dict(a="resnet152152152", b="transformer-large").items():
+        with Writer(tmp_path / "logs" / run) as writer:
+            writer.add_hparams({"model": model})
+            writer.add_metrics({f"t{n}": 1_234_567 for n in range(20)})
+    page = visit(report(tmp_path / "logs"), width=900)
+    digits, letters = (page.locator("td", has_text=text) for text in ("net", "former"))
+    name, box = page.locator("tbody th").first.bounding_box(), digits.bounding_box()
+
+    digits.hover()
+    page.mouse.wheel(round(box["x"] + box["width"] / 2 - name["x"] - name["width"]), 0)
+    expect(digits).to_have_class("cut")
+    expect(letters).to_have_class("")
+
+
 def test_without_scripts_the_table_has_all_rows_and_covers_nothing(visit, wide):
     page = visit(wide, width=PHONE["width"], java_script_enabled=False)
     frame = page.locator(".scroll").bounding_box()

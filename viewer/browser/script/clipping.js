@@ -3,7 +3,7 @@
 import { within } from "./elements.js";
 
 /**
- * Blur each number that lies partly under the names, or partly past the right edge.
+ * Blur each cell with digits that lies partly under the names, or past the right edge.
  * @param {HTMLElement} scroller
  */
 export function blurCutNumbers(scroller) {
@@ -17,11 +17,12 @@ export function blurCutNumbers(scroller) {
 
   const cells = headings.flatMap((heading, at) =>
     isCut(heading.getBoundingClientRect())
-      ? within(scroller, `td.number:nth-child(${at + 2})`)
+      ? within(scroller, `td:nth-child(${at + 2})`)
       : [],
   );
   const text = new Range();
   const cut = cells.filter((cell) => {
+    if (!/\d/.test(cell.textContent)) return false;
     text.selectNodeContents(cell.firstElementChild ?? cell);
     const box = text.getBoundingClientRect();
     // One that is wider than the room can only ever be read in parts.
