@@ -2,6 +2,7 @@
 
 import builtins
 import io
+import itertools
 import json
 import re
 import shutil
@@ -238,6 +239,31 @@ def test_a_signal_ends_it_cleanly(tmp_path, sent, status):
         assert follower.communicate() == (b"", b"")
     assert (line[:5], follower.returncode) == (b"Wrote", status)
     assert page.read_text().endswith("</html>\n")
+
+
+@pytest.mark.parametrize("writes", [1, 2])
+def test_ctrl_c_right_after_a_write_keeps_that_page(
+    tmp_path, follow, monkeypatch, writes
+):
+    path = write_run(tmp_path / "logs", scalar(1))
+    page = tmp_path / "page.html"
+    write_page = proto_wire._write_page
+    done = itertools.count(1)
+
+    def write_and_interrupt(*args):
+        write_page(*args)
+        if next(done) == writes:
+            raise KeyboardInterrupt
+
+    def script():
+        append(path, records(scalar(2)))
+        yield
+
+    monkeypatch.setattr(proto_wire, "_write_page", write_and_interrupt)
+    follow(script(), "report", str(path.parent), "-o", str(page))
+    text = page.read_text(encoding="utf-8")
+    assert re.search(r'"lastStep":"(\d+)"', text)[1] == str(writes)
+    assert '<noscript id="reloads">' not in text
 
 
 def test_a_followed_page_tells_of_a_bad_profile_once(tmp_path, follow, capsys):

@@ -47,9 +47,9 @@ def _follow_with_page(logs: _Logs, args: argparse.Namespace, console: _Console) 
         for has_changed in _looks(logs):
             newer = _page_so_far(logs, args, console) if has_changed else None
             if newer:
-                _write_page(args.output, _reloading(newer))
                 is_first = page is None
-                page = newer
+                page = newer  # before the write, or Ctrl-C could bring back the older
+                _write_page(args.output, _reloading(page))
                 if is_first:
                     console.print([f"{_wrote(args.output)}; following until Ctrl-C"])
                     console.flush()
