@@ -4524,7 +4524,7 @@ class _Axis(NamedTuple):
     def reach(self, number: float) -> float:
         """The same, but what lies off the axis is below 0 or above 1, up to a limit."""
         position = self._position(number)
-        if 0 <= position <= 1:
+        if 0 <= position <= 1:  # as nearly every point is, so it is spared the rest
             return position
         if -1e-4 < position < 1 + 1e-4:  # a float32 just past the last tick is on it
             return self.fraction(number)
@@ -5093,12 +5093,7 @@ class _ThinnedChart:
         """Say what the chart does not show. Some notes are a title alone."""
         off = []
         for line in self.lines:
-            numbers = line.drawn.drawn_numbers()
-            ends = []
-            if numbers and y.reach(max(numbers)) > 1:
-                ends.append(max(numbers))
-            if numbers and y.reach(min(numbers)) < 0:
-                ends.append(min(numbers))
+            ends = _ends_off_axis(line.drawn.drawn_numbers(), y)
             if ends:
                 off.append(f"{line.name} to {_short_number(max(ends, key=abs))}")
         notes = [_Note("off the chart", off)] if off else []
@@ -5170,6 +5165,17 @@ class _ThinnedChart:
         if self._view.x_tag:
             return f"at {self._view.x_tag} " + " to ".join(map(_short_number, ends))
         return f"at step {first}" if first == last else f"at steps {first} to {last}"
+
+
+def _ends_off_axis(numbers: List[float], axis: _Axis) -> List[float]:
+    """Return the highest number if it is above the axis, and the lowest if below."""
+    if not numbers:
+        return []
+    high = max(numbers)
+    low = min(numbers)
+    above = [high] if axis.reach(high) > 1 else []
+    below = [low] if axis.reach(low) < 0 else []
+    return above + below
 
 
 # ---- viewer/charts/joining.py --------------------------------------------------------
@@ -5984,9 +5990,8 @@ class _Question(NamedTuple):
 def _best_point(curve: _Curve, descending: bool) -> Optional[Tuple[int, float]]:
     """Return the lowest finite result or the highest, and its first step."""
     results = curve.results()
-    finite = numbers = results.numbers.tolist()
-    if not _all_finite(numbers):
-        finite = list(filter(math.isfinite, numbers))
+    numbers = results.numbers.tolist()
+    finite = numbers if _all_finite(numbers) else list(filter(math.isfinite, numbers))
     if not finite:
         return None
     best = max(finite) if descending else min(finite)

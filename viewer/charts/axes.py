@@ -29,7 +29,7 @@ class _Axis(NamedTuple):
     def reach(self, number: float) -> float:
         """The same, but what lies off the axis is below 0 or above 1, up to a limit."""
         position = self._position(number)
-        if 0 <= position <= 1:
+        if 0 <= position <= 1:  # as nearly every point is, so it is spared the rest
             return position
         if -1e-4 < position < 1 + 1e-4:  # a float32 just past the last tick is on it
             return self.fraction(number)

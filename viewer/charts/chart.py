@@ -156,12 +156,7 @@ class _ThinnedChart:
         """Say what the chart does not show. Some notes are a title alone."""
         off = []
         for line in self.lines:
-            numbers = line.drawn.drawn_numbers()
-            ends = []
-            if numbers and y.reach(max(numbers)) > 1:
-                ends.append(max(numbers))
-            if numbers and y.reach(min(numbers)) < 0:
-                ends.append(min(numbers))
+            ends = _ends_off_axis(line.drawn.drawn_numbers(), y)
             if ends:
                 off.append(f"{line.name} to {_short_number(max(ends, key=abs))}")
         notes = [_Note("off the chart", off)] if off else []
@@ -233,3 +228,14 @@ class _ThinnedChart:
         if self._view.x_tag:
             return f"at {self._view.x_tag} " + " to ".join(map(_short_number, ends))
         return f"at step {first}" if first == last else f"at steps {first} to {last}"
+
+
+def _ends_off_axis(numbers: List[float], axis: _Axis) -> List[float]:
+    """Return the highest number if it is above the axis, and the lowest if below."""
+    if not numbers:
+        return []
+    high = max(numbers)
+    low = min(numbers)
+    above = [high] if axis.reach(high) > 1 else []
+    below = [low] if axis.reach(low) < 0 else []
+    return above + below

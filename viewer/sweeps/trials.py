@@ -23,9 +23,8 @@ from viewer.sweeps.question import _Question
 def _best_point(curve: _Curve, descending: bool) -> Optional[Tuple[int, float]]:
     """Return the lowest finite result or the highest, and its first step."""
     results = curve.results()
-    finite = numbers = results.numbers.tolist()
-    if not _all_finite(numbers):
-        finite = list(filter(math.isfinite, numbers))
+    numbers = results.numbers.tolist()
+    finite = numbers if _all_finite(numbers) else list(filter(math.isfinite, numbers))
     if not finite:
         return None
     best = max(finite) if descending else min(finite)
